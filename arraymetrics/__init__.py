@@ -1,0 +1,161 @@
+"""Model-evaluation metrics, written once, for NumPy, JAX and CuPy."""
+
+from .engine.metric_set import MetricSet
+from .engine.stream import State
+from .metrics.accuracy import (
+    accuracy_score,
+    balanced_accuracy_score,
+    cohen_kappa_score,
+    hamming_loss,
+    matthews_corrcoef,
+    zero_one_loss,
+)
+from .metrics.areas import average_precision_score, roc_auc_error_bound, roc_auc_score
+from .metrics.calibration import calibration_curve, calibration_error
+from .metrics.confusion import (
+    class_likelihood_ratios,
+    confusion_counts,
+    confusion_matrix,
+    multilabel_confusion_matrix,
+)
+from .metrics.curves import (
+    auc,
+    confusion_matrix_at_thresholds,
+    det_curve,
+    precision_recall_curve,
+    roc_curve,
+)
+from .metrics.deviance import (
+    d2_tweedie_score,
+    mean_gamma_deviance,
+    mean_poisson_deviance,
+    mean_tweedie_deviance,
+)
+from .metrics.errors import (
+    huber_loss,
+    max_error,
+    mean_absolute_error,
+    mean_absolute_percentage_error,
+    mean_squared_error,
+    mean_squared_log_error,
+    residuals,
+    root_mean_squared_error,
+    root_mean_squared_log_error,
+    symmetric_mean_absolute_percentage_error,
+)
+from .metrics.margins import hinge_loss, top_k_accuracy_score
+from .metrics.precision_recall import (
+    f1_score,
+    fbeta_score,
+    jaccard_score,
+    negative_predictive_value,
+    precision_recall_fscore_support,
+    precision_score,
+    recall_score,
+    specificity_score,
+)
+from .metrics.probability import (
+    brier_score_loss,
+    d2_brier_score,
+    d2_log_loss_score,
+    log_loss,
+    perplexity,
+)
+from .metrics.quantiles import (
+    d2_absolute_error_score,
+    d2_pinball_score,
+    mean_pinball_loss,
+    median_absolute_error,
+)
+from .metrics.report import classification_report
+from .metrics.retrieval import (
+    coverage_error,
+    dcg_score,
+    label_ranking_average_precision_score,
+    label_ranking_loss,
+    ndcg_score,
+)
+from .metrics.thresholds import metric_at_thresholds
+from .metrics.variance import (
+    adjusted_r2_score,
+    explained_variance_score,
+    pearson_corrcoef,
+    r2_score,
+    spearman_corrcoef,
+)
+from .statistics.counts import ConfusionCounts
+from .statistics.totals import UndefinedMetricWarning
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ConfusionCounts",
+    "MetricSet",
+    "State",
+    "UndefinedMetricWarning",
+    "accuracy_score",
+    "adjusted_r2_score",
+    "auc",
+    "average_precision_score",
+    "balanced_accuracy_score",
+    "brier_score_loss",
+    "calibration_curve",
+    "calibration_error",
+    "class_likelihood_ratios",
+    "classification_report",
+    "cohen_kappa_score",
+    "confusion_counts",
+    "confusion_matrix",
+    "confusion_matrix_at_thresholds",
+    "coverage_error",
+    "d2_absolute_error_score",
+    "d2_brier_score",
+    "d2_log_loss_score",
+    "d2_pinball_score",
+    "d2_tweedie_score",
+    "dcg_score",
+    "det_curve",
+    "explained_variance_score",
+    "f1_score",
+    "fbeta_score",
+    "hamming_loss",
+    "hinge_loss",
+    "huber_loss",
+    "jaccard_score",
+    "label_ranking_average_precision_score",
+    "label_ranking_loss",
+    "log_loss",
+    "matthews_corrcoef",
+    "max_error",
+    "mean_absolute_error",
+    "mean_absolute_percentage_error",
+    "mean_gamma_deviance",
+    "mean_pinball_loss",
+    "mean_poisson_deviance",
+    "mean_squared_error",
+    "mean_squared_log_error",
+    "mean_tweedie_deviance",
+    "median_absolute_error",
+    "metric_at_thresholds",
+    "multilabel_confusion_matrix",
+    "ndcg_score",
+    "negative_predictive_value",
+    "pearson_corrcoef",
+    "perplexity",
+    "precision_recall_curve",
+    "precision_recall_fscore_support",
+    "precision_score",
+    "r2_score",
+    "recall_score",
+    "residuals",
+    "roc_auc_error_bound",
+    "roc_auc_score",
+    "roc_curve",
+    "root_mean_squared_error",
+    "root_mean_squared_log_error",
+    "spearman_corrcoef",
+    "specificity_score",
+    "symmetric_mean_absolute_percentage_error",
+    "top_k_accuracy_score",
+    "zero_one_loss",
+]

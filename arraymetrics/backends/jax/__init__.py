@@ -1,0 +1,138 @@
+"""The JAX backend: traced under transformations, and otherwise compiled once per plan."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from ..._typing import Array
+from ..portable import Backend, Columns, Sorted, Value
+from ..program import Program
+from . import meshes, reductions, sorting
+
+
+class JaxBackend(Backend):
+    """``placement`` is the device or replicated sharding for results; None leaves it to JAX."""
+
+    def __init__(self, bits: int, placement: Any, traced: bool, on_one_cpu: bool) -> None:
+        super().__init__(jnp, None, bits)
+        self._placement, self.traced, self.shares_host_memory = placement, traced, on_one_cpu
+
+    def asarray(self, x: Any, dtype: Any = None) -> Array:
+        return jnp.asarray(x, dtype)
+
+    def to_host(self, x: Array) -> Array:
+        return np.asarray(x)
+
+    def from_host(self, x: Array) -> Array:
+        if x.dtype.kind == "i" and self.bits == 32 and x.max(initial=0) >= 2**31:
+            with jax.enable_x64(True):  # A count stays exact, even beyond int32.
+                return jax.device_put(x, self._placement)
+        return jax.device_put(x, self._placement)
+
+    def fetch(self, arrays: Sequence[Array]) -> list[Array]:
+        return [np.asarray(x, np.float64)[()] for x in jax.device_get(list(arrays))]
+
+    def adopt(self, x: Array, beside: Sequence[Array] = ()) -> Array:
+        if self.traced:
+            return meshes.typed_like(jnp.asarray(x), beside)
+        return jax.device_put(x, self._placement)
+
+    def copy(self, x: Array) -> Array:
+        return jnp.copy(x)
+
+    def call(self, function: Callable[..., Value], plan: Any, *arrays: Any) -> Value:
+        return _compiled(function, plan, self)(*arrays)
+
+    def opaque(self, x: Array) -> Array:
+        return lax.optimization_barrier(x)  # type: ignore[no-untyped-call]
+
+    def fold(self, function: Callable[[Value, Value], Value], stacked: Value) -> Value:
+        first, rest = (jax.tree.map(lambda x, at=at: x[at], stacked) for at in (0, slice(1, None)))
+        return lax.scan(lambda carry, x: (function(carry, x), None), first, rest)[0]
+
+    def on_one_device(self, x: Array) -> Array:
+        return x if len(x.devices()) == 1 else jax.device_put(x, x.addressable_shards[0].device)
+
+    def gather_shards(self, x: Array, axis_name: Any) -> Array:
+        return meshes.gather(x, axis_name)
+
+    def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
+        return reductions.run(self, program, columns)
+
+    def lookup(self, table: Array, index: Array) -> Array:
+        return table.at[index].get(mode="clip", wrap_negative_indices=False)
+
+    def float_bits(self, x: Array) -> Array:
+        return lax.bitcast_convert_type(x.astype(jnp.float32), jnp.int32).astype(self.index)
+
+    def total(self, x: Array, axis: int) -> Array:
+        return reductions.total(x, axis)
+
+    def scatter_add(self, index: Array, x: Array, size: int) -> Array:
+        return reductions.scatter_add(self, index, x, size)
+
+    def scatter_max(self, index: Array, x: Array, size: int, initial: float) -> Array:
+        return jnp.full(size, initial, x.dtype).at[index].max(x)
+
+    def sort(
+        self,
+        values: Array,
+        carried: tuple[Array, ...] = (),
+        segments: Array | None = None,
+        count: int = 1,
+        *,
+        descending: bool = False,
+    ) -> Sorted:
+        return sorting.sort(values, carried, segments, descending)
+
+    def unsort(self, values: Array, origins: Array) -> Array:
+        return jnp.zeros_like(values).at[origins].set(values, unique_indices=True)
+
+    def positions(self, flags: Array) -> Array:
+        rows = len(flags)
+        targets = jnp.where(flags, jnp.cumsum(flags) - 1, rows)
+        return jnp.full(rows, rows - 1).at[targets].set(self.arange(rows), mode="drop")
+
+    def distinct(self, x: Array, keep: Array | None) -> Array:
+        ordered, first = self.call(_first_of_each, None, x, keep)
+        return np.asarray(ordered)[np.asarray(first)]
+
+    def append(self, buffer: Array, filled: Array, rows: Array, keep: Array) -> Array:
+        targets = jnp.where(keep, filled + jnp.cumsum(keep) - 1, len(buffer))
+        return buffer.at[targets].set(rows, mode="drop")
+
+
+def _first_of_each(_: None, backend: Backend, x: Array, keep: Array | None) -> tuple[Array, Array]:
+    if keep is not None:
+        x = jnp.where(keep, x, x[jnp.argmax(keep != 0)])
+    x = jnp.sort(x)
+    first = jnp.concat([jnp.ones(1, bool), x[1:] != x[:-1]])
+    return x, first if keep is None else first & keep.any()
+
+
+@lru_cache(maxsize=512)
+def _compiled(function: Callable[..., Any], plan: Any, backend: Backend) -> Callable[..., Any]:
+    return jax.jit(meshes.automatic(partial(function, plan, backend)))
+
+
+def backend_of(arrays: Mapping[str, Array]) -> Backend:
+    bits = 64 if jax.config.jax_enable_x64 else 32  # type: ignore[attr-defined]
+    if any(isinstance(x, jax.core.Tracer) for x in arrays.values()):
+        return _backend(bits, None, True, False)
+    shardings = [x.sharding for x in arrays.values() if x.sharding is not None]
+    placed = [x.sharding for x in arrays.values() if getattr(x, "committed", x.sharding)]
+    placement = meshes.replicated(placed)
+    devices = {device for sharding in shardings for device in sharding.device_set}
+    if len(devices) <= 1 and all(device.platform == "cpu" for device in devices):
+        return _backend(bits, placement, False, True)
+    # Arrays that a traced function closes over are concrete, but what is computed from them is not.
+    traced = isinstance(jnp.zeros(()), jax.core.Tracer)
+    return _backend(bits, None if traced else placement, traced, False)
+
+
+_backend = cache(JaxBackend)

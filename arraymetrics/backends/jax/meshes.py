@@ -1,0 +1,57 @@
+"""What it takes for one piece of code to run on Auto, Explicit and Manual mesh axes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.sharding import NamedSharding, PartitionSpec
+
+from ..._typing import Array
+
+
+def replicated(shardings: Sequence[Any]) -> Any:
+    """Where a small result belongs, given where the inputs were put."""
+    for sharding in shardings:
+        if isinstance(sharding, NamedSharding):
+            return NamedSharding(sharding.mesh, PartitionSpec())
+    return shardings[0] if shardings else None
+
+
+def _mesh_of(arrays: Any) -> Any:
+    meshes = (jax.typeof(x).sharding.mesh for x in jax.tree.leaves(arrays))
+    return next((mesh for mesh in meshes if not mesh.empty), None)
+
+
+def automatic(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Lets the compiler partition ``function``: Explicit axes have no rule for sorts or scatters."""
+
+    def arraymetrics(*arrays: Any) -> Any:
+        mesh = _mesh_of(arrays)
+        if mesh is None or not mesh.explicit_axes:
+            return function(*arrays)
+        with jax.sharding.use_abstract_mesh(mesh):
+            axes, whole = mesh.explicit_axes, PartitionSpec()
+            return jax.sharding.auto_axes(function, axes=axes, out_sharding=whole)(*arrays)
+
+    return arraymetrics
+
+
+def _varying_axes(x: Array) -> set[Any]:
+    return set(jax.typeof(x).manual_axis_type.varying)
+
+
+def typed_like(x: Array, arrays: Sequence[Array]) -> Array:
+    """``x``, varying over the manual axes that the arrays do, as a ``scan`` carry must."""
+    axes = set().union(*map(_varying_axes, arrays))
+    axes = axes or set(jax.sharding.get_abstract_mesh().manual_axes)
+    return lax.pcast(x, tuple(axes), to="varying") if axes else x  # type: ignore[no-untyped-call]
+
+
+def gather(x: Array, axis_name: Any) -> Array:
+    """Like ``all_gather``, but ``shard_map`` knows the result to be the same on every device."""
+    devices = lax.axis_size(axis_name)
+    mine = (jnp.arange(devices) == lax.axis_index(axis_name)).reshape(-1, *[1] * x.ndim)
+    spread = jnp.where(mine, x, jnp.zeros((), x.dtype))
+    return lax.psum(spread, axis_name).astype(x.dtype)  # type: ignore[no-untyped-call]

@@ -1,0 +1,136 @@
+"""The NumPy backend, which also works for other libraries' arrays that are in host memory."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ..._typing import Array
+from ..portable import Backend, Columns, Item, Sorted, Value
+from ..program import Program
+from ..terms import Term
+from . import blocks, operations, sorting
+from .threads import parallel_map, slices
+
+_BLOCK = 2**16
+
+
+def _where(condition: Any, x: Any, y: Any) -> Array:
+    if type(condition) is np.bool_ and type(x) is not np.ndarray and type(y) is not np.ndarray:
+        return np.float64(x if condition else y)
+    return np.where(condition, x, y)
+
+
+FORMULA_NAMESPACE = SimpleNamespace(
+    **vars(np) | {"where": _where, "sum": np.add.reduce, "any": np.logical_or.reduce}
+)
+"""NumPy without the wrappers that cost more than a formula's arithmetic on a few numbers."""
+
+
+class NumPyBackend(Backend):
+    host = True
+
+    def to_host(self, x: Array) -> Array:
+        return x
+
+    def from_host(self, x: Array) -> Array:
+        return x if x.ndim else x.item()
+
+    def fetch(self, arrays: Sequence[Array]) -> list[Array]:
+        return list(arrays)
+
+    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+        return parallel_map(function, items)
+
+    def blocks(self, length: int) -> list[slice]:
+        return slices(length, _BLOCK)
+
+    def spans(self, ordered: Array) -> list[slice]:
+        cuts = [0]
+        while cuts[-1] + _BLOCK < len(ordered):
+            start, reach = cuts[-1] + _BLOCK, 64
+            while (last := ordered[start - 1 : start + reach])[0] == last[-1] and len(last) > reach:
+                start, reach = start + reach, min(2 * reach, _BLOCK)
+            cuts.append(start - 1 + int(np.count_nonzero(last == last[0]) or 1))
+        return [slice(a, b) for a, b in pairwise([*cuts, len(ordered)]) if a < b]
+
+    def evaluate(self, terms: Sequence[Term], columns: Columns) -> list[Array]:
+        return blocks.evaluate(self, terms, columns)
+
+    def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
+        compiled = program.compiled.get(self)
+        if compiled is None:
+            compiled = program.compiled[self] = blocks.BlockedProgram(program, self)
+        return compiled(columns)
+
+    def clip(self, x: Array, low: float, high: float) -> Array:
+        return x.clip(low, high)
+
+    def lookup(self, table: Array, index: Array) -> Array:
+        return table.take(index, 0, mode="clip")
+
+    def total(self, x: Array, axis: int) -> Array:
+        if axis != 0:
+            return np.add.reduce(x, axis)
+        return operations.count(x) if x.dtype == np.bool_ else operations.total(x)
+
+    def prefix_sums(self, x: Array) -> Array:
+        sums = np.empty(len(x) + 1, np.int64)
+        sums[0], sums[1:] = 0, x
+        return np.add.accumulate(sums, out=sums)
+
+    def power_of_two_above(self, x: Array) -> Array:
+        return np.ldexp(1.0, np.minimum(np.frexp(x)[1], 1023))
+
+    def scatter_add(self, index: Array, x: Array, size: int) -> Array:
+        return operations.scatter_add(index, x, (size,))
+
+    def scatter_max(self, index: Array, x: Array, size: int, initial: float) -> Array:
+        return operations.scatter_max(index, x, (size,), initial)
+
+    def sort(
+        self,
+        values: Array,
+        carried: tuple[Array, ...] = (),
+        segments: Array | None = None,
+        count: int = 1,
+        *,
+        descending: bool = False,
+    ) -> Sorted:
+        return sorting.sort(values, carried, segments, count, descending)
+
+    def unsort(self, values: Array, origins: Array) -> Array:
+        result = np.empty_like(values)
+        parallel_map(lambda s: result.put(origins[s], values[s]), slices(len(values), _BLOCK))
+        return result
+
+    def neighbours(self, values: Array, rank: int) -> tuple[Array, Array]:
+        parted = np.partition(values, rank)
+        return parted[rank], parted[min(rank + 1, len(values) - 1) :].min()
+
+    def positions(self, flags: Array) -> Array:
+        return flags.nonzero()[0]
+
+    def distinct(self, x: Array, keep: Array | None) -> Array:
+        def in_block(rows: slice) -> Array:
+            block = x[rows] if keep is None else x[rows].compress(keep[rows])
+            if block.dtype.kind in "biu" and len(block) and operations.within(block, 0, _BLOCK):
+                return np.bincount(block.astype(np.intp, copy=False)).nonzero()[0]
+            return np.unique(block)
+
+        found = in_block(slice(0, _BLOCK))
+        for span in slices(len(x), 16 * _BLOCK, _BLOCK):
+            more = parallel_map(in_block, slices(span.stop, _BLOCK, span.start), 8)
+            found = np.unique(np.concatenate([found, *more], dtype=x.dtype, casting="unsafe"))
+        return found
+
+    def append(self, buffer: Array, filled: Array, rows: Array, keep: Array) -> Array:
+        buffer = buffer.copy()
+        room = buffer[filled : filled + np.count_nonzero(keep)]
+        room[...] = rows[keep][: len(room)]
+        return buffer
+
+
+NUMPY = NumPyBackend(np, "cpu")

@@ -1,0 +1,153 @@
+"""Runs programs on cache-sized blocks of rows, on several threads, in bounded memory."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from math import ceil, prod
+from typing import Any
+
+import numpy as np
+
+from ..._typing import Array
+from ..interpreter import Interpreter
+from ..portable import Backend, Columns
+from ..program import MASK, Program
+from ..terms import INDEX, Term, in_order
+from .kernels import Kernel, mapping_kernel, reducing_kernel
+from .threads import parallel_map, slices
+
+_BLOCK_BYTES = 2**19  # Of one temporary. With much less, threads queue for the interpreter lock.
+_SCRATCH_BYTES = 24 * 2**20  # Of all threads together.
+_FEW_ELEMENTS = 4096  # Up to here float32 saves no time.
+_MOST_SPANS = 128
+
+# glibc returns freed memory to the system, to be faulted in again for the next block, until it has
+# once seen an allocation this large come and go. The pages are never touched.
+np.empty(2**23, np.uint8)
+
+Outcome = tuple[list[Array], Any]
+
+
+def _width(terms: Sequence[Term]) -> int:
+    per_row = (term for term in terms if term.op not in ("constant", "parameter"))
+    return max((prod(term.shape) for term in per_row), default=1)
+
+
+def _block(columns: Columns, names: Sequence[str], rows: slice) -> dict[str, Array]:
+    block = dict(columns)
+    for name in names:
+        x = columns[name][rows]
+        block[name] = np.ascontiguousarray(x) if x.ndim == 1 else x
+    return block
+
+
+class BlockedProgram:
+    """A program, compiled for NumPy. Blocks are cut and added up alike for any thread count."""
+
+    def __init__(self, program: Program, backend: Backend) -> None:
+        self._program, self._backend = program, backend
+        self._names = program.columns
+        self._wide = reducing_kernel(program, np.float64, backend)
+        self._combine = [np.add if r.op == "add" else np.maximum for r in program.reductions]
+        self._result_size = sum(reduction.size for reduction in program.reductions)
+        width = _width(program.terms)
+        indexed = any(term.dtype == INDEX for term in program.terms)
+        row_bytes = max(width * (4 if program.narrow else 8), 8 * indexed)
+        self._few_rows = _FEW_ELEMENTS // width
+        # Every block pays for a full set of bins, so it should have about as many rows as that.
+        bins = max((r.size for r in program.reductions if r.index is not None), default=0)
+        self._block_rows = max(_BLOCK_BYTES // row_bytes, bins // width, 1)
+        self._threads = max(_SCRATCH_BYTES // (self._block_rows * row_bytes * self._wide.live), 1)
+
+    @cached_property
+    def _narrow(self) -> Kernel:
+        kernel = reducing_kernel(self._program, np.float32, self._backend)
+        watched = np.errstate(over="raise", under="raise")(kernel.function)
+        return kernel._replace(function=watched)
+
+    def __call__(self, columns: Columns) -> Outcome:
+        rows = len(columns["y_true"])
+        if rows <= self._few_rows and MASK not in columns:
+            results, proven = self._wide.function(columns, rows)
+            return (results, 0) if proven else self._diagnose(results, columns)
+        if rows <= self._block_rows:
+            return self._reduce_block(columns, slice(0, rows))
+        blocks = ceil(rows / self._block_rows)
+        spans = max(min(_MOST_SPANS, _SCRATCH_BYTES // (32 * self._result_size)), 2)
+        faulty: list[int] = []
+
+        def reduce_span(span: slice) -> Outcome:
+            outcome = None
+            for block in slices(span.stop, self._block_rows, span.start):
+                # A fault further up settles the matter, whatever this span holds.
+                if faulty and min(faulty) < block.start:
+                    break
+                outcome = self._merged(outcome, self._reduce_block(columns, block))
+                if outcome[1]:
+                    faulty.append(block.start)
+            return outcome or ([], 0)
+
+        work = slices(rows, self._block_rows * ceil(blocks / spans))
+        outcome, *others = parallel_map(reduce_span, work, self._threads if blocks > 2 else 1)
+        for other in others:
+            outcome = self._merged(outcome, other)
+        return outcome
+
+    def _merged(self, first: Outcome | None, second: Outcome) -> Outcome:
+        if first is None or first[1] or second[1]:
+            return first if first and first[1] else second
+        pairs = zip(self._combine, first[0], second[0], strict=True)
+        return [a + b if combine is np.add else combine(a, b) for combine, a, b in pairs], 0
+
+    def _reduce_block(self, columns: Columns, span: slice) -> Outcome:
+        block, rows = _block(columns, self._names, span), span.stop - span.start
+        if block.pop(MASK, None) is not None:
+            kept = columns[MASK][span].astype(bool, copy=False).nonzero()[0]
+            if not len(kept):
+                return self._zeros(), 0
+            block.update((name, block[name].take(kept, 0)) for name in self._names)
+            rows = len(kept)
+        kernel = self._narrow if self._program.narrow and rows > self._few_rows else self._wide
+        try:
+            results, proven = kernel.function(block, rows)
+        except FloatingPointError:  # A term was beyond the range of float32.
+            results, proven = self._wide.function(block, rows)
+        return (results, 0) if proven else self._diagnose(results, block)
+
+    def _diagnose(self, results: list[Array], block: Columns) -> Outcome:
+        fault = int(self._backend.fault(self._program.checks, Interpreter(self._backend, block)))
+        return (self._zeros(), fault) if fault else (results, 0)
+
+    def _zeros(self) -> list[Array]:
+        return [np.zeros(reduction.shape)[()] for reduction in self._program.reductions]
+
+
+def evaluate(backend: Backend, terms: Sequence[Term], columns: Columns) -> list[Array]:
+    """Each term's value for every row. An input that is asked for as it is, is not copied."""
+    computed = tuple(term for term in terms if term.op != "column")
+    values = dict(zip(computed, _evaluate(backend, computed, columns), strict=True))
+    return [values[x] if x in values else np.asarray(columns[x.args[0]]) for x in terms]
+
+
+def _evaluate(backend: Backend, terms: tuple[Term, ...], columns: Columns) -> list[Array]:
+    kernel, names, block_rows = _mapping(backend, terms)
+    rows = len(columns["y_true"])
+    if rows <= block_rows:
+        return kernel.function(columns, rows)
+    first = kernel.function(_block(columns, names, slice(0, 1)), 1)
+    results = [np.empty((rows, *x.shape[1:]), x.dtype, order="F") for x in first]
+
+    def fill(span: slice) -> None:
+        block = kernel.function(_block(columns, names, span), span.stop - span.start)
+        for result, x in zip(results, block, strict=True):
+            result[span] = x
+
+    parallel_map(fill, slices(rows, block_rows) if terms else [])
+    return results
+
+
+@lru_cache(maxsize=256)
+def _mapping(backend: Backend, terms: tuple[Term, ...]) -> tuple[Kernel, list[str], int]:
+    ordered = list(in_order(terms))
+    block_rows = max(_BLOCK_BYTES // (8 * _width(ordered)), 1)
+    names = [term.args[0] for term in ordered if term.op == "column"]
+    return mapping_kernel(terms, backend), names, block_rows

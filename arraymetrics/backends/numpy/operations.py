@@ -1,0 +1,167 @@
+"""The fastest accurate way that NumPy has to do each operation on one block of rows."""
+
+import numpy as np
+
+from ..._typing import Array
+from ..terms import Shape
+
+NARROW_ROW = 32
+"""Rows up to this wide are transposed, because NumPy is slow along short axes."""
+
+_CHUNK = 256  # A float32 dot product of this length is good to about 1e-7.
+_LONGEST_DOT = 8192  # BLAS starts its own threads for longer ones.
+_ONES = {dtype: np.ones(_LONGEST_DOT, dtype) for dtype in map(np.dtype, "fd")}
+_UNSIGNED = {np.dtype(f"i{size}"): np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+_FLOAT64 = np.dtype(np.float64)
+
+
+def arranged(x: Array) -> Array:
+    """A block of a two-dimensional input, laid out so that its longer axis is contiguous."""
+    return np.asarray(x, order="F" if x.shape[1] <= NARROW_ROW else "C")
+
+
+def within(x: Array, low: float, high: float) -> bool:
+    """Whether all of ``x`` is in ``[low, high]``. NaN is not."""
+    if low == 0 and x.dtype in _UNSIGNED and high < 1 << 8 * x.itemsize - 1:
+        x, low = x.view(_UNSIGNED[x.dtype]), -1  # Negative numbers become large.
+    bounded_below = low < 0 and x.dtype.kind == "u"
+    if x.size <= _LONGEST_DOT:  # argmin is quicker to call than min, but copies read-only arrays.
+        return (bounded_below or x.item(x.argmin()) >= low) and x.item(x.argmax()) <= high
+    return (bounded_below or x.min().item() >= low) and x.max().item() <= high
+
+
+def count(x: Array) -> Array:
+    if x.ndim == 1:
+        return np.float64(np.count_nonzero(x))
+    if x.flags.f_contiguous:
+        return np.array([np.count_nonzero(column) for column in x.T], np.float64)
+    chunks = (x[start : start + 255].view(np.uint8) for start in range(0, len(x), 255))
+    return sum(np.add.reduce(chunk, 0, np.uint8).astype(np.float64) for chunk in chunks)
+
+
+def total(x: Array, y: Array | None = None) -> Array:
+    """The sum over rows of ``x``, or of ``x * y``, in float64."""
+    rows = len(x)
+    if x.ndim == 1 and rows <= _LONGEST_DOT and x.dtype is _FLOAT64:
+        return x.dot(_ONES[_FLOAT64][:rows] if y is None else y)
+    if x.ndim == 2 and max(x.shape[1], 0 if y is None else y.shape[1]) > NARROW_ROW:
+        return _total_of_wide_rows(x if y is None else x * y)
+    ones, whole = _ONES[x.dtype], rows - rows % _CHUNK
+    x, y = x.T, None if y is None else y.T
+    chunks = np.vecdot(_chunked(x, whole), ones[:_CHUNK] if y is None else _chunked(y, whole))
+    result = np.add.reduce(chunks, -1, _FLOAT64)
+    if whole < rows:
+        rest = ones[: rows - whole] if y is None else y[..., whole:]
+        result = result + np.vecdot(x[..., whole:], rest)
+    return result
+
+
+def _chunked(x: Array, rows: int) -> Array:
+    return x[..., :rows].reshape((*x.shape[:-1], rows // _CHUNK, _CHUNK))
+
+
+def _total_of_wide_rows(x: Array) -> Array:
+    whole = len(x) - len(x) % 8
+    eighths = np.add.reduce(x[:whole].reshape(8, -1, x.shape[1]), 0)
+    return np.add.reduce(eighths, 0, _FLOAT64) + np.add.reduce(x[whole:], 0, _FLOAT64)
+
+
+def largest(x: Array) -> Array:
+    return np.maximum.reduce(x, 0).astype(np.float64)
+
+
+def _flattened(index: Array, x: Array) -> tuple[Array, Array]:
+    if index.ndim == 1:
+        return index, x
+    order = "F" if index.flags.f_contiguous else "C"
+    x = np.broadcast_to(x.reshape(len(x), -1), index.shape)
+    return index.ravel(order), x.ravel(order)
+
+
+def scatter_add(index: Array, x: Array | None, shape: Shape) -> Array:
+    result = np.zeros(shape)
+    bins = result.reshape(-1)
+    if x is None:
+        bins += np.bincount(index.ravel("K"), minlength=len(bins))
+        return result
+    index, x = _flattened(index, x)
+    if x.dtype == _FLOAT64 and len(x) > 2**15:
+        # So many additions in a row could drift by over 1e-12. Their upper halves add exactly.
+        upper = (x.view(np.int64) & -(2**26)).view(np.float64)
+        bins += np.bincount(index, np.fmin(x - upper, np.abs(x)), len(bins))  # inf stays inf.
+        x = upper
+    bins += np.bincount(index, x, len(bins))
+    return result
+
+
+def scatter_max(index: Array, x: Array, shape: Shape, initial: float = 0) -> Array:
+    result = np.full(shape, initial, x.dtype)
+    np.maximum.at(result.reshape(-1), *_flattened(index, x))
+    return result.astype(np.float64)
+
+
+def row_sum(x: Array) -> Array:
+    if x.dtype != np.bool_:
+        return np.add.reduce(x, -1)
+    return np.add.reduce(x.view(np.uint8), -1, np.min_scalar_type(x.shape[1])).astype(np.intp)
+
+
+def row_argmax(x: Array) -> Array:
+    width = x.shape[1]
+    if width > NARROW_ROW or len(x) < 1024:
+        return x.argmax(-1)
+    # NaN is never less, so rows that hold one give column 0; they are reported by a check.
+    top = ~(x < np.maximum.reduce(x, -1, keepdims=True))
+    countdown = np.arange(width - 1, -1, -1, dtype=np.uint8)
+    return (width - 1 - np.maximum.reduce(top.view(np.uint8) * countdown, -1)).astype(np.intp)
+
+
+def _offsets(x: Array, index: Array) -> Array:
+    rows, width = x.shape
+    if x.flags.c_contiguous:
+        return np.arange(0, rows * width, width) + index
+    return np.arange(rows) + index * rows
+
+
+def pick(x: Array, index: Array) -> Array:
+    return x.ravel("K").take(_offsets(x, index), mode="clip")
+
+
+def replace(x: Array, index: Array, value: float) -> Array:
+    x = x.copy("K")
+    x.ravel("K").put(_offsets(x, index), value, mode="clip")
+    return x
+
+
+def lookup(table: Array, index: Array) -> Array:
+    if index.ndim == 2 and index.flags.f_contiguous:
+        return table.take(index.T, mode="clip").T
+    found = table.take(index, 0, mode="clip")
+    return arranged(found) if table.ndim == 2 else found
+
+
+def integer_part(x: Array, part: str) -> Array:
+    low_bits = x.dtype.type(0xFFF)
+    return (x & (low_bits if part == "low" else ~low_bits)).astype(np.float64)
+
+
+def float_bits(x: Array) -> Array:
+    return x.astype(np.float32, copy=False).view(np.int32).astype(np.intp)
+
+
+def where(condition: Array, x: Array, y: Array) -> Array:
+    """Selects by masking bits: ``np.where`` is several times slower if it cannot guess right."""
+    if condition.size < 4096 or x.dtype.itemsize < 4:
+        return np.where(condition, x, y)
+    bits = f"i{x.dtype.itemsize}"
+    chosen = (x.view(bits) ^ y.view(bits)) & np.negative(condition.view(np.int8), dtype=bits)
+    return np.bitwise_xor(chosen, y.view(bits), out=chosen).view(x.dtype)
+
+
+def at_least(x: Array, low: float) -> Array:
+    """NumPy vectorises ``clip`` against scalars, but not ``maximum``."""
+    return np.maximum(x, low) if x.size < 4096 else x.clip(low, np.inf)
+
+
+def at_most(x: Array, high: float) -> Array:
+    return np.minimum(x, high) if x.size < 4096 else x.clip(-np.inf, high)

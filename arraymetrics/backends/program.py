@@ -1,0 +1,86 @@
+"""A program: all that one pass over the rows must reduce and check."""
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from typing import Any, Literal, NamedTuple
+
+from .terms import REAL, Shape, Term, in_order
+
+MASK = "mask"
+"""The column, if there is one, that is zero for rows that do not exist."""
+
+# Operations whose result is not finite if an operand is not.
+_PROPAGATING = frozenset({"add", "subtract", "multiply", "negative", "abs", "expand", "sum"})
+
+
+class Reduction(NamedTuple):
+    """The total or the maximum of a term, over all rows or within bins.
+
+    Without a ``value``, rows are counted. With an ``index``, it is broadcast against the value and
+    says which entry of the flattened result each element goes to. A maximum starts from zero.
+    """
+
+    op: Literal["add", "max"]
+    value: Term | None
+    index: Term | None
+    shape: Shape
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+
+class Check(NamedTuple):
+    """A term that must lie in ``[low, high]``, or be finite if there are no bounds."""
+
+    value: Term
+    bounds: tuple[float, float] | None
+    fault: int
+
+
+class Program:
+    """Reductions and checks. ``narrow`` says that float32 terms would be accurate enough.
+
+    A finite sum proves that its terms were finite, and so does a passed bounds check. The checks
+    that those prove are ``diagnostic``: they need only run when something has already gone wrong.
+    """
+
+    def __init__(
+        self, reductions: Sequence[Reduction], checks: Sequence[Check] = (), *, narrow: bool = False
+    ) -> None:
+        self.reductions, self.checks, self.narrow = reductions, checks, narrow
+        sums = {
+            position: _proven_finite([reduction.value])
+            for position, reduction in enumerate(reductions)
+            if reduction.op == "add" and reduction.value is not None
+        }
+        bounded = _proven_finite(
+            check.value for check in checks if check.bounds and prod(check.bounds) < float("inf")
+        )
+        self.routine: list[Check] = []
+        self.diagnostic: list[Check] = []
+        self.witnesses: set[int] = set()
+        for check in checks:
+            proofs = [position for position, terms in sums.items() if check.value in terms]
+            proven = check.bounds is None and (check.value in bounded or bool(proofs))
+            (self.diagnostic if proven else self.routine).append(check)
+            if proven and check.value not in bounded and not self.witnesses.intersection(proofs):
+                self.witnesses.add(proofs[0])
+        roots = [check.value for check in checks]
+        roots += [term for r in reductions for term in (r.value, r.index) if term is not None]
+        self.terms = list(in_order(roots))
+        self.columns = [term.args[0] for term in self.terms if term.op == "column"]
+        self.compiled: dict[object, Any] = {}
+        """Where each backend keeps what it has made of this program."""
+
+
+def _proven_finite(roots: Iterable[Term]) -> set[Term]:
+    proven = set()
+    pending = [term for term in roots if term.dtype == REAL]
+    while pending:
+        term = pending.pop()
+        if term not in proven:
+            proven.add(term)
+            if term.op in _PROPAGATING:
+                pending += term.operands
+    return proven

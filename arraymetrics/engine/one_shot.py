@@ -1,0 +1,76 @@
+"""Scores all the rows of one call."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._typing import Array, ArrayLike
+from ..backends import NUMPY, Backend
+from ..inputs.batch import Batch, read_batch
+from ..inputs.discovery import guesses
+from ..inputs.faults import Cause, cause_of
+from ..inputs.layout import flattened
+from ..statistics.totals import Totals
+from .plan import Plan, each_array, plan_for
+
+if TYPE_CHECKING:
+    from .metric import Metric
+
+
+def evaluate(
+    metrics: tuple[Metric, ...],
+    data: dict[str, ArrayLike],
+    num_classes: int | None,
+    num_groups: int | None = None,
+) -> list[Any]:
+    return evaluate_batch(metrics, read_batch(data, num_classes, num_groups), False)
+
+
+@np.errstate(all="ignore")
+def evaluate_batch(metrics: tuple[Metric, ...], batch: Batch, may_be_empty: bool) -> list[Any]:
+    arrays, layout, backend, home = batch
+    if 0 in arrays["y_true"].shape:
+        raise ValueError("there are no rows to score: y_true is empty")
+    plan = plan_for(metrics, layout)
+    if plan is not None:
+        if backend.traced:
+            return backend.call(Plan.traced_once, plan, arrays)
+        totals, fault = plan.totals_of(backend, arrays)
+    if plan is None or (fault and _needs_discovery(plan, fault)):
+        plan, totals, fault = _with_discovered_classes(metrics, batch)
+    return delivered(home, plan.on_host(totals, fault, may_be_empty=may_be_empty))
+
+
+def _needs_discovery(plan: Plan, fault: int) -> bool:
+    return plan.rows.assumes_ids and cause_of(int(fault)) is Cause.UNKNOWN_LABEL
+
+
+def _with_discovered_classes(metrics: tuple[Metric, ...], batch: Batch) -> tuple[Plan, Totals, int]:
+    arrays, layout, backend, _ = batch
+    for classes, certain in guesses(backend, flattened(backend.xp, layout, arrays)):
+        try:
+            plan = plan_for(metrics, layout._replace(classes=classes))
+        except ValueError:
+            if certain:
+                raise
+            continue
+        assert plan is not None
+        totals, fault = plan.totals_of(backend, arrays)
+        if not (fault and _needs_discovery(plan, fault)):
+            break
+    assert plan is not None
+    return plan, totals, fault
+
+
+def delivered(home: Backend, results: list[Any]) -> list[Any]:
+    """Results that were computed on the host, as the caller gets them."""
+
+    def deliver(x: Array) -> Any:
+        return home.from_host(x) if isinstance(x, np.ndarray | np.generic) else x
+
+    plain = home is NUMPY
+    return [
+        float(x) if plain and type(x) is np.float64 else each_array(deliver, x) for x in results
+    ]

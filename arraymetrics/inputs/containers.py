@@ -1,0 +1,148 @@
+"""Lists, dataframes, sparse matrices and text as NumPy arrays. Missing values become NaN."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+from numbers import Integral, Number
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._typing import Array, ArrayLike
+
+_DENSE_ELEMENTS = 2**22
+
+
+class Coded(NamedTuple):
+    """Labels that no numeric dtype holds, as positions in ``names``. -1 marks a missing one."""
+
+    codes: Array
+    names: Sequence[Any]
+
+
+class SparseRows:
+    """A large sparse matrix that is made dense one block of rows at a time."""
+
+    ndim = 2
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix, self.shape, self.dtype = matrix.tocsr(), matrix.shape, matrix.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> Array:
+        return self._matrix[rows].toarray()
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return self._matrix.toarray()
+
+
+def is_plain(dtype: np.dtype[Any]) -> bool:
+    """Whether backends can take a NumPy array of this dtype as it is."""
+    return (dtype.kind in "biuf" and dtype.isnative and dtype.itemsize <= 8) or (
+        dtype.name == "bfloat16"
+    )
+
+
+def to_numpy(argument: str, x: ArrayLike) -> Array:
+    """A NumPy array of numbers, a ``Coded`` or a ``SparseRows``."""
+    package = type(x).__module__.partition(".")[0]
+    if package in ("pandas", "polars") and hasattr(x, "columns"):
+        return _from_frame(argument, x, package)
+    if package == "pandas" and x.dtype.kind in "OU" and not _holds_sequences(x):
+        codes, names = x.factorize()
+        return _decoded(argument, codes, names.tolist())
+    if package == "polars":
+        return _from_polars(argument, x)
+    if hasattr(x, "tocsr"):
+        small = x.shape[0] * x.shape[-1] <= _DENSE_ELEMENTS or x.shape[1:] in ((), (1,))
+        return x.toarray() if small else SparseRows(x)
+    if isinstance(x, list | tuple):
+        return _from_sequence(argument, x)
+    return _from_array(argument, np.asarray(x))
+
+
+def _holds_sequences(x: Any) -> bool:
+    return isinstance(next(iter(x), None), list | tuple | np.ndarray)
+
+
+def _from_frame(argument: str, frame: Any, package: str) -> Array:
+    columns = frame.iter_columns() if package == "polars" else (x for _, x in frame.items())
+    if frame.shape[1] == 1:
+        return to_numpy(argument, next(columns))
+    dtypes = set(frame.dtypes)
+    if len(dtypes) == 1 and (package == "polars" or isinstance(dtypes.pop(), np.dtype)):
+        return _from_array(argument, frame.to_numpy())
+    arrays = [to_numpy(argument, column) for column in columns]
+    if any(isinstance(x, Coded) for x in arrays):
+        return _from_array(argument, frame.to_numpy())
+    return np.stack(arrays).T
+
+
+def _from_polars(argument: str, series: Any) -> Array:
+    polars = sys.modules["polars"]
+    if series.dtype not in (polars.String, polars.Categorical, polars.Enum):
+        return _from_array(argument, series.to_numpy())
+    if series.dtype != polars.Enum:
+        series = series.cast(polars.Enum(series.unique().drop_nulls().cast(polars.String)))
+    codes = series.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
+    return Coded(codes, series.dtype.categories.to_list())
+
+
+def _from_sequence(argument: str, items: Sequence[Any]) -> Array:
+    if items and isinstance(items[0], str):
+        return _from_objects(argument, items, (len(items),))
+    try:
+        x = np.asarray(items)
+    except ValueError as error:
+        raise ValueError(f"{argument} has rows of different lengths; pad and mask them") from error
+    # NumPy spells numbers beside text as text, and rounds integers that share no integer dtype.
+    if x.dtype.kind in "US" or (x.dtype == np.float64 and np.abs(x).max(initial=0) >= 2**63):
+        x = np.array(items, object)
+    return _from_array(argument, x)
+
+
+def _from_array(argument: str, x: Array) -> Array:
+    if is_plain(x.dtype):
+        return x
+    if x.dtype.kind in "biuf":
+        return x.astype(np.float64 if x.dtype.kind == "f" else x.dtype.newbyteorder("="))
+    if x.dtype.kind not in "OUST" or x.ndim == 0:
+        found = type(x.item()).__name__ if x.dtype.kind == "O" else f"dtype {x.dtype}"
+        raise TypeError(f"{argument} must be an array of real numbers or labels, not {found}")
+    if x.ndim == 1 and _holds_sequences(x):
+        return _from_sequence(argument, x.tolist())
+    return _from_objects(argument, x.ravel().tolist(), x.shape)
+
+
+def _from_objects(argument: str, items: Sequence[Any], shape: tuple[int, ...]) -> Array:
+    seen: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(seen.__getitem__, items), np.intp, len(items))
+    return _decoded(argument, codes.reshape(shape), list(seen))
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType") or value != value
+
+
+def _decoded(argument: str, codes: Array, values: list[Any]) -> Array:
+    """Distinct values and their codes, as numbers if a dtype holds them."""
+    values = [x.item() if isinstance(x, np.generic) else x for x in values]
+    missing = [_is_missing(x) for x in values]
+    names = [x for x, gone in zip(values, missing, strict=True) if not gone]
+    if any(missing):
+        codes = np.where([*missing, True], -1, np.cumsum(np.logical_not([*missing, True])) - 1)[
+            codes
+        ]
+    if not all(isinstance(x, Number) for x in names):
+        return Coded(codes, names)
+    if any(isinstance(x, complex) for x in names):
+        raise TypeError(f"{argument} must hold real numbers, not complex ones")
+    if all(isinstance(x, Integral) for x in names):
+        if not all(-(2**63) <= x < 2**63 for x in names):
+            return Coded(codes, names)
+        if codes.min(initial=0) >= 0:
+            return np.array(names, bool if set(map(type, names)) == {bool} else np.int64)[codes]
+    return np.array([*names, np.nan], np.float64)[codes]

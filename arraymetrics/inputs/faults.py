@@ -1,0 +1,89 @@
+"""Bad values. A pass over the rows notes the worst one as a number, which is explained here."""
+
+from enum import IntEnum
+
+ARGUMENTS = (
+    "y_true",
+    "y_pred",
+    "y_proba",
+    "y_score",
+    "logits",
+    "sample_weight",
+    "mask",
+    "groups",
+)
+
+
+class Cause(IntEnum):
+    """Of several causes the highest is reported. Saved states hold these numbers."""
+
+    UNKNOWN_LABEL = 10
+    THIRD_LABEL = 20
+    NOT_ONE_HOT = 30
+    NOT_NORMALISED = 40
+    NOT_INDICATOR = 50
+    NEGATIVE = 60
+    NOT_POSITIVE = 70
+    MINUS_ONE_OR_LESS = 80
+    NOT_PROBABILITY = 90
+    UNKNOWN_GROUP = 100
+    NOT_BOOLEAN = 110
+    NOT_WHOLE = 120
+    NOT_FINITE = 130
+
+    def at(self, argument: str) -> int:
+        return self * 8 + 7 - ARGUMENTS.index(argument)
+
+
+_MESSAGES = {
+    Cause.UNKNOWN_LABEL: (
+        "holds a label that is out of range: not one of the classes given by num_classes=, by "
+        "labels=, by the columns of the scores or, for two classes, by 0 and 1. Declare every "
+        "class with num_classes= or labels=, and leave out padding with mask="
+    ),
+    Cause.THIRD_LABEL: (
+        "or the predictions hold more than one label besides the positive one, so the task is not "
+        "binary. Set pos_label= to one of two labels, or choose an average= and give num_classes="
+    ),
+    Cause.NOT_ONE_HOT: "has a row that is not one-hot. With logits=, pass one class for each row",
+    Cause.NOT_NORMALISED: (
+        "has rows that do not sum to 1. Multiclass ROC AUC needs probabilities: apply a softmax, "
+        "or pass logits="
+    ),
+    Cause.NOT_INDICATOR: (
+        "is two-dimensional, which means multilabel, but holds values other than 0 and 1. For "
+        "class ids of this shape pass num_classes=; turn scores into labels with a threshold"
+    ),
+    Cause.NEGATIVE: "holds negative values, which this metric is not defined for. Clip or mask them",
+    Cause.NOT_POSITIVE: (
+        "holds zero or negative values, but this metric needs it strictly positive. Clip or mask "
+        "them"
+    ),
+    Cause.MINUS_ONE_OR_LESS: (
+        "holds values of -1 or less, where log(1 + x) does not exist. Clip or mask them"
+    ),
+    Cause.NOT_PROBABILITY: (
+        "holds values outside [0, 1], so they are not probabilities. Pass logits as logits=, or "
+        "apply a sigmoid or softmax"
+    ),
+    Cause.UNKNOWN_GROUP: "holds an id outside range(num_groups). Raise num_groups=, or use mask=",
+    Cause.NOT_BOOLEAN: (
+        "holds values other than 0 and 1. Pass booleans, and give weights as sample_weight="
+    ),
+    Cause.NOT_WHOLE: (
+        "holds continuous values, such as scores or probabilities, where class labels are needed. "
+        "Apply a threshold or argmax first; pass very large labels as integers"
+    ),
+    Cause.NOT_FINITE: (
+        "holds missing or non-finite values (NaN, None or infinity). Repair those rows, or leave "
+        "them out with mask="
+    ),
+}
+
+
+def cause_of(fault: int) -> Cause:
+    return Cause(fault // 8)
+
+
+def error_for(fault: int) -> ValueError:
+    return ValueError(f"{ARGUMENTS[7 - fault % 8]} {_MESSAGES[cause_of(fault)]}.")

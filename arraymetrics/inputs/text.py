@@ -1,0 +1,88 @@
+"""Labels that are text, or integers beyond 64 bits, become small integers on the host."""
+
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from .._typing import Array, ArrayLike
+from ..backends import library_of
+from ..backends.program import MASK
+from .containers import Coded, to_numpy
+
+_LABELS = ("y_true", "y_pred")
+
+
+def share_names(arrays: dict[str, Array]) -> tuple[Any, ...] | None:
+    """Recode the label arguments, in place, as positions in one sorted tuple of names."""
+    coded = [name for name, x in arrays.items() if isinstance(x, Coded)]
+    if not coded:
+        return None
+    for name in coded:
+        if name not in _LABELS:
+            example = next(x for x in arrays[name].names if not isinstance(x, float))
+            raise ValueError(f"{name} must hold numbers, but it holds {example!r}")
+    columns = {name: _coded(name, arrays[name]) for name in _LABELS if name in arrays}
+    if len(_kinds(columns)) > 1:
+        columns = {name: _without_masked(x, arrays.get(MASK)) for name, x in columns.items()}
+    if len(kinds := _kinds(columns)) > 1:
+        found = " and ".join(f"{name} holds {example!r}" for name, example in kinds.values())
+        raise ValueError(f"the labels mix text and numbers: {found}. Convert them to one type")
+    names = tuple(sorted({label for x in columns.values() for label in x.names}))
+    position = {label: code for code, label in enumerate(names)}
+    for name, x in columns.items():
+        arrays[name] = _recoded(x, [position[label] for label in x.names])
+    return names
+
+
+def group_ids(groups: ArrayLike, mask: ArrayLike | None) -> tuple[Array, Array]:
+    """Arbitrary keys as ids, and the sorted keys of the kept rows, which the ids stand for."""
+    x = _coded("groups", to_numpy("groups", groups))
+    hidden = np.ma.getmask(groups)
+    if mask is not None and library_of(type(mask)) is None:
+        x = _without_masked(x, to_numpy(MASK, mask))
+    x = _without_masked(x, ~hidden if hidden.any() else None)
+    try:
+        order = sorted(range(len(x.names)), key=x.names.__getitem__)
+    except TypeError as error:
+        raise ValueError("groups mixes keys of different types; convert them to one") from error
+    if not order:
+        raise ValueError("there are no rows to score: groups has no key in any kept row")
+    ids = _recoded(x, np.argsort(order))
+    return np.ma.array(ids, mask=hidden) if hidden.any() else ids, np.array(x.names)[order]
+
+
+def _coded(name: str, x: Array) -> Coded:
+    if isinstance(x, Coded):
+        return x
+    if library_of(type(x)) is not None:
+        raise ValueError(f"{name} holds numbers but the other labels are text; use one type")
+    if x.dtype.kind in "iu" and x.size and x.min() >= 0 and x.max() < x.size:
+        seen = np.bincount(x.ravel().astype(np.intp, copy=False)) > 0
+        return Coded((seen.cumsum() - 1).take(x), seen.nonzero()[0].tolist())
+    values, codes = np.unique(x, return_inverse=True)
+    present = np.count_nonzero(values == values)  # NaN sorts last.
+    return Coded(np.where(codes < present, codes, -1), values[:present].tolist())
+
+
+def _recoded(x: Coded, table: Any) -> Array:
+    complete = x.codes.min(initial=0) >= 0
+    return np.append(table, 0 if complete else np.nan).take(x.codes)
+
+
+def _kinds(columns: dict[str, Coded]) -> dict[type, tuple[str, Any]]:
+    return {
+        Number if isinstance(label, Number) else type(label): (name, label)
+        for name, x in columns.items()
+        for label in x.names
+    }
+
+
+def _without_masked(x: Coded, mask: Array | None) -> Coded:
+    """Drops the names that no row has, or only masked rows: padding may be of another type."""
+    codes = x.codes
+    if isinstance(mask, np.ndarray) and mask.size == codes.size:
+        codes = np.where(mask.reshape(codes.shape), codes, -1)
+    used = np.bincount(codes.ravel() + 1, minlength=len(x.names) + 1)[1:] > 0
+    names = [label for label, is_used in zip(x.names, used, strict=True) if is_used]
+    return Coded(np.append(used.cumsum() - 1, -1).take(codes), names)

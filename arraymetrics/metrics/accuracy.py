@@ -1,0 +1,239 @@
+"""How often predicted labels agree with the true ones, with or without allowing for chance."""
+
+from typing import Literal
+
+from .._typing import Array, ArrayLike, Result
+from ..backends import symbolic
+from ..backends.terms import Term
+from ..engine.metric import metric
+from ..statistics.counts import ClassCounts, label_pairs, of_other_classes
+from ..statistics.rows import Rows
+from ..statistics.totals import Formula, Totals
+from . import options
+
+
+def accuracy_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    normalize: bool = True,
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """The share of rows that are predicted right; for multilabel, in every label.
+
+    Without ``normalize``, their number or total weight.
+
+    >>> accuracy_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
+    0.7
+    """
+    return _accuracy_score(normalize).score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+
+
+@metric(reads="labels", best="highest", cellwise=True)
+def _accuracy_score(rows: Rows, normalize: bool) -> Formula:
+    y, predicted, _ = label_pairs(rows)
+    right = ~_wrong(rows) if rows.shape else y == predicted
+    return (rows.mean if normalize else rows.sum)("right rows", right)
+
+
+def _wrong(rows: Rows) -> Term:
+    y, predicted, _ = label_pairs(rows)
+    return symbolic.any(y != predicted, axis=-1) if rows.shape else y != predicted
+
+
+def zero_one_loss(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    normalize: bool = True,
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """The share of rows that are predicted wrong; for multilabel, in any label.
+
+    >>> zero_one_loss([0, 1, 2, 3], [0, 1, 2, 0])
+    0.25
+    """
+    return _zero_one_loss(normalize).score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+
+
+@metric(reads="labels", best="lowest", cellwise=True)
+def _zero_one_loss(rows: Rows, normalize: bool) -> Formula:
+    return (rows.mean if normalize else rows.sum)("wrong rows", _wrong(rows))
+
+
+def hamming_loss(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """The share of labels that are predicted wrong. Each label of a multilabel row counts.
+
+    >>> hamming_loss([[0, 1], [1, 1]], [[0, 1], [0, 1]])
+    0.25
+    """
+    return _hamming_loss().score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+
+
+@metric(reads="labels", best="lowest", cellwise=True)
+def _hamming_loss(rows: Rows) -> Formula:
+    if not rows.shape:
+        return rows.mean("wrong rows", _wrong(rows))
+    y, predicted, _ = label_pairs(rows)
+    wrong, weight = rows.sum("wrong labels", y != predicted), rows.weight_per(rows.shape)
+    return lambda totals: totals.xp.sum(wrong(totals), -1) / totals.xp.sum(weight(totals), -1)
+
+
+def balanced_accuracy_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    adjusted: bool = False,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """The mean recall of the classes in ``y_true``. ``adjusted`` rescales it so that chance is 0.
+
+    >>> balanced_accuracy_score([0, 0, 0, 0, 1], [0, 0, 0, 0, 0])
+    0.5
+    """
+    return _balanced_accuracy_score(adjusted).score(
+        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+    )
+
+
+@metric(reads="labels", best="highest")
+def _balanced_accuracy_score(rows: Rows, adjusted: bool) -> Formula:
+    counts = ClassCounts(rows, None).per_class()
+
+    def formula(totals: Totals) -> Array:
+        xp, (tp, fp, _, fn) = totals.xp, counts(totals)
+        totals.warn(
+            (tp + fn == 0) & (fp > 0), "y_pred has classes that y_true does not.", UserWarning
+        )
+        recalls, classes = xp.sum(totals.divide(tp, tp + fn, 0.0), -1), xp.sum(tp + fn > 0, -1)
+        return (recalls - 1) / (classes - 1) if adjusted else recalls / classes
+
+    return formula
+
+
+def matthews_corrcoef(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """The correlation of true and predicted classes, from -1 to 1. It is 0 if either is constant.
+
+    For two classes, ``(tp * tn - fp * fn) / sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))``.
+
+    >>> round(matthews_corrcoef([1, 1, 0, 0], [1, 0, 0, 0]), 4)
+    0.5774
+    """
+    return _matthews_corrcoef().score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+
+
+@metric(reads="labels", best="highest")
+def _matthews_corrcoef(rows: Rows) -> Formula:
+    counts = ClassCounts(rows, None).per_class(negatives=True)
+
+    def formula(totals: Totals) -> Array:
+        xp, weight = totals.xp, rows.total_weight(totals)[..., None]
+        tp, fp, tn, fn = (x / weight for x in counts(totals))
+        true_spread, predicted_spread = (
+            xp.sum(x, -1) ** 0.5 for x in ((tp + fn) * (tn + fp), (tp + fp) * (tn + fn))
+        )
+        score = totals.divide(xp.sum(tp * tn - fp * fn, -1), true_spread * predicted_spread, 0.0)
+        return xp.maximum(xp.minimum(score, 1.0), -1.0)
+
+    return formula
+
+
+def cohen_kappa_score(
+    y1: ArrayLike,
+    y2: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    weights: Literal["linear", "quadratic"] | None = None,
+    sample_weight: ArrayLike | None = None,
+    replace_undefined_by: float = float("nan"),
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """One minus the disagreement of two raters over what chance would give.
+
+    ``weights`` counts a disagreement by how far apart the two classes are in order, or its square.
+
+    >>> cohen_kappa_score([0, 0, 1, 1], [0, 0, 1, 0])
+    0.5
+    """
+    kappa = _cohen_kappa_score(labels, weights, replace_undefined_by)
+    return kappa.score(y1, sample_weight, mask, num_classes, y_pred=y2)
+
+
+@metric(reads="labels", best="highest", aliases={"y_true": "y1", "y_pred": "y2"})
+def _cohen_kappa_score(
+    rows: Rows, labels: ArrayLike | None, weights: str | None, replace_undefined_by: float
+) -> Formula:
+    options.one_of("weights", weights, (None, "linear", "quadratic"))
+    options.number(
+        "replace_undefined_by", replace_undefined_by, "NaN or in [-1, 1]", lambda x: not abs(x) > 1
+    )
+    counts = ClassCounts(rows, labels, closed=True)
+    disagreements = (
+        _disagreements(counts)
+        if weights is None
+        else _distances(counts, 1 + (weights == "quadratic"))
+    )
+
+    def formula(totals: Totals) -> Array:
+        observed, by_chance = disagreements(totals)
+        totals.warn(
+            by_chance == 0,
+            f"The raters use one class between them, so kappa is set to {replace_undefined_by}.",
+        )
+        return totals.xp.where(by_chance == 0, replace_undefined_by, 1 - observed / by_chance)
+
+    return formula
+
+
+def _disagreements(counts: ClassCounts) -> Formula:
+    per_class, chosen = counts.per_class(), slice(len(counts.classes))
+
+    def read(totals: Totals) -> tuple[Array, Array]:
+        xp, (tp, fp, _, fn) = totals.xp, per_class(totals)
+        first, second = (tp + fn)[..., chosen], (tp + fp)[..., chosen]
+        share = totals.divide(first, xp.sum(first, -1)[..., None], 0.0)
+        return xp.sum(fn[..., chosen], -1), xp.sum(share * of_other_classes(xp, second), -1)
+
+    return read
+
+
+def _distances(counts: ClassCounts, power: int) -> Formula:
+    table, size = counts.matrix(), len(counts.classes)
+    occurring = None if counts.has_others else counts.occurring()
+
+    def read(totals: Totals) -> tuple[Array, Array]:
+        xp, matrix = totals.xp, table(totals)[..., :size, :size]
+        place = (
+            xp.arange(size)
+            if occurring is None
+            else xp.cumulative_sum(occurring(totals) * 1, axis=-1)
+        )
+        cost = xp.abs(place[..., :, None] - place[..., None, :]) ** power
+        first, second = xp.sum(matrix, -1), xp.sum(matrix, -2)
+        share = totals.divide(first, xp.sum(first, -1)[..., None], 0.0)
+        return xp.sum(cost * matrix, (-2, -1)), xp.sum(
+            share * xp.sum(cost * second[..., None, :], -1), -1
+        )
+
+    return read

@@ -1,0 +1,328 @@
+"""Areas under the ROC and precision-recall curves.
+
+``y_score`` has one score for each row, for the positive class; or a column for each class, in
+sorted order, or for each multilabel column. Columns are combined by ``average``: ``None``,
+``"macro"``, ``"weighted"`` by positives, ``"micro"`` as one long column, or ``"samples"``, which
+ranks within each row.
+
+The areas are exact. With ``bins``, scores in one of that many bins count as tied, and a stream's
+state has a fixed size.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._typing import Array, ArrayLike, Namespace, Result
+from ..backends import symbolic
+from ..backends.terms import REAL, Term
+from ..engine.metric import metric
+from ..inputs.faults import Cause
+from ..statistics import predictions
+from ..statistics.binned import BinnedRanking
+from ..statistics.labels import GREATER, indicator, spelling, true_column
+from ..statistics.order import balanced_weights
+from ..statistics.ranking import Height, Ranking, Steps, mean_within_row, nonzero, ranking
+from ..statistics.rows import Rows
+from ..statistics.totals import Formula, Totals, UndefinedMetricWarning
+from . import options
+
+Average: TypeAlias = Literal["micro", "macro", "weighted", "samples"] | None
+
+MOST_BINS = 2**20
+
+
+def share_below(xp: Namespace, steps: Steps) -> Array:
+    """The share of negatives that a score beats, with ties counted half."""
+    return 1 - (steps.fp + steps.fp_above) / (2 * nonzero(xp, steps.negatives))
+
+
+def _share_tied(xp: Namespace, steps: Steps) -> Array:
+    return (steps.fp - steps.fp_above) / (2 * nonzero(xp, steps.negatives))
+
+
+def _partial_area(xp: Namespace, steps: Steps, max_fpr: float) -> Array:
+    """The width of the ROC curve right of this step and left of ``max_fpr``, rescaled (McClish)."""
+    start, end = (max_fpr - x / nonzero(xp, steps.negatives) for x in (steps.fp_above, steps.fp))
+    start_inside = (start + xp.abs(start)) / 2
+    width = xp.where(end >= 0, (start + end) / 2, start_inside**2 / (2 * nonzero(xp, start - end)))
+    chance = max_fpr**2 / 2
+    return (1 + (width - chance) / (max_fpr - chance)) / 2
+
+
+def precision(xp: Namespace, steps: Steps) -> Array:
+    return steps.tp / nonzero(xp, steps.tp + steps.fp)
+
+
+class _Area(NamedTuple):
+    height: tuple[Height, *tuple[Any, ...]]
+    needs_negatives: bool
+    fill: float
+    message: str
+    category: type[Warning]
+
+
+def _roc(*height: Any) -> _Area:
+    message = "ROC AUC needs both positives and negatives in y_true, so it is NaN."
+    return _Area(height, True, float("nan"), message, UndefinedMetricWarning)
+
+
+_PRECISION = _Area(
+    (precision,), False, 0.0, "y_true has no positives, so average precision is 0.", UserWarning
+)
+
+
+def roc_auc_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike | None = None,
+    *,
+    average: Average = "macro",
+    sample_weight: ArrayLike | None = None,
+    max_fpr: float | None = None,
+    multi_class: Literal["raise", "ovr", "ovo"] = "raise",
+    labels: ArrayLike | None = None,
+    bins: int | None = None,
+    logits: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """The chance that a random positive scores above a random negative, with ties counted half.
+
+    Of two classes the greater is positive. More need probabilities or ``logits``, and
+    ``multi_class``: ``"ovr"`` for each class against the rest, ``"ovo"`` for each pair. ``max_fpr``
+    keeps the curve up to that false positive rate, rescaled so that chance is still 0.5.
+
+    >>> roc_auc_score([0, 1, 0, 1], [0.2, 0.5, 0.5, 0.9])
+    0.875
+    """
+    return _roc_auc_score(average, max_fpr, multi_class, labels, bins).score(
+        y_true, sample_weight, mask, num_classes, y_score=y_score, logits=logits
+    )
+
+
+@metric(reads="scores", best="highest", cellwise=True, keeps_rows=True)
+def _roc_auc_score(
+    rows: Rows,
+    average: Average,
+    max_fpr: float | None,
+    multi_class: str,
+    labels: ArrayLike | None,
+    bins: int | None,
+) -> Formula:
+    area = _roc(share_below)
+    if max_fpr not in (None, 1):
+        options.number("max_fpr", max_fpr, "in (0, 1]", lambda x: 0 < x <= 1)
+        if _is_multiclass(rows):
+            raise ValueError("max_fpr applies to binary and multilabel input, not to multiclass")
+        area = _roc(_partial_area, max_fpr)
+    return _roc_area(rows, area, average, multi_class, labels, bins)
+
+
+def roc_auc_error_bound(
+    y_true: ArrayLike,
+    y_score: ArrayLike | None = None,
+    *,
+    bins: int = 4096,
+    average: Average = "macro",
+    sample_weight: ArrayLike | None = None,
+    multi_class: Literal["raise", "ovr"] = "raise",
+    labels: ArrayLike | None = None,
+    logits: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """The most by which ``roc_auc_score`` with these ``bins`` can differ from the exact one.
+
+    It is half the share of positive-negative pairs that fall in one bin. In a set it reads the
+    same histogram as the binned AUC.
+
+    >>> roc_auc_error_bound([0, 1, 0, 1], [0.2, 0.5, 0.5001, 0.9], bins=1)
+    0.5
+    """
+    return _roc_auc_error_bound(average, multi_class, labels, bins).score(
+        y_true, sample_weight, mask, num_classes, y_score=y_score, logits=logits
+    )
+
+
+@metric(reads="scores", best="lowest", cellwise=True)
+def _roc_auc_error_bound(
+    rows: Rows, average: Average, multi_class: str, labels: ArrayLike | None, bins: int
+) -> Formula:
+    options.integer("bins", bins, 1, MOST_BINS)
+    return _roc_area(rows, _roc(_share_tied), average, multi_class, labels, bins)
+
+
+def average_precision_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike | None = None,
+    *,
+    average: Average = "macro",
+    pos_label: Any = 1,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    bins: int | None = None,
+    logits: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """The mean, over the positives, of the precision at each one's score. Nothing is interpolated.
+
+    >>> round(average_precision_score([1, 0, 1, 0], [0.9, 0.5, 0.5, 0.3]), 4)
+    0.8333
+    """
+    return _average_precision_score(average, pos_label, labels, bins).score(
+        y_true, sample_weight, mask, num_classes, y_score=y_score, logits=logits
+    )
+
+
+@metric(reads="scores", best="highest", cellwise=True, keeps_rows=True)
+def _average_precision_score(
+    rows: Rows, average: Average, pos_label: Any, labels: ArrayLike | None, bins: int | None
+) -> Formula:
+    if pos_label != 1 and (rows.shape or _is_multiclass(rows)):
+        raise ValueError("pos_label applies to binary input; here each column has its own positive")
+    return _averaged(rows, _PRECISION, average, pos_label, labels, bins)
+
+
+def _is_multiclass(rows: Rows) -> bool:
+    return not rows.shape and sum(rows.column(predictions.source_of(rows, "scores")).shape) > 2
+
+
+def _roc_area(
+    rows: Rows,
+    area: _Area,
+    average: Average,
+    multi_class: str,
+    labels: ArrayLike | None,
+    bins: int | None,
+) -> Formula:
+    options.one_of("multi_class", multi_class, ("raise", "ovr", "ovo"))
+    if _is_multiclass(rows):
+        options.one_of("multi_class, with more than two classes,", multi_class, ("ovr", "ovo"))
+        allowed = ("macro", "weighted", *(("micro", None) if multi_class == "ovr" else ()))
+        options.one_of(f"average, with multi_class={multi_class!r},", average, allowed)
+        if (source := predictions.source_of(rows, "scores")) != "logits":
+            rows.require(predictions.is_normalised(rows, source), source, Cause.NOT_NORMALISED)
+        if multi_class == "ovo":
+            if bins is not None:
+                raise ValueError("bins= applies to multi_class='ovr', not to 'ovo'")
+            return _one_against_one(rows, area, average, labels)
+    return _averaged(rows, area, average, GREATER, labels, bins)
+
+
+def _one_against_rest(rows: Rows, labels: ArrayLike | None) -> tuple[Term, Term]:
+    source = predictions.source_of(rows, "scores")
+    column = true_column(rows, source, labels)
+    return column, rows.graph.constant(np.arange(rows.column(source).shape[0])) == column[..., None]
+
+
+def _averaged(
+    rows: Rows,
+    area: _Area,
+    average: Average,
+    pos_label: Any,
+    labels: ArrayLike | None,
+    bins: int | None,
+) -> Formula:
+    options.one_of("average", average, ("micro", "macro", "weighted", "samples", None))
+    source, multiclass = predictions.source_of(rows, "scores"), _is_multiclass(rows)
+    if rows.shape:
+        score, positive = predictions.scores(rows), indicator(rows, "y_true")
+    elif multiclass:
+        as_probabilities = bins is not None and source == "logits"  # Which the bins suit better.
+        score = predictions.softmax(rows) if as_probabilities else predictions.class_scores(rows)
+        positive = _one_against_rest(rows, labels)[1]
+    else:
+        score, positive = predictions.binary_problem(rows, pos_label, labels)
+    if score.shape and average == "samples":
+        return _over_rows(rows, area, score, positive)
+    pooled = average == "micro" and bool(score.shape)
+    ranked: Ranking | BinnedRanking
+    if bins is None:
+        ranked = ranking(rows, score, positive, pooled=pooled)
+    else:
+        options.integer("bins", bins, 1, MOST_BINS)
+        if pos_label is GREATER and rows.layout.mode == "stream":
+            pos_label = max(labels or [1])
+        name = f"{source} for labels {spelling(labels)} with {spelling(pos_label)} positive"
+        ranked = BinnedRanking(rows, name, score, positive, bins, pooled=pooled)
+    by_column = _filled(area, ranked)
+    if pooled or not score.shape or average is None:
+        return by_column
+
+    def formula(totals: Totals) -> Array:
+        xp, positives = totals.xp, ranked.positives(totals)
+        # A class that never occurs stays out of the mean, unless labels= has asked for it.
+        counted = (
+            positives > 0
+            if average == "weighted" or (multiclass and labels is None)
+            else positives >= 0
+        )
+        weights = positives if average == "weighted" else counted
+        areas = xp.where(counted, by_column(totals, counted), 0.0)
+        return totals.divide(xp.sum(areas * weights, -1), xp.sum(weights, -1), 0.0)
+
+    return formula
+
+
+def _filled(area: _Area, ranked: Ranking | BinnedRanking) -> Callable[..., Array]:
+    mean = ranked.mean(*area.height)
+
+    def read(totals: Totals, counted: Array = True) -> Array:
+        undefined = ranked.positives(totals) == 0
+        if area.needs_negatives:
+            undefined = undefined | (ranked.negatives(totals) == 0)
+        totals.warn(undefined & counted, area.message, area.category)
+        return totals.xp.where(undefined, area.fill, mean(totals))
+
+    return read
+
+
+def _over_rows(rows: Rows, area: _Area, score: Term, positive: Term) -> Formula:
+    if rows.cells is not None:
+        raise ValueError("average='samples' scores whole rows, so mask needs one entry for each")
+    positives, name = (
+        symbolic.sum(positive, axis=-1),
+        f"{area.height[0].__name__}{area.height[1:]} within rows",
+    )
+    lacking = (
+        (positives == 0) | (positives == score.shape[0]) if area.needs_negatives else positives == 0
+    )
+    undefined = rows.sum(f"rows without {name}", lacking)
+    mean = rows.mean(name, mean_within_row(score, positive, *area.height))
+
+    def formula(totals: Totals) -> Array:
+        totals.warn(undefined(totals) > 0, area.message, area.category)
+        return mean(totals) + totals.xp.where(undefined(totals) > 0, area.fill, 0.0)
+
+    return formula
+
+
+def _one_against_one(
+    rows: Rows, area: _Area, average: Average, labels: ArrayLike | None
+) -> Formula:
+    """A class's mean AUC against each other one is its AUC against the rest, once every class has
+    been given the same total weight. So K rankings serve for all the pairs."""
+    score, (column, positive) = predictions.class_scores(rows), _one_against_rest(rows, labels)
+    balanced = ranking(
+        rows,
+        score,
+        positive,
+        balanced_weights(rows, column, score.shape[0]).astype(REAL)[..., None],
+    )
+    against_each = _filled(area, balanced)
+    plain = ranking(rows, score, positive) if average == "weighted" else None
+    against_rest = plain and plain.mean(*area.height)
+
+    def formula(totals: Totals) -> Array:
+        xp, occurs = totals.xp, balanced.positives(totals) > 0
+        classes, areas = xp.sum(occurs, -1), xp.where(occurs, against_each(totals, occurs), 0.0)
+        if plain is None or against_rest is None:
+            return xp.sum(areas, -1) / classes
+        # A pair counts by the weight of its two classes; these are the two halves of that sum.
+        own = xp.sum(plain.positives(totals) * areas, -1)
+        others = xp.sum(plain.negatives(totals) * against_rest(totals), -1) / (classes - 1)
+        return (own + others) / (2 * rows.total_weight(totals))
+
+    return formula

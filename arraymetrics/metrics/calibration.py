@@ -1,0 +1,158 @@
+"""Whether predicted probabilities match how often the events happen."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from .._typing import Array, ArrayLike, Result
+from ..backends import symbolic as xp
+from ..backends.terms import INDEX, REAL, Term
+from ..engine.metric import metric
+from ..statistics import predictions
+from ..statistics.labels import GREATER, spelling, true_column
+from ..statistics.order import cut_points
+from ..statistics.rows import Rows
+from ..statistics.totals import Formula, Totals
+from . import options
+
+MOST_BINS = 2**20
+
+
+def calibration_error(
+    y_true: ArrayLike,
+    y_proba: ArrayLike | None = None,
+    *,
+    n_bins: int = 15,
+    norm: Literal["l1", "l2", "max"] = "l1",
+    pos_label: Any = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    logits: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """The gap between mean probability and observed frequency, over ``n_bins`` equal bins.
+
+    ``"l1"`` is the mean gap by weight (the expected calibration error), ``"l2"`` its root mean
+    square, and ``"max"`` the largest. With a column for each class, the event is that the likeliest
+    class is right. A probability on the edge between two bins goes to the lower.
+
+    >>> calibration_error([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75], n_bins=2)
+    0.25
+    """
+    return _calibration_error(n_bins, norm, pos_label, labels).score(
+        y_true, sample_weight, mask, num_classes, y_proba=y_proba, logits=logits
+    )
+
+
+@metric(reads="probabilities", best="lowest")
+def _calibration_error(
+    rows: Rows, n_bins: int, norm: str, pos_label: Any, labels: ArrayLike | None
+) -> Formula:
+    options.one_of("norm", norm, ("l1", "l2", "max"))
+    bins = _bins(rows, n_bins, "uniform", pos_label, labels)
+
+    def formula(totals: Totals) -> Array:
+        xp, (weight, happened, predicted) = totals.xp, bins(totals)
+        gap = totals.divide(xp.abs(happened - predicted), weight, 0.0)
+        if norm == "max":
+            return xp.max(gap, -1)
+        power = 1 if norm == "l1" else 2
+        return (xp.sum(weight * gap**power, -1) / xp.sum(weight, -1)) ** (1 / power)
+
+    return formula
+
+
+def calibration_curve(
+    y_true: ArrayLike,
+    y_prob: ArrayLike | None = None,
+    *,
+    pos_label: Any = None,
+    n_bins: int = 5,
+    strategy: Literal["uniform", "quantile"] = "uniform",
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    logits: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> tuple[Result, Result]:
+    """The observed frequency and the mean probability in each bin that is not empty.
+
+    Bins are of equal width, or with ``"quantile"`` hold equal weight. The events are those of
+    ``calibration_error``.
+
+    >>> calibration_curve([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75], n_bins=2)
+    (array([0.5, 1. ]), array([0.25, 0.75]))
+    """
+    definition = _quantile_calibration_curve if strategy == "quantile" else _calibration_curve
+    curve = definition(n_bins, strategy, pos_label, labels)
+    return curve.score(y_true, sample_weight, mask, num_classes, y_proba=y_prob, logits=logits)
+
+
+@metric(reads="probabilities", best=None, result="report", aliases={"y_proba": "y_prob"})
+def _calibration_curve(
+    rows: Rows, n_bins: int, strategy: str, pos_label: Any, labels: ArrayLike | None
+) -> Formula:
+    options.one_of("strategy", strategy, ("uniform", "quantile"))
+    bins = _bins(rows, n_bins, strategy, pos_label, labels)
+
+    def formula(totals: Totals) -> tuple[Array, Array]:
+        weight, happened, predicted = bins(totals)
+        return (happened / weight)[weight > 0], (predicted / weight)[weight > 0]
+
+    return formula
+
+
+@metric(
+    reads="probabilities",
+    best=None,
+    result="report",
+    keeps_rows=True,
+    aliases={"y_proba": "y_prob"},
+)
+def _quantile_calibration_curve(
+    rows: Rows, n_bins: int, strategy: str, pos_label: Any, labels: ArrayLike | None
+) -> Formula:
+    return _calibration_curve.build(rows, n_bins, strategy, pos_label, labels)
+
+
+def _bins(
+    rows: Rows, n_bins: int, strategy: str, pos_label: Any, labels: ArrayLike | None
+) -> Formula:
+    """Reads each bin's weight, the weight of its events, and its total probability."""
+    options.integer("n_bins", n_bins, 1, MOST_BINS)
+    if rows.shape:
+        raise ValueError("calibration needs one class for each row, but y_true is multilabel")
+    rows.widen()  # The edges are float64 numbers.
+    p, source = predictions.probabilities(rows), predictions.source_of(rows, "probabilities")
+    if p.shape:
+        likeliest = xp.argmax(rows.real(source, finite=False), axis=-1)
+        happened, p = likeliest == true_column(rows, source, labels), xp.pick(p, likeliest)
+    else:
+        happened = predictions.positive_rows(
+            rows, GREATER if pos_label is None else pos_label, labels, source
+        )
+    index = (
+        _uniform_bin(rows, p, n_bins)
+        if strategy == "uniform"
+        else xp.searchsorted(cut_points(rows, p, n_bins), p)
+    )
+    name = f"{n_bins} {strategy} bins for labels {spelling(labels)} with {spelling(pos_label)} positive"
+    events = rows.histogram(f"events in {name}", index * 2 + happened, (n_bins, 2))
+    predicted = rows.histogram(f"probability in {name}", index, (n_bins,), p)
+    return lambda totals: (
+        totals.xp.sum(events(totals), -1),
+        events(totals)[..., 1],
+        predicted(totals),
+    )
+
+
+def _uniform_bin(rows: Rows, p: Term, n_bins: int) -> Term:
+    edges = np.linspace(0, 1, n_bins + 1)
+    if rows.layout.bits == 32:  # Rounded down, an edge divides float32 values as it did before.
+        edges = (edges.view(np.int64) & -(2**29)).view(np.float64)
+    edges[0] = -1
+    nearest = (p * n_bins + 0.5).astype(INDEX)
+    return xp.minimum(
+        nearest - (p <= xp.lookup(rows.graph.constant(edges), nearest).astype(REAL)), n_bins - 1
+    )

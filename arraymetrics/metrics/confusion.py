@@ -1,0 +1,228 @@
+"""Counts of right and wrong predictions."""
+
+from collections.abc import Mapping
+from math import inf, isnan
+from typing import Any, Literal
+
+from .._typing import Array, ArrayLike, Result
+from ..backends import symbolic
+from ..backends.program import MASK
+from ..engine.metric import metric
+from ..statistics.counts import (
+    BinaryCounts,
+    ClassCounts,
+    ConfusionCounts,
+    CountsByClass,
+    label_pairs,
+    per_row_counts,
+)
+from ..statistics.labels import GREATER, discovered
+from ..statistics.rows import Rows
+from ..statistics.totals import Formula, Totals
+from . import options
+from .ratios import binary_counts
+
+
+def confusion_counts(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    pos_label: Any = 1,
+    average: Literal["auto", "binary", "micro"] | None = "auto",
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> ConfusionCounts:
+    """True positives, false positives, true negatives and false negatives.
+
+    ``average="binary"`` counts for ``pos_label``; ``None`` for each class against the rest, or each
+    multilabel column; ``"micro"`` adds those up. ``"auto"`` is ``"binary"`` for two classes without
+    ``labels``, and otherwise ``None``.
+
+    >>> confusion_counts([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
+    ConfusionCounts(tp=3, fp=1, tn=4, fn=2)
+    """
+    return _confusion_counts(labels, pos_label, average).score(
+        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+    )
+
+
+@metric(reads="labels", best=None, cellwise=True)
+def _confusion_counts(
+    rows: Rows, labels: ArrayLike | None, pos_label: Any, average: str | None
+) -> Formula:
+    options.one_of("average", average, ("auto", "binary", "micro", None))
+    if average == "auto" and labels is None and not rows.shape:
+        classes = label_pairs(rows)[2] or discovered(rows, predicted=True, assume_ids=True) or ()
+        average = "binary" if (rows.layout.num_classes or len(classes)) <= 2 else None
+    counts = (
+        binary_counts(rows, pos_label)
+        if average == "binary"
+        else CountsByClass(rows, labels, negatives=True)
+    )
+    if average == "micro":
+        return lambda totals: ConfusionCounts(
+            *(totals.xp.sum(x, -1) for x in counts(totals, exact=True))
+        )
+    return lambda totals: counts(totals, exact=True)
+
+
+def confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    normalize: Literal["true", "pred", "all"] | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """How many rows of each true class (down) were predicted as each class (across).
+
+    ``normalize`` divides by the totals of the true classes, of the predicted ones, or of all.
+    At most 8,192 classes.
+
+    >>> confusion_matrix(["cat", "dog", "dog"], ["cat", "cat", "dog"])
+    array([[1, 0],
+           [1, 1]])
+    """
+    return _confusion_matrix(labels, normalize).score(
+        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+    )
+
+
+@metric(reads="labels", best=None)
+def _confusion_matrix(rows: Rows, labels: ArrayLike | None, normalize: str | None) -> Formula:
+    axes = {"true": -1, "pred": -2, "all": (-2, -1)}
+    options.one_of("normalize", normalize, (None, *axes))
+    counts = ClassCounts(rows, labels)
+    table, size = counts.matrix(), len(counts.classes)
+
+    def formula(totals: Totals) -> Array:
+        totals.warn(
+            size == 1 and labels is None,
+            "Only one class occurs; name the others with labels=.",
+            UserWarning,
+        )
+        if (
+            labels is not None
+            and rows.layout.mode == "eager"
+            and not table(totals)[..., :size, :].any()
+        ):
+            raise ValueError("none of labels occurs in y_true; check their spelling and type")
+        if normalize is None:
+            return table.counts(totals)[..., :size, :size]
+        matrix = table(totals)[..., :size, :size]
+        return totals.divide(matrix, totals.xp.sum(matrix, axes[normalize], keepdims=True), 0.0)
+
+    return formula
+
+
+def multilabel_confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    samplewise: bool = False,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """``[[tn, fp], [fn, tp]]`` for each class or label; with ``samplewise``, for each row.
+
+    A masked row's own matrix is all zeros.
+
+    >>> multilabel_confusion_matrix([[1, 0], [1, 1]], [[1, 1], [0, 1]])[0]
+    array([[0, 0],
+           [1, 1]])
+    """
+    return (_row_confusion_matrices if samplewise else _multilabel_confusion_matrix)(labels).score(
+        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+    )
+
+
+def _matrices(xp: Any, counts: ConfusionCounts) -> Array:
+    tp, fp, tn, fn = counts
+    return xp.reshape(xp.stack([tn, fp, fn, tp], axis=-1), (*tp.shape, 2, 2))
+
+
+@metric(reads="labels", best=None, cellwise=True)
+def _multilabel_confusion_matrix(rows: Rows, labels: ArrayLike | None) -> Formula:
+    counts = CountsByClass(rows, labels, negatives=True)
+    return lambda totals: _matrices(totals.xp, counts(totals, exact=True))
+
+
+@metric(reads="labels", best=None, cellwise=True, keeps_rows=True, result="per row")
+def _row_confusion_matrices(rows: Rows, labels: ArrayLike | None) -> Formula:
+    terms = [x if rows.weight is None else x * rows.weight for x in per_row_counts(rows, labels)]
+    if rows.has(MASK):
+        terms = [symbolic.where(rows.column(MASK).astype("bool"), x, 0) for x in terms]
+
+    def formula(totals: Totals) -> Array:
+        backend = totals.rows.backend
+        return _matrices(backend.xp, ConfusionCounts(*backend.evaluate(terms, totals.rows.given)))
+
+    return formula
+
+
+def class_likelihood_ratios(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    replace_undefined_by: float | Mapping[str, float] = float("nan"),
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> tuple[Result, Result]:
+    """LR+, ``sensitivity / (1 - specificity)``, and LR-, ``(1 - sensitivity) / specificity``.
+
+    The positive class is the second of ``labels``, or else the greater one. A ratio whose divisor is
+    0 becomes ``replace_undefined_by``: NaN, 1, or a dict with the keys ``"LR+"`` and ``"LR-"``.
+
+    >>> class_likelihood_ratios([1, 1, 0, 0, 0, 0], [1, 0, 1, 0, 0, 0])
+    (2.0, 0.6666666666666666)
+    """
+    return _class_likelihood_ratios(labels, replace_undefined_by).score(
+        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+    )
+
+
+@metric(reads="labels", best=None)
+def _class_likelihood_ratios(
+    rows: Rows, labels: ArrayLike | None, replace_undefined_by: Any
+) -> Formula:
+    if isinstance(replace_undefined_by, tuple):
+        options.one_of(
+            "the keys of replace_undefined_by", tuple(dict(replace_undefined_by)), [("LR+", "LR-")]
+        )
+        plus, minus = dict(replace_undefined_by).values()
+    else:
+        plus = minus = replace_undefined_by
+    options.number(
+        "replace_undefined_by for LR+",
+        plus,
+        "NaN or at least 1",
+        lambda x: isnan(x) or 1 <= x <= inf,
+    )
+    options.number(
+        "replace_undefined_by for LR-", minus, "NaN or in [0, 1]", lambda x: isnan(x) or 0 <= x <= 1
+    )
+    if rows.shape or (labels is not None and len(labels) != 2):
+        raise ValueError("likelihood ratios need two classes, and one label for each row")
+    counts = BinaryCounts(
+        rows, GREATER if labels is None else labels[1], "Likelihood ratios need two.", labels
+    )
+
+    def formula(totals: Totals) -> tuple[Array, Array]:
+        xp, (tp, fp, tn, fn) = totals.xp, counts(totals)
+        totals.warn(
+            tp + fn == 0, "y_true has no positives, so the likelihood ratios are undefined."
+        )
+        totals.warn(fp == 0, f"There are no false positives, so LR+ is set to {plus}.")
+        totals.warn(tn == 0, f"There are no true negatives, so LR- is set to {minus}.")
+        odds = (tn + fp) / (tp + fn)
+        return xp.where(fp == 0, plus, tp / fp * odds), xp.where(tn == 0, minus, fn / tn * odds)
+
+    return formula

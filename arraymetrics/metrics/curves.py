@@ -1,0 +1,268 @@
+"""Curves over all the thresholds of a binary score. A row is positive at or above a threshold.
+
+Without ``pos_label``, the labels must be 0 and 1, or -1 and 1. With it, all other labels are negative.
+"""
+
+from collections.abc import Callable
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+
+from .._typing import Array, ArrayLike, Result
+from ..backends import Backend
+from ..engine.metric import metric
+from ..inputs.batch import read_batch
+from ..statistics import predictions
+from ..statistics.labels import codes, discovered, spelled, truth
+from ..statistics.ranking import nonzero, ranking
+from ..statistics.rows import Rows
+from ..statistics.totals import Formula, Totals
+
+_curve = metric(reads="scores", best=None, keeps_rows=True, result="curve")
+
+
+def _thresholds(
+    rows: Rows, pos_label: Any
+) -> Callable[[Totals], tuple[Backend, Array, Array, Array]]:
+    """Reads true positives, false positives and thresholds, from the highest threshold down."""
+    score = predictions.scores(rows)
+    if pos_label is None:
+        found = discovered(rows, predicted=False, assume_ids=True) or ()
+        if rows.layout.names is not None or not (set(found) <= {0, 1} or set(found) <= {-1, 1}):
+            raise ValueError(
+                f"y_true has labels such as {spelled(rows, found[:6])}, so the positive one is not "
+                "obvious. Name it with pos_label="
+            )
+    if pos_label is None or score.shape or rows.shape:
+        score, positive = predictions.binary_problem(
+            rows, 1 if pos_label is None else pos_label, None
+        )
+    else:
+        positive = truth(rows) == codes(rows, [pos_label], "pos_label")[0]
+    ranked = ranking(rows, score, positive)
+    return lambda totals: (totals.rows.backend, *ranked.curve(totals.rows))
+
+
+def _without_inner(backend: Backend, needless: Array, *arrays: Array) -> list[Array]:
+    """Drops the points between the first and the last that are marked as needless."""
+    end = ~backend.zeros((1,), backend.xp.bool)
+    kept = backend.xp.nonzero(backend.xp.concat([end, ~needless, end]))[0]
+    return [backend.lookup(x, kept) for x in arrays]
+
+
+def _level(tp: Array) -> Array:
+    return tp[2:] == tp[:-2]
+
+
+def _after(backend: Backend, first: float, x: Array) -> Array:
+    xp = backend.xp
+    return xp.concat(
+        [backend.asarray([first], backend.real), xp.astype(x, backend.real, copy=False)]
+    )
+
+
+def confusion_matrix_at_thresholds(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> tuple[Result, Result, Result, Result, Result]:
+    """``tn, fp, fn, tp`` at each distinct score, and those scores, from the highest down.
+
+    >>> confusion_matrix_at_thresholds([0, 1, 1], [0.1, 0.4, 0.8])[3]
+    array([1., 2., 2.])
+    """
+    return _confusion_matrix_at_thresholds(pos_label).score(
+        y_true, sample_weight, mask, num_classes, y_score=y_score
+    )
+
+
+@_curve
+def _confusion_matrix_at_thresholds(rows: Rows, pos_label: Any) -> Formula:
+    curve = _thresholds(rows, pos_label)
+
+    def formula(totals: Totals) -> tuple[Array, ...]:
+        _, tp, fp, thresholds = curve(totals)
+        return fp[-1] - fp, fp, tp[-1] - tp, tp, thresholds
+
+    return formula
+
+
+def roc_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = True,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> tuple[Result, Result, Result]:
+    """False and true positive rates, and their thresholds, from infinity down.
+
+    ``drop_intermediate`` leaves out points that lie midway between their neighbours.
+
+    >>> roc_curve([0, 1, 0, 1], [0.2, 0.5, 0.5, 0.9])
+    (array([0. , 0. , 0.5, 1. ]), array([0. , 0.5, 1. , 1. ]), array([inf, 0.9, 0.5, 0.2]))
+    """
+    return _roc_curve(pos_label, drop_intermediate).score(
+        y_true, sample_weight, mask, num_classes, y_score=y_score
+    )
+
+
+@_curve
+def _roc_curve(rows: Rows, pos_label: Any, drop_intermediate: bool) -> Formula:
+    curve = _thresholds(rows, pos_label)
+
+    def midway(x: Array) -> Array:
+        steps = x[1:] - x[:-1]
+        return steps[1:] == steps[:-1]
+
+    def formula(totals: Totals) -> tuple[Array, ...]:
+        backend, tp, fp, thresholds = curve(totals)
+        if drop_intermediate and tp.shape[0] > 2:
+            needless = backend.xp.logical_and(*backend.map(midway, [tp, fp]))
+            tp, fp, thresholds = _without_inner(backend, needless, tp, fp, thresholds)
+        totals.warn(
+            float(fp[-1]) == 0, "y_true has no negatives, so the false positive rate is NaN."
+        )
+        totals.warn(
+            float(tp[-1]) == 0, "y_true has no positives, so the true positive rate is NaN."
+        )
+        return (
+            _after(backend, 0, fp) / fp[-1],
+            _after(backend, 0, tp) / tp[-1],
+            _after(backend, inf, thresholds),
+        )
+
+    return formula
+
+
+def precision_recall_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = False,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> tuple[Result, Result, Result]:
+    """Precision and recall at rising thresholds, then a last point (1, 0) that has no threshold.
+
+    ``drop_intermediate`` leaves out points with the same recall as both their neighbours.
+
+    >>> precision_recall_curve([0, 1], [0.2, 0.9])
+    (array([0.5, 1. , 1. ]), array([1., 1., 0.]), array([0.2, 0.9]))
+    """
+    return _precision_recall_curve(pos_label, drop_intermediate).score(
+        y_true, sample_weight, mask, num_classes, y_score=y_score
+    )
+
+
+@_curve
+def _precision_recall_curve(rows: Rows, pos_label: Any, drop_intermediate: bool) -> Formula:
+    curve = _thresholds(rows, pos_label)
+
+    def formula(totals: Totals) -> tuple[Array, ...]:
+        backend, tp, fp, thresholds = curve(totals)
+        if drop_intermediate and tp.shape[0] > 2:
+            tp, fp, thresholds = _without_inner(backend, _level(tp), tp, fp, thresholds)
+        xp, none = backend.xp, float(tp[-1]) == 0
+        totals.warn(
+            none, "y_true has no positives, so recall is taken as 1 throughout.", UserWarning
+        )
+        precision, recall = tp / nonzero(xp, tp + fp), xp.ones_like(tp) if none else tp / tp[-1]
+        return (
+            xp.flip(_after(backend, 1, precision)),
+            xp.flip(_after(backend, 0, recall)),
+            xp.flip(thresholds),
+        )
+
+    return formula
+
+
+def det_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = False,
+    *,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> tuple[Result, Result, Result]:
+    """False positive and false negative rates at rising thresholds, for as long as they trade off.
+
+    >>> det_curve([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.9])
+    (array([0.5, 0.5, 0. ]), array([0. , 0.5, 0.5]), array([0.4, 0.5, 0.9]))
+    """
+    return _det_curve(pos_label, drop_intermediate).score(
+        y_true, sample_weight, mask, num_classes, y_score=y_score
+    )
+
+
+@_curve
+def _det_curve(rows: Rows, pos_label: Any, drop_intermediate: bool) -> Formula:
+    curve = _thresholds(rows, pos_label)
+
+    def formula(totals: Totals) -> tuple[Array, ...]:
+        backend, tp, fp, thresholds = curve(totals)
+        xp, positives, negatives = backend.xp, tp[-1], fp[-1]
+        if totals.live is None and not (positives > 0 and negatives > 0):
+            raise ValueError("y_true has one class, but a DET curve needs positives and negatives")
+        tp, fp, thresholds = (
+            _after(backend, 0, tp),
+            _after(backend, 0, fp),
+            _after(backend, inf, thresholds),
+        )
+        if drop_intermediate and tp.shape[0] > 2:
+            tp, fp, thresholds = _without_inner(backend, _level(tp), tp, fp, thresholds)
+        span = slice(int(xp.count_nonzero(fp == 0)) - 1, int(xp.count_nonzero(tp < positives)) + 1)
+        return (
+            xp.flip(fp[span]) / negatives,
+            xp.flip(positives - tp[span]) / positives,
+            xp.flip(thresholds[span]),
+        )
+
+    return formula
+
+
+def auc(x: ArrayLike, y: ArrayLike) -> Result:
+    """The area under the points ``(x, y)`` by the trapezoid rule. ``x`` must only rise, or only fall.
+
+    >>> auc([0, 0.5, 1], [0, 1, 1])
+    0.75
+    """
+    try:
+        arrays, layout, backend, home = read_batch({"y_true": x, "y_pred": y}, None)
+    except ValueError as error:
+        raise ValueError(str(error).replace("y_true", "x").replace("y_pred", "y")) from None
+    xp = backend.xp
+    x, y = (
+        xp.astype(xp.reshape(array, (-1,)), backend.real, copy=False) for array in arrays.values()
+    )
+    if layout.names is not None or x.shape[0] != arrays["y_true"].shape[0] or x.shape[0] < 2:
+        raise ValueError("x and y must be one-dimensional, numeric, and have at least two points")
+    with np.errstate(all="ignore"):
+        spans = [slice(span.start, span.stop + 1) for span in backend.blocks(x.shape[0] - 1)]
+        parts = backend.map(lambda span: _trapezoids(backend, x[span], y[span]), spans)
+    area, rises, falls = (sum(part) for part in zip(*parts, strict=True))
+    area = area * xp.where(falls > 0, -xp.ones_like(area), xp.ones_like(area))
+    if backend.traced:
+        return xp.where(xp.isfinite(area) & (rises * falls == 0), area, nan)
+    if not xp.isfinite(area):
+        raise ValueError("x or y holds NaN or infinity; drop those points")
+    if rises * falls != 0:
+        raise ValueError("x both rises and falls; sort the points by x")
+    return home.from_host(area) if backend.host else area
+
+
+def _trapezoids(backend: Backend, x: Array, y: Array) -> tuple[Array, Array, Array]:
+    xp, widths = backend.xp, x[1:] - x[:-1]
+    rises, falls = (xp.astype(xp.any(flags), backend.real) for flags in (widths > 0, widths < 0))
+    return backend.total(widths * (y[1:] + y[:-1]), axis=0) / 2, rises, falls

@@ -1,0 +1,119 @@
+"""Metrics of where the true class's score stands among the scores in its row."""
+
+from math import inf
+
+import numpy as np
+
+from .._typing import Array, ArrayLike, Result
+from ..backends import symbolic as xp
+from ..engine.metric import metric
+from ..statistics import predictions
+from ..statistics.labels import GREATER, spelling, true_column
+from ..statistics.rows import Rows
+from ..statistics.totals import Formula, Totals
+from . import options
+
+
+def hinge_loss(
+    y_true: ArrayLike,
+    pred_decision: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """The mean of ``max(0, 1 - margin)``.
+
+    The margin is the true class's score less the best other one. A single score is the margin of
+    the greater of two classes.
+
+    >>> hinge_loss([-1, 1], [-2.0, 0.5])
+    0.25
+    """
+    return _hinge_loss(labels).score(
+        y_true, sample_weight, mask, num_classes, y_score=pred_decision
+    )
+
+
+@metric(reads="scores", best="lowest", aliases={"y_score": "pred_decision"})
+def _hinge_loss(rows: Rows, labels: ArrayLike | None) -> Formula:
+    _one_class_per_row(rows)
+    source = "y_score" if rows.has("y_score") else "logits"
+    score = rows.real(source) if source == "y_score" else predictions.logits(rows)
+    rows.widen()  # Margins near 1 cancel.
+    if score.shape:
+        column = true_column(rows, source, labels)
+        margin = xp.pick(score, column) - xp.max(xp.replace(score, column, -inf), axis=-1)
+    else:
+        margin = score * (2.0 * predictions.positive_rows(rows, GREATER, labels, source) - 1.0)
+    return rows.mean(f"hinge loss for labels {spelling(labels)}", xp.maximum(1.0 - margin, 0.0))
+
+
+def top_k_accuracy_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike | None = None,
+    *,
+    k: int = 2,
+    normalize: bool = True,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    logits: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+) -> Result:
+    """The share of rows whose true class has one of the ``k`` highest scores.
+
+    Of tied classes the later one ranks higher. A single score for two classes is compared with 0.5
+    if all of ``y_score`` is in [0, 1], and otherwise with 0.
+
+    >>> top_k_accuracy_score([0, 2], [[0.3, 0.6, 0.1], [0.5, 0.3, 0.2]], k=2)
+    0.5
+    """
+    return _top_k_accuracy_score(k, normalize, labels).score(
+        y_true, sample_weight, mask, num_classes, y_score=y_score, logits=logits
+    )
+
+
+@metric(reads="scores", best="highest")
+def _top_k_accuracy_score(rows: Rows, k: int, normalize: bool, labels: ArrayLike | None) -> Formula:
+    options.integer("k", k, 1)
+    _one_class_per_row(rows)
+    source, score = predictions.source_of(rows, "scores"), predictions.scores(rows)
+    name, (classes,) = f"top {k} hits for labels {spelling(labels)}", score.shape or (2,)
+    if score.shape:
+        column = true_column(rows, source, labels)
+        own, later = (
+            xp.pick(score, column)[..., None],
+            rows.graph.constant(np.arange(classes)) > column[..., None],
+        )
+        hits: Formula = rows.sum(
+            name, xp.sum((score > own) | ((score == own) & later), axis=-1) < k
+        )
+    else:
+        hits = _binary_hits(rows, name, k, labels)
+
+    def formula(totals: Totals) -> Array:
+        totals.warn(k >= classes, f"With {classes} classes, every row is in the top {k}.")
+        return hits(totals) / rows.total_weight(totals) if normalize else hits(totals)
+
+    return formula
+
+
+def _binary_hits(rows: Rows, name: str, k: int, labels: ArrayLike | None) -> Formula:
+    source, score = predictions.source_of(rows, "scores"), predictions.scores(rows)
+    positive = predictions.positive_rows(rows, GREATER, labels, source)
+    if k > 1:
+        return rows.total_weight
+    at_zero, at_half = (
+        rows.sum(f"{name} at {cut}", (score > cut) == positive) for cut in (0.0, 0.5)
+    )
+    if source == "logits":
+        return at_zero
+    unbounded = rows.sum("scores outside [0, 1]", (score < 0.0) | (score > 1.0), weighted=False)
+    return lambda totals: totals.xp.where(unbounded(totals) > 0, at_zero(totals), at_half(totals))
+
+
+def _one_class_per_row(rows: Rows) -> None:
+    if rows.shape:
+        raise ValueError("this metric needs one class for each row, but y_true is multilabel")

@@ -1,0 +1,167 @@
+"""Ratios of confusion counts, and the ways of averaging them over classes or rows."""
+
+from collections.abc import Callable
+from math import inf, isnan
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from .._typing import Array, ArrayLike
+from ..statistics.counts import BinaryCounts, ConfusionCounts, CountsByClass, per_row_counts
+from ..statistics.labels import spelling
+from ..statistics.rows import Rows
+from ..statistics.totals import Formula, Totals
+from . import options
+
+Average: TypeAlias = Literal["binary", "micro", "macro", "weighted", "samples"] | None
+ZeroDivision: TypeAlias = Literal["warn"] | float
+
+
+class Ratio(NamedTuple):
+    name: str
+    fraction: Callable[[ConfusionCounts], tuple[Any, Any]]
+    undefined_without: str
+    needs_negatives: bool = False
+
+
+PRECISION = Ratio("precision", lambda c: (c.tp, c.tp + c.fp), "predicted positives")
+RECALL = Ratio("recall", lambda c: (c.tp, c.tp + c.fn), "actual positives")
+JACCARD = Ratio("Jaccard", lambda c: (c.tp, c.tp + c.fp + c.fn), "actual or predicted positives")
+SPECIFICITY = Ratio("specificity", lambda c: (c.tn, c.tn + c.fp), "actual negatives", True)
+NEGATIVE_PREDICTIVE_VALUE = Ratio(
+    "negative predictive value", lambda c: (c.tn, c.tn + c.fn), "predicted negatives", True
+)
+BY_NAME = {x.name: x for x in (PRECISION, RECALL, JACCARD, SPECIFICITY, NEGATIVE_PREDICTIVE_VALUE)}
+
+
+def f_score(beta: float) -> Ratio:
+    options.number("beta", beta, "at least 0", lambda x: x >= 0)
+    if beta == inf:
+        return RECALL
+    square = float(beta) ** 2
+
+    def fraction(c: ConfusionCounts) -> tuple[Any, Any]:
+        hits = (1 + square) * c.tp
+        return hits, hits + square * c.fn + c.fp
+
+    return Ratio(f"F-score with beta {float(beta)}", fraction, JACCARD.undefined_without)
+
+
+def binary_counts(rows: Rows, pos_label: Any) -> BinaryCounts:
+    if rows.shape:
+        raise ValueError(
+            "y_true is two-dimensional, which means multilabel, but average='binary'. Choose "
+            "another average, or pass num_classes=2 for ids of this shape"
+        )
+    return BinaryCounts(rows, pos_label, "Choose an average other than 'binary', such as 'macro'.")
+
+
+def averaged_ratio(
+    rows: Rows,
+    ratio: Ratio,
+    labels: ArrayLike | None,
+    pos_label: Any,
+    average: Average,
+    zero_division: ZeroDivision,
+) -> Formula:
+    options.one_of("average", average, ("binary", "micro", "macro", "weighted", "samples", None))
+    if zero_division != "warn":
+        options.number(
+            "zero_division", zero_division, "'warn', 0, 1 or NaN", lambda x: x in (0, 1) or isnan(x)
+        )
+    fill = 0.0 if zero_division == "warn" else float(zero_division)
+
+    def warn(totals: Totals, undefined: Array) -> None:
+        if zero_division == "warn":
+            where = (
+                ""
+                if average in ("binary", "micro")
+                else " of a row"
+                if average == "samples"
+                else " of a class"
+            )
+            totals.warn(
+                undefined,
+                f"The {ratio.name}{where} is undefined without {ratio.undefined_without}, and is "
+                "taken as 0. Choose the value, and silence this, with zero_division=.",
+            )
+
+    def divide(totals: Totals, counts: ConfusionCounts, counted: Array = True) -> Array:
+        numerator, denominator = ratio.fraction(counts)
+        warn(totals, (denominator == 0) & counted)
+        return totals.divide(numerator, denominator, fill)
+
+    if average == "binary":
+        counts = binary_counts(rows, pos_label)
+        return lambda totals: divide(totals, counts(totals))
+    if average == "samples":
+        score = _over_rows(rows, ratio, labels, fill, warn)
+    else:
+        score = _over_classes(
+            CountsByClass(rows, labels, negatives=ratio.needs_negatives),
+            average,
+            divide,
+            isnan(fill),
+        )
+    if pos_label in (None, 1):
+        return score
+
+    def score_and_warn(totals: Totals) -> Array:
+        totals.warn(
+            True,
+            "pos_label only applies to average='binary'; choose classes with labels=.",
+            UserWarning,
+        )
+        return score(totals)
+
+    return score_and_warn
+
+
+def _over_classes(
+    by_class: CountsByClass, average: Average, divide: Callable[..., Array], skips_undefined: bool
+) -> Formula:
+    occurring = None if average == "micro" else by_class.occurring()
+
+    def formula(totals: Totals) -> Array:
+        xp, counts = totals.xp, by_class(totals)
+        if average == "micro":
+            return divide(
+                totals, ConfusionCounts(*[x if x is None else xp.sum(x, -1) for x in counts])
+            )
+        counted: Array = True if occurring is None else occurring(totals)
+        scores = divide(totals, counts, counted)
+        if average is None:
+            return scores
+        if skips_undefined:
+            counted = ~xp.isnan(scores) & counted
+        if counted is True:
+            mean = xp.sum(scores, -1) / scores.shape[-1]
+        else:
+            scores = xp.where(counted, scores, 0.0)
+            mean = xp.sum(scores, -1) / xp.sum(counted, -1)
+        if average == "macro":
+            return mean
+        support = (counts.tp + counts.fn) * counted
+        return totals.divide(xp.sum(scores * support, -1), xp.sum(support, -1), mean)
+
+    return formula
+
+
+def _over_rows(
+    rows: Rows,
+    ratio: Ratio,
+    labels: ArrayLike | None,
+    fill: float,
+    warn: Callable[[Totals, Array], None],
+) -> Formula:
+    numerator, denominator = ratio.fraction(per_row_counts(rows, labels))
+    name = f"{ratio.name} of labels {spelling(labels)}"
+    total = rows.sum(name, numerator / (denominator + (denominator == 0)))
+    defined = rows.sum(f"rows with a {name}", denominator != 0)
+    undefined = rows.sum(f"rows without a {name}", denominator == 0)
+
+    def formula(totals: Totals) -> Array:
+        warn(totals, undefined(totals) > 0)
+        if isnan(fill):
+            return total(totals) / defined(totals)
+        return (total(totals) + fill * undefined(totals)) / rows.total_weight(totals)
+
+    return formula

@@ -1,0 +1,176 @@
+"""Metrics that rank the labels or documents within each row. Both arguments are (rows, labels)."""
+
+from math import inf
+
+import numpy as np
+
+from .._typing import Array, ArrayLike, Namespace, Result
+from ..backends import Backend
+from ..backends import symbolic as xp
+from ..backends.terms import REAL, Term
+from ..engine.metric import metric
+from ..inputs.faults import Cause
+from ..statistics import predictions
+from ..statistics.labels import indicator
+from ..statistics.order import last_of_ties
+from ..statistics.ranking import Steps, mean_within_row, nonzero, sorted_within_rows
+from ..statistics.rows import Rows
+from ..statistics.totals import Formula
+from . import options
+from .areas import precision
+
+
+def _scores(rows: Rows) -> Term:
+    if not rows.shape:
+        raise ValueError("y_true and y_score must both be (rows, labels), with two labels or more")
+    return predictions.scores(rows)
+
+
+def coverage_error(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+) -> Result:
+    """How far down the scores one must go, on average, to pass all of a row's true labels.
+
+    >>> coverage_error([[1, 0, 1]], [[0.9, 0.5, 0.2]])
+    3.0
+    """
+    return _coverage_error().score(y_true, sample_weight, mask, y_score=y_score)
+
+
+@metric(reads="scores", best="lowest")
+def _coverage_error(rows: Rows) -> Formula:
+    score, relevant = _scores(rows).astype(REAL), indicator(rows, "y_true")
+    lowest = xp.min(xp.where(relevant, score, inf), axis=-1)
+    return rows.mean("coverage", xp.sum(score >= lowest[..., None], axis=-1))
+
+
+def label_ranking_loss(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+) -> Result:
+    """The mean share of a row's pairs of a true and a false label in which the true one does not win.
+
+    >>> label_ranking_loss([[1, 0, 1]], [[0.9, 0.5, 0.2]])
+    0.5
+    """
+    return _label_ranking_loss().score(y_true, sample_weight, mask, y_score=y_score)
+
+
+@metric(reads="scores", best="lowest")
+def _label_ranking_loss(rows: Rows) -> Formula:
+    return rows.mean(
+        "misordered pairs",
+        mean_within_row(_scores(rows), indicator(rows, "y_true"), _share_not_below),
+    )
+
+
+def _share_not_below(xp: Namespace, steps: Steps) -> Array:
+    return steps.fp / nonzero(xp, steps.negatives)
+
+
+def label_ranking_average_precision_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+) -> Result:
+    """The mean over rows of the average precision of each row's labels; 1 for a row with none.
+
+    >>> round(label_ranking_average_precision_score([[1, 0, 1]], [[0.9, 0.5, 0.2]]), 4)
+    0.8333
+    """
+    return _label_ranking_average_precision_score().score(
+        y_true, sample_weight, mask, y_score=y_score
+    )
+
+
+@metric(reads="scores", best="highest")
+def _label_ranking_average_precision_score(rows: Rows) -> Formula:
+    score, relevant = _scores(rows), indicator(rows, "y_true")
+    return rows.mean(
+        "label ranking precision",
+        mean_within_row(score, relevant, precision) + ~xp.any(relevant, axis=-1),
+    )
+
+
+def dcg_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    k: int | None = None,
+    log_base: float = 2,
+    sample_weight: ArrayLike | None = None,
+    ignore_ties: bool = False,
+    mask: ArrayLike | None = None,
+) -> Result:
+    """The mean over rows of ``sum(gain / log(1 + rank))``, over the ``k`` highest scores.
+
+    Tied documents share their discounts equally. ``ignore_ties`` changes nothing.
+
+    >>> dcg_score([[3, 0, 2]], [[0.9, 0.5, 0.2]])
+    4.0
+    """
+    return _dcg_score(k, log_base).score(y_true, sample_weight, mask, y_score=y_score)
+
+
+@metric(reads="scores", best="highest")
+def _dcg_score(rows: Rows, k: int | None, log_base: float) -> Formula:
+    options.number("log_base", log_base, "positive, and not 1", lambda x: 0 < x < inf and x != 1)
+    mean = rows.mean(f"discounted gain to rank {k}", _gain(rows, _scores(rows), k))
+    return lambda totals: mean(totals) * float(np.log2(log_base))
+
+
+def ndcg_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    k: int | None = None,
+    sample_weight: ArrayLike | None = None,
+    ignore_ties: bool = False,
+    mask: ArrayLike | None = None,
+) -> Result:
+    """The mean over rows of ``dcg_score`` over that of the ideal order; 0 for a row without gain.
+
+    >>> round(ndcg_score([[3, 0, 2]], [[0.9, 0.5, 0.2]]), 4)
+    0.9386
+    """
+    return _ndcg_score(k).score(y_true, sample_weight, mask, y_score=y_score)
+
+
+@metric(reads="scores", best="highest")
+def _ndcg_score(rows: Rows, k: int | None) -> Formula:
+    gain, ideal = _gain(rows, _scores(rows), k), _gain(rows, None, k)
+    rows.require_within(rows.real("y_true"), 0, inf, "y_true", Cause.NEGATIVE)
+    return rows.mean(f"normalised gain to rank {k}", gain / (ideal + (ideal == 0)))
+
+
+def _gain(rows: Rows, score: Term | None, k: int | None) -> Term:
+    """A row's discounted gain in the order of the scores, or without any in the ideal order."""
+    if k is not None:
+        options.integer("k", k, 1)
+    rank = np.arange(1, rows.shape[0] + 1)
+    discounts = rows.graph.constant((rank <= (k or inf)) / np.log2(rank + 1))
+    return xp.rowwise(_discounted, rows.real("y_true"), score, discounts)
+
+
+def _discounted(backend: Backend, gains: Array, score: Array | None, discounts: Array) -> Array:
+    xp = backend.xp
+    if score is None:
+        return backend.total(xp.sort(gains, axis=-1) * xp.flip(discounts), axis=-1)
+    scores, (ordered,), segments = sorted_within_rows(backend, score, (gains,))
+    last = last_of_ties(backend, scores, segments)
+    if not (backend.host and last.all()):
+        run, size = backend.prefix_sums(last)[:-1], last.shape[0]
+        lengths = backend.scatter_add(run, xp.ones_like(run), size)
+        ordered = xp.take(backend.scatter_add(run, ordered, size), run) / xp.astype(
+            xp.take(lengths, run), backend.real
+        )
+    return backend.total(xp.reshape(ordered, gains.shape) * discounts, axis=-1)

@@ -1,0 +1,92 @@
+"""Any metric of hard predictions, at every threshold of a score."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from .._typing import Array, ArrayLike, Result
+from ..backends import Backend
+from ..engine.metric import Metric, declaration_of
+from ..engine.one_shot import delivered, evaluate
+from ..inputs.batch import read_batch
+from ..inputs.layout import flattened
+from .curves import confusion_matrix_at_thresholds
+
+
+def metric_at_thresholds(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    metric_func: Callable[..., Any],
+    *,
+    sample_weight: ArrayLike | None = None,
+    metric_params: Mapping[str, Any] | None = None,
+    mask: ArrayLike | None = None,
+) -> tuple[Result, Result]:
+    """``metric_func(y_true, y_score >= t)`` for each distinct score ``t``, and those, highest first.
+
+    The labels are 0 and 1. This library's label metrics take one sort in all; any other function
+    is called once for each threshold.
+
+    >>> metric_at_thresholds([0, 1, 1], [0.1, 0.4, 0.8], recall_score)
+    (array([0.5, 1. , 1. ]), array([0.8, 0.4, 0.1]))
+    """
+    function = partial(metric_func, **metric_params or {})
+    given = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
+    arrays, layout, backend, home = read_batch(
+        {n: x for n, x in given.items() if x is not None}, None
+    )
+    metric = count_metric(function)
+    if metric is None:
+        *_, thresholds = confusion_matrix_at_thresholds(**arrays, pos_label=1)
+        values = _one_by_one(backend, function, flattened(backend.xp, layout, arrays), thresholds)
+    else:
+        *counts, thresholds = confusion_matrix_at_thresholds(**(given if layout.names else arrays))
+        values = of_counts(backend, metric, counts, whole=sample_weight is None)
+    values, thresholds = delivered(home, [values, thresholds])
+    return values, thresholds
+
+
+def count_metric(function: Callable[..., Any]) -> Metric | None:
+    """What a function computes, if it is one of ours that confusion counts determine."""
+    plain = function
+    while isinstance(plain, partial):
+        plain = plain.func
+    if not getattr(plain, "__module__", "").startswith("arraymetrics."):
+        return None
+    metric = declaration_of(function).metric
+    return (
+        metric
+        if (metric.definition.reads, metric.definition.result) == ("labels", "fixed")
+        else None
+    )
+
+
+def of_counts(backend: Backend, metric: Metric, counts: list[Array], *, whole: bool) -> Array:
+    """A metric for each set of ``tn, fp, fn, tp``: each is a group of four weighted rows."""
+    xp, groups = backend.xp, counts[0].shape[0]
+    weights, cell = xp.reshape(xp.stack(counts, axis=1), (-1,)), backend.arange(4 * groups)
+    data = {
+        "y_true": cell & 2 > 0,
+        "y_pred": cell & 1 > 0,
+        "sample_weight": xp.astype(weights, backend.index) if whole else weights,
+        "mask": weights > 0,
+        "groups": cell >> 2,
+    }
+    (values,) = evaluate((metric,), data, 2, groups)
+    if isinstance(values, tuple):
+        values = xp.stack([xp.astype(x, backend.real) for x in values if x is not None], axis=1)
+    return values
+
+
+def _one_by_one(
+    backend: Backend, function: Callable[..., Any], columns: Mapping[str, Array], thresholds: Array
+) -> Array:
+    xp = backend.xp
+    if "mask" in columns:
+        keep = xp.astype(columns["mask"], xp.bool)
+        columns = {name: x[keep] for name, x in columns.items()}
+    weights = {name: x for name, x in columns.items() if name == "sample_weight"}
+    predictions = (xp.astype(columns["y_score"] >= t, xp.int32) for t in xp.unstack(thresholds))
+    return xp.stack(
+        [backend.asarray(function(columns["y_true"], p, **weights)) for p in predictions]
+    )

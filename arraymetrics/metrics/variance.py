@@ -1,0 +1,183 @@
+"""Scores that compare the errors, or the predictions, with the variance of the truth."""
+
+from .._typing import Array, ArrayLike, Result
+from ..backends.terms import REAL
+from ..engine.metric import metric
+from ..statistics.moments import Centre, centre, comoment
+from ..statistics.order import ranks
+from ..statistics.rows import Rows
+from ..statistics.totals import Formula, Totals
+from . import options
+from .targets import (
+    Multioutput,
+    averaged,
+    error,
+    explained,
+    mean_of,
+    output_average,
+    unless_single_row,
+)
+
+
+def r2_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: Multioutput = "uniform_average",
+    force_finite: bool = True,
+    mask: ArrayLike | None = None,
+) -> Result:
+    """The coefficient of determination, ``1 - sum((y - p)**2) / sum((y - mean(y))**2)``.
+
+    A constant truth scores 1 if it is predicted exactly and 0 if not; without ``force_finite``,
+    NaN and minus infinity.
+
+    >>> round(r2_score([250, 300, 210, 450, 320], [260, 295, 225, 440, 310]), 6)
+    0.983493
+    """
+    return _r2_score(multioutput, force_finite).score(y_true, sample_weight, mask, y_pred=y_pred)
+
+
+@metric(reads="values", best="highest", cellwise=True)
+def _r2_score(rows: Rows, multioutput: Multioutput, force_finite: bool) -> Formula:
+    score = _explained_share(
+        rows, rows.sum("squared error", error(rows) * error(rows)), multioutput, force_finite
+    )
+    return lambda totals: unless_single_row(rows, totals, score(totals))
+
+
+def _explained_share(
+    rows: Rows, unexplained: Formula, multioutput: Multioutput, force_finite: bool
+) -> Formula:
+    truth = mean_of(rows, "y_true")
+    spread = comoment(rows, truth, truth)
+    average = output_average(rows, multioutput, spread)
+    return lambda totals: average(
+        totals, explained(totals, unexplained(totals), spread(totals), force_finite)
+    )
+
+
+def adjusted_r2_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    n_features: int,
+    sample_weight: ArrayLike | None = None,
+    multioutput: Multioutput = "uniform_average",
+    force_finite: bool = True,
+    mask: ArrayLike | None = None,
+) -> Result:
+    """R2 with a charge for each feature, ``1 - (1 - R2) * (n - 1) / (n - n_features - 1)``.
+
+    Weights count as repeated rows: ``n`` is their sum. It must exceed ``n_features + 1``, or the
+    score is NaN.
+
+    >>> round(adjusted_r2_score([0, 1, 2, 3], [1, 1, 2, 3], n_features=1), 6)
+    0.7
+    """
+    return _adjusted_r2_score(n_features, multioutput, force_finite).score(
+        y_true, sample_weight, mask, y_pred=y_pred
+    )
+
+
+@metric(reads="values", best="highest")
+def _adjusted_r2_score(
+    rows: Rows, n_features: int, multioutput: Multioutput, force_finite: bool
+) -> Formula:
+    options.integer("n_features", n_features, 0)
+    r2 = _r2_score.build(rows, multioutput, force_finite)
+
+    def formula(totals: Totals) -> Array:
+        n = rows.total_weight(totals)
+        freedom = n - n_features - 1
+        totals.warn(freedom <= 0, "Adjusted R2 needs more rows, or weight, than n_features + 1.")
+        return totals.xp.where(
+            freedom > 0, 1 - (1 - r2(totals).T) * (n - 1) / freedom, float("nan")
+        ).T
+
+    return formula
+
+
+def explained_variance_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: Multioutput = "uniform_average",
+    force_finite: bool = True,
+    mask: ArrayLike | None = None,
+) -> Result:
+    """``1 - var(y - p) / var(y)``: like R2, but blind to a constant bias.
+
+    >>> explained_variance_score([1, 2, 3], [11, 12, 13])
+    1.0
+    """
+    return _explained_variance_score(multioutput, force_finite).score(
+        y_true, sample_weight, mask, y_pred=y_pred
+    )
+
+
+@metric(reads="values", best="highest", cellwise=True)
+def _explained_variance_score(rows: Rows, multioutput: Multioutput, force_finite: bool) -> Formula:
+    rows.widen()  # A large bias would leave few float32 digits for the variation about it.
+    bias = centre(rows, "errors", error(rows))
+    return _explained_share(rows, comoment(rows, bias, bias), multioutput, force_finite)
+
+
+def pearson_corrcoef(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: Multioutput = "uniform_average",
+    mask: ArrayLike | None = None,
+) -> Result:
+    """Linear correlation, ``cov(y, p) / sqrt(var(y) * var(p))``. NaN if either is constant.
+
+    >>> round(pearson_corrcoef([1, 2, 3], [1, 2, 9]), 4)
+    0.9177
+    """
+    return _pearson_corrcoef(multioutput).score(y_true, sample_weight, mask, y_pred=y_pred)
+
+
+@metric(reads="values", best="highest", cellwise=True)
+def _pearson_corrcoef(rows: Rows, multioutput: Multioutput) -> Formula:
+    return _correlation(rows, mean_of(rows, "y_true"), mean_of(rows, "y_pred"), multioutput)
+
+
+def spearman_corrcoef(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: Multioutput = "uniform_average",
+    mask: ArrayLike | None = None,
+) -> Result:
+    """The linear correlation of the ranks. Tied values share their mean rank.
+
+    >>> round(spearman_corrcoef([1, 2, 3], [1, 2, 9]), 4)
+    1.0
+    """
+    return _spearman_corrcoef(multioutput).score(y_true, sample_weight, mask, y_pred=y_pred)
+
+
+@metric(reads="values", best="highest", cellwise=True, keeps_rows=True)
+def _spearman_corrcoef(rows: Rows, multioutput: Multioutput) -> Formula:
+    rows.widen()
+    y, p = (
+        centre(rows, f"ranks of {name}", ranks(rows, rows.exact(name)).astype(REAL))
+        for name in ("y_true", "y_pred")
+    )
+    return _correlation(rows, y, p, multioutput)
+
+
+def _correlation(rows: Rows, y: Centre, p: Centre, multioutput: Multioutput) -> Formula:
+    yy, pp, yp = comoment(rows, y, y), comoment(rows, p, p), comoment(rows, y, p)
+
+    def formula(totals: Totals) -> Array:
+        xp, scale = totals.xp, yy(totals) ** 0.5 * pp(totals) ** 0.5
+        totals.warn(scale == 0, "The correlation with a constant is undefined, so it is NaN.")
+        return xp.maximum(xp.minimum(totals.divide(yp(totals), scale, float("nan")), 1.0), -1.0)
+
+    return averaged(rows, multioutput, formula)

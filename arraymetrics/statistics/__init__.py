@@ -1,0 +1,1 @@
+"""Statistics: what the rows are reduced to, how each is read by a formula, and how each merges."""

@@ -1,0 +1,273 @@
+"""Terms that say which class a row belongs to, and which it was predicted to."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from .._typing import Array
+from ..backends import symbolic as xp
+from ..backends.program import Reduction
+from ..backends.terms import BOOL, INDEX, LABEL, Term
+from ..inputs.faults import Cause
+from .rows import Rows
+from .sample import Sample, derived
+from .totals import Totals
+
+GREATER: Any = object()
+"""As a ``pos_label``: the greater of the two labels."""
+
+_HASHES = 2**22
+_LONGEST_TABLE = 2**16
+
+
+class UndiscoveredClasses(Exception):
+    """A metric cannot be planned until the engine has looked for the classes."""
+
+
+def codes(rows: Rows, labels: Sequence[Any], option: str = "labels") -> tuple[int, ...]:
+    """The integers that stand for labels in the columns."""
+    names = rows.layout.names
+    if len(set(labels)) != len(labels) or not labels:
+        raise ValueError(f"{option} must name at least one class, and each class once: {labels}")
+    if names is None:
+        if not all(isinstance(label, Real) and label % 1 == 0 for label in labels):
+            raise ValueError(f"{option} has {labels[0]!r}, but the labels in y_true are integers")
+        return tuple(map(int, labels))
+    if names and any(isinstance(x, Real) != isinstance(names[0], Real) for x in labels):
+        raise ValueError(
+            f"{option} has {labels[0]!r}, but the labels in y_true are like {names[0]!r}. "
+            f"Set {option}= accordingly"
+        )
+    known = rows.once("codes", lambda: {name: code for code, name in enumerate(names)})
+    return tuple(known.setdefault(label, len(known)) for label in labels)
+
+
+def spelling(labels: Any) -> str:
+    """A label, or several, in the name of a statistic: alike for 1, 1.0 and True."""
+    if isinstance(labels, tuple | list):
+        return f"[{', '.join(map(spelling, labels))}]"
+    return (
+        "the greater"
+        if labels is GREATER
+        else repr(int(labels) if isinstance(labels, Real) else labels)
+    )
+
+
+def spelled(rows: Rows, classes: Sequence[int]) -> list[Any]:
+    """Classes as the caller wrote them."""
+    if rows.layout.names is not None:
+        names = list(rows.shared.get("codes", rows.layout.names))
+        return [names[code] for code in classes]
+    dtypes = " ".join(rows.columns[name].dtype for name in ("y_true", "y_pred") if rows.has(name))
+    kind = float if "float" in dtypes else int if "int" in dtypes else bool
+    return [kind(code) for code in classes]
+
+
+def discovered(rows: Rows, *, predicted: bool, assume_ids: bool) -> tuple[int, ...] | None:
+    """The classes that an eager call found. None if it need not, or cannot, look."""
+    layout = rows.layout
+    if layout.mode != "eager" or layout.num_classes is not None:
+        return None
+    if layout.classes is not None:
+        rows.assumes_ids = True
+        return tuple(sorted(set().union(*layout.classes[: 1 + predicted]))) or None
+    if assume_ids and layout.names is None:
+        rows.assumes_ids = True
+        return None
+    raise UndiscoveredClasses
+
+
+def truth(rows: Rows, name: str = "y_true") -> Term:
+    """A label argument as integers, in range if ``num_classes`` was given."""
+    x, count = rows.label(name), rows.layout.num_classes
+    if count is not None:
+        if rows.layout.names is not None:
+            raise ValueError(f"num_classes= needs integer ids, but {name} holds text; use labels=")
+        rows.require_within(x, 0, count - 1, name, Cause.UNKNOWN_LABEL)
+    return x
+
+
+def indicator(rows: Rows, name: str) -> Term:
+    """A multilabel argument as booleans."""
+    if rows.layout.names is not None:
+        raise ValueError(f"{name} is two-dimensional, which means multilabel, so must hold 0 and 1")
+    if rows.column(name).dtype == BOOL:
+        return rows.in_cells(rows.column(name), False)
+    x = rows.label(name)
+    rows.require_within(x, 0, 1, name, Cause.NOT_INDICATOR)
+    return x == 1
+
+
+def position_among(rows: Rows, x: Term, classes: Sequence[int], argument: str | None) -> Term:
+    """Where each label stands in ``classes``. Any other label is a fault of the argument, or, if
+    there is none to blame, stands at ``len(classes)``."""
+    count, reach = len(classes), 2 ** (rows.layout.bits - 1)
+    # Unsigned labels wrap when they are cast to an index; so must the table.
+    table = {(label + reach) % (2 * reach) - reach: at for at, label in enumerate(classes)}
+    low, high = min(table), max(table)
+    in_order = list(classes) == list(range(low, low + count))
+    if argument is not None and in_order:
+        rows.require_within(x, low, high, argument, Cause.UNKNOWN_LABEL)
+        return x - low if low else x
+    if high - low <= max(_LONGEST_TABLE, 4 * count) and low > -reach:
+        places = np.full(high - low + 3, count)
+        places[[label - low + 1 for label in table]] = list(table.values())
+        found = xp.lookup(rows.graph.constant(places), x - (low - 1))
+    else:
+        ordered = rows.graph.constant(sorted(table))
+        nearest = xp.searchsorted(ordered, x)
+        places_of_ordered = rows.graph.constant([table[label] for label in sorted(table)])
+        found = xp.where(
+            xp.lookup(ordered, nearest) == x, xp.lookup(places_of_ordered, nearest), count
+        )
+    if argument is not None:
+        rows.require_within(found, 0, count - 1, argument, Cause.UNKNOWN_LABEL)
+    return found
+
+
+def column_classes(rows: Rows, source: str, labels: Sequence[Any] | None) -> tuple[int, ...]:
+    """The class that each column of scores stands for. One score for each row means two classes."""
+    (count,) = rows.column(source).shape or (2,)
+    declared = rows.layout.num_classes
+    if declared not in (None, count) or (labels is not None and len(labels) != count):
+        option = f"labels has {len(labels)}" if labels is not None else f"num_classes is {declared}"
+        raise ValueError(f"{source} has scores for {count} classes, but {option}")
+    if labels is None and declared is None:
+        labels = next((named for named in rows.named_classes if len(named) == count), None)
+    if labels is not None:
+        return codes(rows, sorted(labels))
+    found = discovered(rows, predicted=False, assume_ids=True)
+    if rows.layout.names is None and (found is None or 0 <= found[0] <= found[-1] < count):
+        return tuple(range(count))
+    if found is not None and len(found) == count:
+        return found
+    if found == (-1,) and count == 2:
+        return (-1, 1)
+    if found is None:
+        raise ValueError(
+            f"text labels in a stream or trace need labels= for the columns of {source}"
+        )
+    raise ValueError(
+        f"y_true has {len(found)} classes, {_listed(rows, found)}, but {source} has scores for "
+        f"{count}. Name the class of each column with labels="
+    )
+
+
+def true_column(rows: Rows, source: str, labels: Sequence[Any] | None) -> Term:
+    """Which column of the scores belongs to each row's true class."""
+    return position_among(rows, truth(rows), column_classes(rows, source, labels), "y_true")
+
+
+def _listed(rows: Rows, classes: Sequence[int]) -> str:
+    return ", ".join(map(repr, spelled(rows, classes[:6]))) + (", ..." if len(classes) > 6 else "")
+
+
+def is_positive(
+    rows: Rows,
+    terms: dict[str, Term],
+    pos_label: Any,
+    pair: Sequence[int] | None = None,
+    cure: str = "",
+    *,
+    needs_both: bool = False,
+) -> list[Term]:
+    """For each argument's labels, whether they are the positive one of at most two classes.
+
+    A metric that ``needs_both`` classes is undefined with one, whichever that is taken to be.
+    """
+    layout = rows.layout
+    positive = None if pos_label is GREATER else codes(rows, [pos_label], "pos_label")[0]
+    if pair is None and layout.num_classes is not None:
+        pair = range(max(layout.num_classes, 2))
+    if pair is None and layout.mode == "eager":
+        found = discovered(rows, predicted=len(terms) > 1, assume_ids=positive in (None, 0, 1))
+        pair = found or (0, 1)
+    if pair is None:
+        return _is_positive_undeclared(rows, terms, pos_label, positive)
+    if len(pair) > 2:
+        raise ValueError(f"there are {len(pair)} classes, {_listed(rows, pair)}, not two. {cure}")
+    if positive is None:
+        # A lone class is taken for one of 0 and 1, or of -1 and 1, if it can be.
+        usual = layout.names is None and tuple(pair) in ((-1,), (0,), (1,))
+        if len(pair) == 1 and not (usual or needs_both):
+            raise ValueError(f"y_true has one class, {_listed(rows, pair)}. Name both with labels=")
+        positive = 1 if usual else pair[-1]
+    elif len(pair) == 2 and positive not in pair:
+        raise ValueError(f"pos_label={pos_label!r} is not one of the labels, {_listed(rows, pair)}")
+    for name, x in terms.items():
+        if max(pair) - min(pair) <= 1:
+            rows.require_within(x, min(pair), max(pair), name, Cause.UNKNOWN_LABEL)
+        else:
+            rows.require(
+                _equals(rows, x, pair[0]) | _equals(rows, x, pair[1]), name, Cause.UNKNOWN_LABEL
+            )
+    return [_equals(rows, x, positive) for x in terms.values()]
+
+
+def _equals(rows: Rows, x: Term, label: int) -> Term:
+    return x == label if abs(label) < 2**31 else position_among(rows, x, [label], None) == 0
+
+
+def _is_positive_undeclared(
+    rows: Rows, terms: dict[str, Term], pos_label: Any, positive: int | None
+) -> list[Term]:
+    """Under a trace or in a stream, the negative class is whichever one other label occurs."""
+    y = terms["y_true"]
+    if positive is not None:
+        flags = [_equals(rows, x, positive) for x in terms.values()]
+    elif rows.layout.names is not None:
+        raise ValueError("text labels in a stream or trace need labels=, to tell which is positive")
+    elif rows.layout.mode == "stream":  # A batch of only ones could also be the lesser of 1 and 2.
+        rows.require_within(y, -1, 1, "y_true", Cause.UNKNOWN_LABEL)
+        flags = [y == 1]
+    else:
+        greater = derived(rows, _greater_label, (y,), INDEX, per_row=False)
+        flags = [y.astype(INDEX) == greater]
+        rows.require(
+            flags[0] | (greater > -(2 ** (rows.layout.bits - 1))), "y_true", Cause.UNKNOWN_LABEL
+        )
+    highest, lowest = [], []
+    for x, flag in zip(terms.values(), flags, strict=True):
+        if rows.layout.names is None:
+            mark = x & (_HASHES - 1)
+        else:  # Codes differ from batch to batch; the text does not.
+            marks = [crc32(repr(name).encode()) % _HASHES for name in (*rows.layout.names, "")]
+            mark = xp.lookup(rows.graph.constant(marks), x)
+        highest.append((mark + 1) * ~flag)
+        lowest.append((_HASHES - mark) * ~flag)
+    name = spelling(1 if positive is None and rows.layout.mode == "stream" else pos_label)
+    ends = [
+        rows.slot(
+            f"{end} label of {' and '.join(terms)} other than {name}",
+            "max",
+            Reduction("max", xp.maximum(*marked) if len(marked) > 1 else marked[0], None, ()),
+            (),
+        )
+        for end, marked in (("highest", highest), ("lowest", lowest))
+    ]
+
+    def fault(totals: Totals) -> Array:
+        several = ends[0](totals) + ends[1](totals) > _HASHES + 1
+        return several * Cause.THIRD_LABEL.at("y_true")
+
+    rows.once(ends[0].name, lambda: rows.late_faults.append(fault))
+    return flags
+
+
+def _greater_label(sample: Sample, y: Term) -> Array:
+    """The positive label; the lowest integer if there is a lone one that could be either."""
+    xp, index = sample.backend.xp, sample.backend.index
+    (x,) = sample.values(y)
+    bounds, keep = xp.iinfo(index), True if sample.keep is None else sample.keep
+    low, high = xp.min(xp.where(keep, x, bounds.max)), xp.max(xp.where(keep, x, bounds.min))
+    return xp.where(low == high, xp.where(xp.abs(low) <= 1, 1, bounds.min), high)
+
+
+def as_label(rows: Rows, column: Term, classes: Sequence[int]) -> Term:
+    """The class that a column of scores stands for."""
+    if list(classes) == list(range(len(classes))):
+        return column.astype(LABEL)
+    return xp.lookup(rows.graph.constant(classes), column).astype(LABEL)

@@ -1,0 +1,223 @@
+"""Centred moments: means, and spreads about them, that survive cancellation.
+
+Deviations are summed about a pivot near the mean, and corrected to the mean itself afterwards. The
+same correction moves two sets of rows to their common mean when they are merged.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._typing import Array, Namespace
+from ..backends import Backend, symbolic
+from ..backends.numpy import FORMULA_NAMESPACE
+from ..backends.program import MASK, Program
+from ..backends.terms import REAL, Term
+from .rows import Rows, Slot
+
+_SAMPLE = 4096
+
+
+class Deviation(NamedTuple):
+    value: Any
+    centre: Any
+    offset: Any
+    """``value - centre``, which may be known better than either."""
+
+
+Divergence = Callable[..., Any]
+"""``divergence(xp, *deviations)``: a product of offsets, or any other Bregman divergence."""
+
+Runner = Callable[[Backend, Mapping[str, Array]], tuple[list[Array], Array]]
+
+
+class Centre(NamedTuple):
+    """The mean of a term."""
+
+    slot: Slot
+    weight: Slot
+    deviation: Deviation
+
+
+class Spread(NamedTuple):
+    """The weighted total divergence of terms from their means."""
+
+    slot: Slot
+    centres: tuple[Centre, ...]
+    divergence: Divergence
+
+
+def centre(rows: Rows, name: str, x: Term, residue: Term | None = None) -> Centre:
+    """The mean of ``x + residue``."""
+
+    def make() -> Centre:
+        pivot = rows.graph.parameter(f"mean of {name}", REAL, rows.lead + x.shape)
+        pivot = rows.of_own_group(pivot)
+        offset = x - pivot if residue is None else (x - pivot) + residue
+        slot = rows.sum(f"mean of {name}", offset, kind="mean")
+        return Centre(slot, rows.weight_per(x.shape), Deviation(x, pivot, offset))
+
+    return rows.once((Centre, name), make)
+
+
+def spread(rows: Rows, name: str, divergence: Divergence, *centres: Centre) -> Slot:
+    def make() -> Spread:
+        term = divergence(symbolic, *(centre.deviation for centre in centres))
+        return Spread(rows.sum(name, term, kind="spread"), centres, divergence)
+
+    return rows.once((Spread, name), make).slot
+
+
+def comoment(rows: Rows, a: Centre, b: Centre) -> Slot:
+    """The weighted sum of products of deviations; of squares, if ``a`` is ``b``."""
+    return spread(rows, f"products about {a.slot.name} and {b.slot.name}", _product, a, b)
+
+
+def _product(xp: Namespace, a: Deviation, b: Deviation) -> Any:
+    return a.offset * b.offset
+
+
+def _ratio(xp: Namespace, numerator: Array, weight: Array) -> Array:
+    return numerator / xp.where(weight > 0, weight, xp.ones_like(weight))
+
+
+class Moments:
+    """Runs a program that has centres, and merges their statistics."""
+
+    def __init__(self, rows: Rows) -> None:
+        shared = rows.shared.values()
+        self.centres = [x for x in shared if isinstance(x, Centre)]
+        self.spreads = [x for x in shared if isinstance(x, Spread)]
+        self._narrow = rows.narrow
+        self._plain = rows.weight is None and rows.group is None and rows.cells is None
+        slots = [slot for centre in self.centres for slot in (centre.slot, centre.weight)]
+        self._centring = Program([s.reduction for s in slots if s.reduction], narrow=rows.narrow)
+        self._origin = {c.slot.name: np.zeros(c.slot.shape)[()] for c in self.centres}
+
+    def run(
+        self,
+        backend: Backend,
+        columns: Mapping[str, Array],
+        run: Runner,
+    ) -> tuple[list[Array], Array]:
+        """The program's values, with each mean as a pair: a pivot and an offset from it."""
+        rows = columns["y_true"].shape[0]
+        if not backend.host:
+            return self._run_blind(backend, columns, run)
+        pivots, rounding, loss = self._origin, np.float64, 64
+        if rows > _SAMPLE // max(x.size for x in pivots.values()):
+            rounding, loss = (np.float32, 2) if self._narrow else (rounding, loss)
+            pivots = self._recentred(backend, self._sample(columns), pivots)
+        for _ in range(3):
+            if rounding is np.float32:  # As the terms will see them.
+                pivots = {name: np.float64(np.float32(x)) for name, x in pivots.items()}
+            values, fault = run(backend, {**columns, **pivots})
+            about_pivots = [values[spread.slot.position] for spread in self.spreads]
+            self._correct(backend, values, pivots)
+            if fault or self._settled(values, about_pivots, loss):
+                return values, fault
+            pivots = {c.slot.name: sum(values[c.slot.position]) for c in self.centres}
+        self._drop_noise(np, values, about_pivots, np.finfo(rounding).eps)
+        return values, fault
+
+    def _run_blind(
+        self,
+        backend: Backend,
+        columns: Mapping[str, Array],
+        run: Runner,
+    ) -> tuple[list[Array], Array]:
+        """Without reading values: two rounds give the correctly rounded mean, so that a constant
+        has no spread at all. A sample will do if it cannot miss a group or all the weight."""
+        plain = self._plain and MASK not in columns
+        sample = self._sample(columns) if plain else columns
+        pivots = {c.slot.name: backend.zeros(c.slot.shape, backend.real) for c in self.centres}
+        pivots = self._recentred(backend, sample, pivots)
+        pivots = self._recentred(backend, sample if backend.bits == 64 else columns, pivots)
+        values, fault = run(backend, {**columns, **pivots})
+        about_pivots = [values[spread.slot.position] for spread in self.spreads]
+        self._correct(backend, values, pivots)
+        self._drop_noise(backend.xp, values, about_pivots, backend.xp.finfo(backend.real).eps)
+        return values, fault
+
+    def _sample(self, columns: Mapping[str, Array]) -> Mapping[str, Array]:
+        step = columns["y_true"].shape[0] // _SAMPLE | 1
+        names = columns.keys() & {"y_true", MASK, *self._centring.columns}
+        return {**columns, **{name: columns[name][::step, ...] for name in names}}
+
+    def _recentred(
+        self, backend: Backend, columns: Mapping[str, Array], pivots: Mapping[str, Array]
+    ) -> dict[str, Array]:
+        xp = backend.xp
+        results, _ = backend.run(self._centring, {**columns, **pivots})
+        moved = {}
+        for centre, total, weight in zip(self.centres, results[::2], results[1::2], strict=True):
+            weight = xp.astype(weight, backend.real)
+            weight = weight if weight.ndim == total.ndim else weight[..., None]
+            moved[centre.slot.name] = pivots[centre.slot.name] + _ratio(xp, total, weight)
+        return moved
+
+    def _correct(self, backend: Backend, values: list[Array], pivots: Mapping[str, Array]) -> None:
+        xp, means, weights = FORMULA_NAMESPACE if backend.host else backend.xp, {}, {}
+        for slot, weight_slot, _ in self.centres:
+            weight, pivot = values[weight_slot.position], pivots[slot.name]
+            if backend.host:
+                offset = values[slot.position] / (weight + (weight == 0))
+            else:
+                weight = xp.astype(weight, backend.real)
+                offset = _ratio(xp, values[slot.position], weight)
+            values[slot.position] = pivot, offset
+            means[slot.name], weights[slot.name] = Deviation(pivot + offset, pivot, offset), weight
+        for slot, centres, divergence in self.spreads:
+            excess = divergence(xp, *[means[centre.slot.name] for centre in centres])
+            weight = weights[centres[0].slot.name]
+            values[slot.position] = values[slot.position] - xp.where(
+                weight > 0, weight * excess, weight
+            )
+
+    def _settled(self, values: list[Array], about_pivots: Sequence[Array], loss: int) -> bool:
+        """Whether the correction cancelled few enough digits, in every spread of a single term."""
+        for (slot, centres, _), before in zip(self.spreads, about_pivots, strict=True):
+            if centres[0] is centres[-1]:
+                fine = before - loss * values[slot.position] <= 0
+                if not (fine.all() if slot.shape else fine):
+                    return False
+        return True
+
+    def _drop_noise(
+        self, xp: Namespace, values: list[Array], about_pivots: Sequence[Array], eps: float
+    ) -> None:
+        for spread, before in zip(self.spreads, about_pivots, strict=True):
+            after = values[spread.slot.position]
+            noise = xp.abs(after) < 8 * eps * xp.abs(before)
+            values[spread.slot.position] = xp.where(noise, xp.zeros_like(after), after)
+
+    def merge(
+        self, xp: Namespace, a: Callable[[Slot], Array], b: Callable[[Slot], Array]
+    ) -> dict[str, tuple[Array, Array]]:
+        """For each slot, two (high, low) pairs whose sum is its merged value."""
+        addends, moves = {}, {}
+        for slot, weight, _ in self.centres:
+            mean_a, mean_b = a(slot), b(slot)
+            weight_a, weight_b = a(weight)[0, ...], b(weight)[0, ...]
+            weight_a, weight_b = weight_a + a(weight)[1, ...], weight_b + b(weight)[1, ...]
+            gap = (mean_b[0, ...] - mean_a[0, ...]) + (mean_b[1, ...] - mean_a[1, ...])
+            from_a = gap * _ratio(xp, weight_b, weight_a + weight_b)
+            from_b = -gap * _ratio(xp, weight_a, weight_a + weight_b)
+            # Starting from the heavier side keeps the step, and so its rounding error, small.
+            start = xp.where(weight_a >= weight_b, mean_a, mean_b)
+            step = xp.where(weight_a >= weight_b, from_a, from_b)
+            addends[slot.name] = start, xp.stack([step, xp.zeros_like(step)])
+            mean = start[0, ...] + (start[1, ...] + step)
+            moves[slot.name] = (
+                (weight_a, Deviation(mean_a[0, ...] + mean_a[1, ...], mean, -from_a)),
+                (weight_b, Deviation(mean_b[0, ...] + mean_b[1, ...], mean, -from_b)),
+            )
+        for slot, centres, divergence in self.spreads:
+            low = b(slot)[1, ...]
+            for side in zip(*(moves[centre.slot.name] for centre in centres), strict=True):
+                weight_of_side = side[0][0]
+                gain = weight_of_side * divergence(xp, *(deviation for _, deviation in side))
+                low = xp.where(weight_of_side > 0, low + gain, low)
+            addends[slot.name] = a(slot), xp.stack([b(slot)[0, ...], low])
+        return addends

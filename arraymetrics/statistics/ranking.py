@@ -1,0 +1,209 @@
+"""How the positives rank among the negatives, from one sort that all rank metrics share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from .._typing import Array
+from ..backends import Backend, symbolic
+from ..backends.portable import Sorted
+from ..backends.terms import Term
+from .order import last_of_ties, preceding, running_totals, segment_totals, spread_over
+from .rows import Rows
+from .sample import Sample, Segmented
+from .totals import Formula, Totals
+
+
+class Steps(NamedTuple):
+    """The weight of positives and negatives at or above each distinct score, highest first."""
+
+    tp: Array
+    fp: Array
+    fp_above: Array
+    """The weight of the negatives strictly above."""
+    negatives: Array
+    """The weight of all the negatives that the score competes with."""
+
+
+Height = Callable[..., Array]
+"""``height(xp, steps, *options)``: what a positive with that score contributes."""
+
+
+class _Ordered(NamedTuple):
+    scores: Array
+    positive: Array
+    negative: Array | None
+    """Weights or booleans, like ``positive``. None if whatever is not positive counts once."""
+    segments: Array | None
+    number: int
+    """Of segments."""
+
+    def weights(self, span: slice) -> tuple[Array, Array]:
+        positive = self.positive[span]
+        return positive, ~positive if self.negative is None else self.negative[span]
+
+
+class _Sort:
+    """One sort of some scores, which carries every notion of positive that was asked for."""
+
+    def __init__(self, score: Term, weight: Term | None, pooled: bool) -> None:
+        self._score, self._weight, self._pooled = score, weight, pooled
+        self.flags: dict[Term, int] = {}
+
+    def __call__(self, sample: Sample, positive: Term) -> list[_Ordered]:
+        backend, flag = sample.backend, self.flags[positive]
+
+        def sort(piece: Segmented) -> tuple[Sorted, int]:
+            score, *carried = (
+                piece.arrays if piece.weight is None else (*piece.arrays, piece.weight)
+            )
+            ordered = backend.sort(
+                score, tuple(carried), piece.segments, piece.count, descending=True
+            )
+            return ordered, piece.count
+
+        def weighed(piece: tuple[Sorted, int]) -> _Ordered:
+            (scores, carried, segments), count = piece
+            is_positive, weight = carried[flag], carried[-1]
+            if len(carried) == len(self.flags):
+                return _Ordered(scores, is_positive, None, segments, count)
+            if weight.dtype == backend.xp.bool:
+                return _Ordered(
+                    scores, is_positive & weight, ~is_positive & weight, segments, count
+                )
+            positives = weight * backend.xp.astype(is_positive, weight.dtype)
+            return _Ordered(scores, positives, weight - positives, segments, count)
+
+        terms = (self._score, *self.flags)
+        pieces = sample.once(
+            self, lambda: backend.map(sort, sample.pieces(terms, self._weight, pooled=self._pooled))
+        )
+        return backend.map(weighed, pieces)
+
+
+class Ranking:
+    """Scores, and whether each is of a positive."""
+
+    def __init__(self, rows: Rows, sort: _Sort, positive: Term, shape: tuple[int, ...]) -> None:
+        sort.flags[positive] = len(sort.flags)
+        self._rows, self._sort, self._positive, self._shape = rows, sort, positive, shape
+        self._heights: dict[tuple[Height, tuple[Any, ...]], int] = {}
+        self._positions = rows.reserve(), rows.reserve()
+
+    def positives(self, totals: Totals) -> Array:
+        return totals.values[self._positions[0]]
+
+    def negatives(self, totals: Totals) -> Array:
+        return totals.values[self._positions[1]]
+
+    def mean(self, height: Height, *options: Any) -> Formula:
+        """The weighted mean of a height over the positives; 0 if there are none."""
+        if (height, options) not in self._heights:
+            self._heights[height, options] = self._rows.reserve()
+        position = self._heights[height, options]
+        return lambda totals: totals.values[position]
+
+    def measure(self, sample: Sample, values: list[Array]) -> None:
+        """Fill in the values that were asked for."""
+        if self._heights:
+            backend, heights = sample.backend, list(self._heights)
+            pieces = self._sort(sample, self._positive)
+            results = backend.map(lambda piece: _means(backend, piece, heights), pieces)
+            positions = (*self._positions, *self._heights.values())
+            for position, parts in zip(positions, zip(*results, strict=True), strict=True):
+                values[position] = sample.per_segment(list(parts), self._shape)
+
+    def curve(self, sample: Sample) -> tuple[Array, Array, Array]:
+        """True positives, false positives and the threshold at each distinct score, highest first."""
+        backend, xp = sample.backend, sample.backend.xp
+        (ordered,) = self._sort(sample, self._positive)
+        scores, positive, negative, _, _ = ordered
+        if negative is not None:  # A row of no weight sets no threshold.
+            real = xp.astype(positive, xp.bool) | xp.astype(negative, xp.bool)
+            if not xp.all(real) and xp.any(real):
+                ordered = _Ordered(scores[real], positive[real], negative[real], None, 1)
+        ends = xp.nonzero(last_of_ties(backend, ordered.scores, None))[0]
+        return *_running(backend, ordered, slice(None), ends), backend.lookup(ordered.scores, ends)
+
+
+def ranking(
+    rows: Rows, score: Term, positive: Term, weight: Term | None = None, *, pooled: bool = False
+) -> Ranking:
+    """Under the rows' own weights, unless others are given. ``pooled`` ranks all columns as one."""
+    assert rows.layout.mode != "stream", "a metric that needs all rows must say that it keeps them"
+    weight = rows.weight_of(score.shape) if weight is None else weight
+    sort = rows.once((_Sort, id(score), id(weight), pooled), lambda: _Sort(score, weight, pooled))
+    shape = () if pooled else score.shape
+    return rows.once((sort, id(positive)), lambda: Ranking(rows, sort, positive, shape))
+
+
+def mean_within_row(score: Term, positive: Term, height: Height, *options: Any) -> Term:
+    """A term: the mean height of a row's positives, when they are ranked within that row."""
+    return symbolic.rowwise(_mean_within_row, score, positive, height, options)
+
+
+def _mean_within_row(
+    backend: Backend, score: Array, positive: Array, height: Height, options: tuple[Any, ...]
+) -> Array:
+    scores, (flags,), segments = sorted_within_rows(backend, score, (positive,))
+    ordered = _Ordered(scores, flags, None, segments, score.shape[0])
+    return _means(backend, ordered, [(height, options)])[-1]
+
+
+def sorted_within_rows(backend: Backend, score: Array, carried: tuple[Array, ...]) -> Sorted:
+    """Flat arrays, in which each row is a segment, with its highest score first."""
+    xp, (rows, width) = backend.xp, score.shape
+    score, *flat = (xp.reshape(x, (-1,)) for x in (score, *carried))
+    return backend.sort(
+        score, tuple(flat), backend.arange(rows * width) // width, rows, descending=True
+    )
+
+
+def _means(
+    backend: Backend, ordered: _Ordered, heights: Sequence[tuple[Height, tuple[Any, ...]]]
+) -> list[Array]:
+    """For each segment: the weight of positives, that of negatives, and each mean height."""
+    xp, segments, count = backend.xp, ordered.segments, ordered.number
+    spans = backend.spans(ordered.scores) if segments is None else [slice(None)]
+    in_spans = backend.map(
+        lambda span: [segment_totals(backend, x, segments, count) for x in ordered.weights(span)],
+        spans,
+    )
+    tp_after, fp_after = (list(accumulate(x)) for x in zip(*in_spans, strict=True))
+
+    def sums(number: int) -> list[Array]:
+        ends = backend.positions(last_of_ties(backend, ordered.scores[spans[number]], segments))
+        tp, fp = _running(backend, ordered, spans[number], ends)
+        owners = None if segments is None else backend.lookup(segments, ends)
+        gain, fp_above = tp - preceding(backend, tp, owners), preceding(backend, fp, owners)
+        if number:
+            tp += tp_after[number - 1]
+            fp += fp_after[number - 1]
+            fp_above += fp_after[number - 1]
+        steps = Steps(tp, fp, fp_above, spread_over(backend, fp_after[-1], owners))
+        terms = [gain * height(xp, steps, *options) for height, options in heights]
+        return [segment_totals(backend, x, owners, count) for x in (gain, *terms)]
+
+    gain, *areas = (sum(x) for x in zip(*backend.map(sums, range(len(spans))), strict=True))
+    gain = nonzero(xp, gain)
+    return [tp_after[-1], fp_after[-1], *(area / gain for area in areas)]
+
+
+def nonzero(xp: Any, x: Array) -> Array:
+    """1 in place of 0, to divide by where the numerator is then 0 too."""
+    return x + xp.astype(x == 0, x.dtype)
+
+
+def _running(backend: Backend, ordered: _Ordered, span: slice, ends: Array) -> tuple[Array, Array]:
+    """The positive and the negative weight up to where each distinct score ends."""
+    segments, count = ordered.segments, ordered.number
+    tp = running_totals(backend, ordered.positive[span], segments, count, ends)
+    if (
+        ordered.negative is None
+        and segments is None
+        and (backend.bits == 64 or ends.shape[0] < 2**24)
+    ):
+        return tp, backend.xp.astype(ends + 1, backend.real) - tp
+    return tp, running_totals(backend, ordered.weights(span)[1], segments, count, ends)

@@ -1,0 +1,232 @@
+"""``Rows`` is what a metric is defined on. It collects the statistics and checks that are asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from math import inf, prod
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._typing import Array
+from ..backends import symbolic as xp
+from ..backends.program import MASK, Check, Reduction
+from ..backends.terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term
+from ..inputs.faults import Cause
+from ..inputs.layout import CELLS, Column, Layout
+from .totals import Formula, Totals
+
+Shared = TypeVar("Shared")
+Kind = Literal["add", "max", "mean", "spread"]
+
+_NARROW = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
+
+
+class Slot(NamedTuple):
+    """A statistic of fixed size. Its name identifies it, in a set and in saved states."""
+
+    name: str
+    position: int
+    kind: Kind
+    shape: Shape
+    reduction: Reduction | None
+    """None if no row of this layout adds anything."""
+
+    def __call__(self, totals: Totals) -> Array:
+        return totals.values[self.position]
+
+    def counts(self, totals: Totals) -> Array:
+        """The value as exact integers, unless it was weighted by floats."""
+        if totals.fractional:
+            return self(totals)
+        parts = (self(totals),) if totals.parts is None else totals.parts[self.position]
+        return sum(totals.xp.round(part).astype(totals.backend.index) for part in parts)
+
+
+class Rows:
+    """Symbolic rows of one layout. Weights, masks and groups are applied here, for every metric."""
+
+    def __init__(self, layout: Layout, named_classes: tuple[tuple[Any, ...], ...] = ()) -> None:
+        self.layout, self.graph = layout, Graph()
+        self.named_classes = named_classes
+        """Every ``labels=`` option among the metrics that share these rows."""
+        self.columns: dict[str, Column] = {column.name: column for column in layout.columns}
+        self.shape = self.columns["y_true"].shape
+        self.lead: Shape = () if layout.num_groups is None else (layout.num_groups,)
+        self.slots: dict[str, Slot] = {}
+        self.checks: dict[Hashable, Check] = {}
+        self.shared: dict[Hashable, Any] = {}
+        self.late_faults: list[Formula] = []
+        """Faults that only the merged statistics can show."""
+        self.assumes_ids = False
+        """Whether a label out of range might only mean that the classes need discovering."""
+        self.size = 0
+        self._precisions: dict[str, bool] = {}
+
+        self.cells = self.column(CELLS).astype(BOOL) if self.has(CELLS) else None
+        for name in (MASK, CELLS):
+            if self.has(name) and self.columns[name].dtype != BOOL:
+                given = self.column(name).astype(REAL)
+                self.require((given == 0) | (given == 1), MASK, Cause.NOT_BOOLEAN)
+        self.group = self._group() if self.lead else None
+        self.weight = self.real("sample_weight") if self.has("sample_weight") else None
+        if self.weight is not None:
+            self.require_within(self.weight, 0, inf, "sample_weight", Cause.NEGATIVE)
+        self.count = self.sum("rows", None, weighted=False)
+        self.total_weight = self.sum("weight", None)
+
+    # Terms
+
+    def has(self, name: str) -> bool:
+        return name in self.columns
+
+    def column(self, name: str) -> Term:
+        if not self.has(name):
+            raise ValueError(f"{name} is needed, but was not given")
+        return self.graph.column(*self.columns[name])
+
+    def real(self, name: str, *, finite: bool = True) -> Term:
+        """An argument as floats. Masked cells hold 1, for which every metric is defined."""
+        column = self.column(name)
+        if self.layout.names is not None and name in ("y_true", "y_pred"):
+            raise ValueError(f"{name} must hold numbers, but it holds {self.layout.names[0]!r}")
+        self._precisions[name] = column.dtype in _NARROW
+        x = self.in_cells(column.astype(REAL), 1.0)
+        if finite and "float" in column.dtype:
+            self.require_finite(x, name)
+        return x
+
+    def label(self, name: str) -> Term:
+        """An argument as integers."""
+        column = self.column(name)
+        if "float" in column.dtype:
+            x = self.in_cells(column.astype(REAL), 0.0)
+            self._precisions[name] = column.dtype in _NARROW
+            reach = 2.0**53 if self.layout.bits == 64 else 2.0**31 - 128
+            self.require_finite(x, name)
+            self.require_within(x, -reach, reach, name, Cause.NOT_WHOLE)
+            self.require(xp.ceil(x) == x, name, Cause.NOT_WHOLE)
+            return x.astype(LABEL)
+        return self.in_cells(column.astype(LABEL), 0)
+
+    def in_cells(self, x: Term, otherwise: float) -> Term:
+        if self.cells is None or x.shape != self.cells.shape:
+            return x
+        return xp.where(self.cells, x, otherwise)
+
+    def _group(self) -> Term:
+        ids, last = self.label("groups"), self.lead[0] - 1
+        self.require_within(ids, 0, last, "groups", Cause.UNKNOWN_GROUP)
+        return xp.minimum(xp.maximum(ids, 0), last)
+
+    def of_own_group(self, parameter: Term) -> Term:
+        """Each row's entry of a parameter that has one for each group."""
+        return parameter if self.group is None else xp.lookup(parameter, self.group)
+
+    def exact(self, name: str) -> Term:
+        """An argument, checked, in its own dtype: for sorting, where a cast could create ties."""
+        checked = self.real(name)
+        return self.column(name) if self.cells is None else checked
+
+    def widen(self) -> None:
+        """Ask for float64 where the backend has it, because float32 would be too coarse."""
+        self._precisions["asked"] = False
+
+    @property
+    def narrow(self) -> bool:
+        measured = self._precisions.keys() - {"sample_weight", "groups"}
+        return bool(measured) and all(self._precisions.values())
+
+    # Checks
+
+    def require_finite(self, x: Term, argument: str) -> None:
+        self.checks.setdefault(id(x), Check(x, None, Cause.NOT_FINITE.at(argument)))
+
+    def require_within(self, x: Term, low: float, high: float, argument: str, cause: Cause) -> None:
+        self.checks.setdefault((id(x), low, high), Check(x, (low, high), cause.at(argument)))
+
+    def require(self, condition: Term, argument: str, cause: Cause) -> None:
+        self.require_within(condition, 1, 1, argument, cause)
+
+    # Statistics
+
+    def weight_of(self, shape: Shape) -> Term | None:
+        """The weight of each entry of a term: zero in masked cells, None if all are 1."""
+        if not shape:
+            return self.weight
+        weight = None if self.weight is None else self.weight[..., None]
+        if self.cells is None:
+            return weight
+        return self.cells if weight is None else weight * self.cells
+
+    def sum(self, name: str, x: Term | None, *, weighted: bool = True, kind: Kind = "add") -> Slot:
+        """The weighted total of a term, or of 1."""
+        shape = () if x is None else x.shape
+        weight = self.weight_of(shape) if weighted else None
+        return self._reduce(name, kind, _product(weight, x), None, shape)
+
+    def mean(self, name: str, x: Term) -> Formula:
+        """The weighted mean of a term."""
+        total, weight = self.sum(name, x).position, self.weight_per(x.shape).position
+        return lambda totals: totals.values[total] / totals.values[weight]
+
+    def weight_per(self, shape: Shape) -> Slot:
+        """The total weight of each entry of a term of this shape."""
+        if not shape:
+            return self.total_weight
+        if self.cells is not None:
+            return self._reduce("weight per output", "add", self.weight_of(shape), None, shape)
+        return self.slot("weight per output", "add", self.total_weight.reduction, self.lead + shape)
+
+    def max(self, name: str, x: Term) -> Slot:
+        """The maximum of a non-negative term."""
+        return self._reduce(name, "max", x, None, x.shape)
+
+    def histogram(
+        self, name: str, index: Term, shape: Shape, x: Term | None = None, *, weighted: bool = True
+    ) -> Slot:
+        """The weighted total of a term, or of 1, in bins that ``index`` numbers in C order."""
+        weight = self.weight_of(index.shape) if weighted else None
+        return self._reduce(name, "add", _product(weight, x), index, shape)
+
+    def _reduce(
+        self, name: str, kind: Kind, x: Term | None, index: Term | None, shape: Shape
+    ) -> Slot:
+        if self.group is not None:
+            if index is None and shape:
+                index = self.graph.constant(np.arange(shape[0]))
+            first = self.group * prod(shape) if shape else self.group
+            index = first if index is None else (first[..., None] if index.shape else first) + index
+        if x is not None and x.dtype != BOOL and kind != "max":
+            x = x.astype(REAL)
+        index = None if index is None else index.astype(INDEX)
+        reduction = Reduction("max" if kind == "max" else "add", x, index, self.lead + shape)
+        return self.slot(name, kind, reduction, reduction.shape)
+
+    def slot(self, name: str, kind: Kind, reduction: Reduction | None, shape: Shape) -> Slot:
+        if name not in self.slots:
+            self.slots[name] = Slot(name, self.reserve(), kind, shape, reduction)
+        slot = self.slots[name]
+        assert key_of(slot.reduction) == key_of(reduction), f"two statistics are named {name!r}"
+        return slot
+
+    def reserve(self) -> int:
+        """A new position among the values that formulas are given."""
+        self.size += 1
+        return self.size - 1
+
+    def once(self, key: Hashable, make: Callable[[], Shared]) -> Shared:
+        """What ``make`` gave when a metric first asked under this key."""
+        if key not in self.shared:
+            self.shared[key] = make()
+        return self.shared[key]
+
+
+def key_of(reduction: Reduction | None) -> Hashable:
+    return reduction and (reduction.op, id(reduction.value), id(reduction.index), reduction.shape)
+
+
+def _product(weight: Term | None, x: Term | None) -> Term | None:
+    if weight is None or x is None:
+        return x if weight is None else weight
+    return weight & x if weight.dtype == x.dtype == BOOL else weight.astype(REAL) * x

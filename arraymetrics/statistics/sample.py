@@ -1,0 +1,143 @@
+"""All the rows at once, for statistics that must sort them and so cannot be merged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from .._typing import Array
+from ..backends import Backend
+from ..backends.program import MASK
+from ..backends.terms import Term
+from .rows import Rows
+from .totals import Formula
+
+Memo = TypeVar("Memo")
+
+_LONG_COLUMN = 2**15
+
+
+class Segmented(NamedTuple):
+    """Flat arrays, in which each pair of a group and a column is one segment."""
+
+    arrays: tuple[Array, ...]
+    weight: Array | None
+    """Zero for masked entries; booleans if there are no other weights; None if all count alike."""
+    segments: Array | None
+    count: int  # type: ignore[assignment]
+
+
+class Sample:
+    """The columns of a one-shot call."""
+
+    def __init__(
+        self, backend: Backend, columns: Mapping[str, Array], rows: Rows, shape: tuple[int, ...]
+    ) -> None:
+        self.backend, self.rows = backend, rows
+        self.given, self.shape = columns, shape
+        """The columns with their masked rows, and the shape that ``y_true`` came in."""
+        self.columns, self.keep = dict(columns), None
+        self._memo: dict[Hashable, Any] = {}
+        if MASK in columns:
+            self.keep = backend.xp.astype(columns[MASK], backend.xp.bool)
+            if backend.host and len(kept := backend.positions(self.keep)):
+                self.columns = {name: x[kept] for name, x in columns.items() if name != MASK}
+                self.keep = None
+
+    def once(self, key: Hashable, make: Callable[[], Memo]) -> Memo:
+        if key not in self._memo:
+            self._memo[key] = make()
+        return self._memo[key]
+
+    def values(self, *terms: Term | None) -> list[Array]:
+        wanted = [term for term in terms if term is not None]
+        values = iter(self.backend.evaluate(wanted, self.columns))
+        return [None if term is None else next(values) for term in terms]
+
+    def pieces(
+        self, terms: tuple[Term, ...], weight: Term | None, *, pooled: bool = False
+    ) -> list[Segmented]:
+        """The terms, cut into long columns or in one piece. ``pooled`` ignores the columns."""
+        xp, shape = self.backend.xp, terms[0].shape
+        group, weights, *arrays = self.values(self.rows.group, weight, *terms)
+        groups = self.rows.layout.num_groups or 1
+        if self.keep is not None:
+            keep = self.keep[:, None] if shape else self.keep
+            weights = keep if weights is None else xp.where(keep, weights, xp.zeros_like(weights))
+        if not shape:
+            return [Segmented(tuple(arrays), weights, group, groups)]
+        full = arrays[0].shape
+        *arrays, weights = (
+            None if x is None else xp.broadcast_to(x, full) for x in (*arrays, weights)
+        )
+        if self.backend.host and full[0] >= _LONG_COLUMN and not pooled:
+            return [
+                Segmented(
+                    tuple(x[:, column] for x in arrays),
+                    None if weights is None else weights[:, column],
+                    group,
+                    groups,
+                )
+                for column in range(shape[0])
+            ]
+        segments = None if group is None else group[:, None]
+        if not pooled:
+            first = self.backend.arange(shape[0])[None, :] * groups
+            segments, groups = first if segments is None else first + segments, groups * shape[0]
+        *arrays, weights, segments = (
+            None if x is None else xp.reshape(xp.broadcast_to(x, full).T, (-1,))
+            for x in (*arrays, weights, segments)
+        )
+        return [Segmented(tuple(arrays), weights, segments, groups)]
+
+    def per_segment(self, results: list[Array], shape: tuple[int, ...]) -> Array:
+        """One result for each segment of each piece, as groups by columns."""
+        xp, lead = self.backend.xp, self.rows.lead
+        if not shape:
+            return xp.reshape(results[0], lead)
+        by_column = xp.reshape(xp.concat([xp.reshape(x, (-1,)) for x in results]), shape + lead)
+        return by_column.T if lead else by_column
+
+    def per_row(self, results: list[Array], shape: tuple[int, ...]) -> Array:
+        """One result for each entry of each piece, as rows by columns."""
+        xp = self.backend.xp
+        return xp.reshape(xp.concat(results), (*shape, -1)).T if shape else results[0]
+
+
+class Derived(NamedTuple):
+    """A column or parameter that depends on all the rows, such as each row's rank."""
+
+    name: str
+    compute: Callable[[Sample], Array]
+    position: int | None
+    """Where formulas find a parameter."""
+
+
+def derived(
+    rows: Rows,
+    function: Callable[..., Array],
+    args: tuple[Any, ...],
+    dtype: str,
+    shape: tuple[int, ...] = (),
+    *,
+    per_row: bool = True,
+) -> Term:
+    """A term for ``function(sample, *args)``, which is computed before the pass over the rows."""
+    assert rows.layout.mode != "stream", "a metric that needs all rows must say that it keeps them"
+    key = (function, *(id(arg) if isinstance(arg, Term) else arg for arg in args))
+    name = f"derived {len(rows.shared)}"
+    name = rows.once(
+        key,
+        lambda: Derived(
+            name, lambda sample: function(sample, *args), None if per_row else rows.reserve()
+        ),
+    ).name
+    return (rows.graph.column if per_row else rows.graph.parameter)(name, dtype, shape)
+
+
+def value_of(rows: Rows, parameter: Term) -> Formula:
+    """Reads a derived parameter."""
+    found = (x for x in rows.shared.values() if isinstance(x, Derived))
+    (position,) = (x.position for x in found if x.name == parameter.args[0])
+    assert position is not None
+    return lambda totals: totals.values[position]
