@@ -6,7 +6,7 @@ A library is only imported once the caller has passed one of its arrays.
 from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import array_api_compat
 import numpy as np
@@ -20,9 +20,13 @@ __all__ = ["NUMPY", "Backend", "backend_of", "backend_of_namespace", "library_of
 _TUNED = ("jax", "cupy", "torch")
 
 
+def library_of(x: Any) -> str | None:
+    """The array library that an object belongs to, or None for data on the host."""
+    return _library_of(cast(type, type(x)))
+
+
 @cache
-def library_of(kind: type) -> str | None:
-    """The array library that a type belongs to, or None for data on the host."""
+def _library_of(kind: type) -> str | None:
     if issubclass(kind, np.ndarray | np.generic):
         return None
     for base in kind.__mro__:
@@ -34,7 +38,7 @@ def library_of(kind: type) -> str | None:
 
 def backend_of(named: Mapping[str, Any]) -> Backend:
     """The backend that results belong on, given the arguments of a call."""
-    libraries = {name: library for name, x in named.items() if (library := library_of(type(x)))}
+    libraries = {name: library for name, x in named.items() if (library := library_of(x))}
     if not libraries:
         return NUMPY
     (first, library), *others = libraries.items()

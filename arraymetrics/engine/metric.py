@@ -56,7 +56,7 @@ def metric(**facts: Any) -> Callable[[Callable[..., Formula]], Definition]:
 
 def _frozen(option: Any) -> Any:
     """An option as plain, hashable data."""
-    if library_of(type(option)) is not None:
+    if library_of(option) is not None:
         option = backend_of({"option": option}).to_host(option)
     if isinstance(option, Mapping):
         return tuple(sorted((key, _frozen(value)) for key, value in option.items()))

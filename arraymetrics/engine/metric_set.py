@@ -83,7 +83,7 @@ class MetricSet:
         lists them, in the order of the values' leading axis, under ``"groups"``.
         """
         num_groups, keys = self.num_groups, {}
-        if groups is not None and num_groups is None and library_of(type(groups)) is None:
+        if groups is not None and num_groups is None and library_of(groups) is None:
             if "groups" in self.metrics:
                 raise ValueError('the name "groups" is needed for the keys; rename that metric')
             groups, keys["groups"] = group_ids(groups, mask)
@@ -106,7 +106,7 @@ class MetricSet:
         mask: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> State:
-        """A state with no rows, for batches like this one. Only shapes, dtypes and devices matter."""
+        """A state with no rows, for batches of these shapes, dtypes and devices."""
         if groups is None and self.num_groups is not None:
             groups = 0
         data = _data(

@@ -68,7 +68,7 @@ class Plan:
     def reduce(
         self, backend: Backend, arrays: Mapping[str, Array]
     ) -> tuple[list[Array], Array, Sample | None]:
-        """The value of every statistic, the worst fault or 0, and the rows if formulas need them."""
+        """Every statistic's value, the worst fault or 0, and the rows if formulas need them."""
         columns, sample = flattened(backend.xp, self.layout, arrays), None
         if self._needs_sample:
             sample = Sample(backend, columns, self.rows, tuple(arrays["y_true"].shape))
@@ -199,8 +199,8 @@ def _check_fit(metric: Metric, rows: Rows) -> None:
 def check_traceable(metric: Metric) -> None:
     if metric.definition.result in ("curve", "report"):
         raise ValueError(
-            f"the length of {metric.definition.name} depends on the data, so it cannot run under a trace such as "
-            "jax.jit. Call it outside, on concrete arrays"
+            f"the length of {metric.definition.name} depends on the data, so it cannot run under "
+            "a trace such as jax.jit. Call it outside, on concrete arrays"
         )
 
 

@@ -62,7 +62,7 @@ def read_batch(
 
 
 def _read(name: str, x: ArrayLike, home: Backend) -> Array:
-    if library_of(type(x)) is None:
+    if library_of(x) is None:
         return to_numpy(name, x)
     if not hasattr(x, "ndim") or type(x).__name__ == "ShapeDtypeStruct":
         return np.broadcast_to(np.zeros((), x.dtype), x.shape)
@@ -80,7 +80,7 @@ def _dtype(name: str, x: Array, backend: Backend) -> Any:
 
 def moved(name: str, x: Array, backend: Backend) -> Array:
     """An argument on the device."""
-    if library_of(type(x)) is None:
+    if library_of(x) is None:
         x = np.asarray(x)
         if x.dtype.name in ("float16", "bfloat16"):
             x = x.astype(np.float32)

@@ -54,7 +54,7 @@ _MESSAGES = {
         "is two-dimensional, which means multilabel, but holds values other than 0 and 1. For "
         "class ids of this shape pass num_classes=; turn scores into labels with a threshold"
     ),
-    Cause.NEGATIVE: "holds negative values, which this metric is not defined for. Clip or mask them",
+    Cause.NEGATIVE: "holds negative values, for which this metric is undefined. Clip or mask them",
     Cause.NOT_POSITIVE: (
         "holds zero or negative values, but this metric needs it strictly positive. Clip or mask "
         "them"

@@ -39,7 +39,7 @@ def group_ids(groups: ArrayLike, mask: ArrayLike | None) -> tuple[Array, Array]:
     """Arbitrary keys as ids, and the sorted keys of the kept rows, which the ids stand for."""
     x = _coded("groups", to_numpy("groups", groups))
     hidden = np.ma.getmask(groups)
-    if mask is not None and library_of(type(mask)) is None:
+    if mask is not None and library_of(mask) is None:
         x = _without_masked(x, to_numpy(MASK, mask))
     x = _without_masked(x, ~hidden if hidden.any() else None)
     try:
@@ -55,7 +55,7 @@ def group_ids(groups: ArrayLike, mask: ArrayLike | None) -> tuple[Array, Array]:
 def _coded(name: str, x: Array) -> Coded:
     if isinstance(x, Coded):
         return x
-    if library_of(type(x)) is not None:
+    if library_of(x) is not None:
         raise ValueError(f"{name} holds numbers but the other labels are text; use one type")
     if x.dtype.kind in "iu" and x.size and x.min() >= 0 and x.max() < x.size:
         seen = np.bincount(x.ravel().astype(np.intp, copy=False)) > 0

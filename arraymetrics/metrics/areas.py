@@ -21,7 +21,7 @@ from ..engine.metric import metric
 from ..inputs.faults import Cause
 from ..statistics import predictions
 from ..statistics.binned import BinnedRanking
-from ..statistics.labels import GREATER, indicator, spelling, true_column
+from ..statistics.labels import GREATER, indicator, spelling_of_problem, true_column
 from ..statistics.order import balanced_weights
 from ..statistics.ranking import Height, Ranking, Steps, mean_within_row, nonzero, ranking
 from ..statistics.rows import Rows
@@ -245,7 +245,7 @@ def _averaged(
         options.integer("bins", bins, 1, MOST_BINS)
         if pos_label is GREATER and rows.layout.mode == "stream":
             pos_label = max(labels or [1])
-        name = f"{source} for labels {spelling(labels)} with {spelling(pos_label)} positive"
+        name = f"{source} for {spelling_of_problem(labels, pos_label)}"
         ranked = BinnedRanking(rows, name, score, positive, bins, pooled=pooled)
     by_column = _filled(area, ranked)
     if pooled or not score.shape or average is None:
@@ -280,17 +280,12 @@ def _filled(area: _Area, ranked: Ranking | BinnedRanking) -> Callable[..., Array
 
 
 def _over_rows(rows: Rows, area: _Area, score: Term, positive: Term) -> Formula:
-    if rows.cells is not None:
-        raise ValueError("average='samples' scores whole rows, so mask needs one entry for each")
-    positives, name = (
-        symbolic.sum(positive, axis=-1),
-        f"{area.height[0].__name__}{area.height[1:]} within rows",
-    )
-    lacking = (
-        (positives == 0) | (positives == score.shape[0]) if area.needs_negatives else positives == 0
-    )
+    name = f"{area.height[0].__name__}{area.height[1:]} within rows"
+    lacking = ~symbolic.any(positive, axis=-1)
+    if area.needs_negatives:
+        lacking = lacking | ~symbolic.any(rows.in_cells(~positive, False), axis=-1)
     undefined = rows.sum(f"rows without {name}", lacking)
-    mean = rows.mean(name, mean_within_row(score, positive, *area.height))
+    mean = rows.mean(name, mean_within_row(rows, score, positive, *area.height))
 
     def formula(totals: Totals) -> Array:
         totals.warn(undefined(totals) > 0, area.message, area.category)
@@ -313,7 +308,7 @@ def _one_against_one(
     )
     against_each = _filled(area, balanced)
     plain = ranking(rows, score, positive) if average == "weighted" else None
-    against_rest = plain and plain.mean(*area.height)
+    against_rest = None if plain is None else plain.mean(*area.height)
 
     def formula(totals: Totals) -> Array:
         xp, occurs = totals.xp, balanced.positives(totals) > 0

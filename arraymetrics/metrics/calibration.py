@@ -9,7 +9,7 @@ from ..backends import symbolic as xp
 from ..backends.terms import INDEX, REAL, Term
 from ..engine.metric import metric
 from ..statistics import predictions
-from ..statistics.labels import GREATER, spelling, true_column
+from ..statistics.labels import GREATER, spelling_of_problem, true_column
 from ..statistics.order import cut_points
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
@@ -137,7 +137,7 @@ def _bins(
         if strategy == "uniform"
         else xp.searchsorted(cut_points(rows, p, n_bins), p)
     )
-    name = f"{n_bins} {strategy} bins for labels {spelling(labels)} with {spelling(pos_label)} positive"
+    name = f"{n_bins} {strategy} bins for {spelling_of_problem(labels, pos_label)}"
     events = rows.histogram(f"events in {name}", index * 2 + happened, (n_bins, 2))
     predicted = rows.histogram(f"probability in {name}", index, (n_bins,), p)
     return lambda totals: (

@@ -178,8 +178,8 @@ def class_likelihood_ratios(
 ) -> tuple[Result, Result]:
     """LR+, ``sensitivity / (1 - specificity)``, and LR-, ``(1 - sensitivity) / specificity``.
 
-    The positive class is the second of ``labels``, or else the greater one. A ratio whose divisor is
-    0 becomes ``replace_undefined_by``: NaN, 1, or a dict with the keys ``"LR+"`` and ``"LR-"``.
+    The positive class is the second of ``labels``, or else the greater one. A ratio whose divisor
+    is 0 becomes ``replace_undefined_by``: NaN, 1, or a dict with the keys ``"LR+"`` and ``"LR-"``.
 
     >>> class_likelihood_ratios([1, 1, 0, 0, 0, 0], [1, 0, 1, 0, 0, 0])
     (2.0, 0.6666666666666666)

@@ -1,6 +1,6 @@
 """Curves over all the thresholds of a binary score. A row is positive at or above a threshold.
 
-Without ``pos_label``, the labels must be 0 and 1, or -1 and 1. With it, all other labels are negative.
+Without ``pos_label``, the labels must be 0 and 1, or -1 and 1. With it, all others are negative.
 """
 
 from collections.abc import Callable
@@ -233,7 +233,7 @@ def _det_curve(rows: Rows, pos_label: Any, drop_intermediate: bool) -> Formula:
 
 
 def auc(x: ArrayLike, y: ArrayLike) -> Result:
-    """The area under the points ``(x, y)`` by the trapezoid rule. ``x`` must only rise, or only fall.
+    """The area under the points ``(x, y)`` by the trapezoid rule. ``x`` must be monotonic.
 
     >>> auc([0, 0.5, 1], [0, 1, 1])
     0.75

@@ -213,7 +213,7 @@ def huber_loss(
     multioutput: Multioutput = "uniform_average",
     mask: ArrayLike | None = None,
 ) -> Result:
-    """The mean of ``e**2 / 2`` for errors up to ``delta``, and ``delta * (|e| - delta / 2)`` beyond.
+    """The mean of ``e**2 / 2`` for errors up to ``delta``, then ``delta * (|e| - delta / 2)``.
 
     >>> huber_loss([0, 0], [0.5, 3])
     1.3125

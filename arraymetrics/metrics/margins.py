@@ -8,7 +8,7 @@ from .._typing import Array, ArrayLike, Result
 from ..backends import symbolic as xp
 from ..engine.metric import metric
 from ..statistics import predictions
-from ..statistics.labels import GREATER, spelling, true_column
+from ..statistics.labels import GREATER, spelling_of_problem, true_column
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
 from . import options
@@ -47,7 +47,9 @@ def _hinge_loss(rows: Rows, labels: ArrayLike | None) -> Formula:
         margin = xp.pick(score, column) - xp.max(xp.replace(score, column, -inf), axis=-1)
     else:
         margin = score * (2.0 * predictions.positive_rows(rows, GREATER, labels, source) - 1.0)
-    return rows.mean(f"hinge loss for labels {spelling(labels)}", xp.maximum(1.0 - margin, 0.0))
+    return rows.mean(
+        f"hinge loss for {spelling_of_problem(labels, None)}", xp.maximum(1.0 - margin, 0.0)
+    )
 
 
 def top_k_accuracy_score(
@@ -80,7 +82,7 @@ def _top_k_accuracy_score(rows: Rows, k: int, normalize: bool, labels: ArrayLike
     options.integer("k", k, 1)
     _one_class_per_row(rows)
     source, score = predictions.source_of(rows, "scores"), predictions.scores(rows)
-    name, (classes,) = f"top {k} hits for labels {spelling(labels)}", score.shape or (2,)
+    name, (classes,) = f"top {k} hits for {spelling_of_problem(labels, None)}", score.shape or (2,)
     if score.shape:
         column = true_column(rows, source, labels)
         own, later = (

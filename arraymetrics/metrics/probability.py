@@ -14,7 +14,7 @@ from ..engine.metric import metric
 from ..inputs.faults import Cause
 from ..statistics import predictions
 from ..statistics.counts import of_other_classes
-from ..statistics.labels import GREATER, indicator, spelling, true_column
+from ..statistics.labels import GREATER, indicator, spelling_of_problem, true_column
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
 from . import options
@@ -30,7 +30,7 @@ class _Problem:
     def __init__(self, rows: Rows, labels: ArrayLike | None, pos_label: Any = None) -> None:
         self.rows, self.source = rows, predictions.source_of(rows, "probabilities")
         self.shape = rows.column(self.source).shape
-        self.name = f"labels {spelling(labels and sorted(labels))}"
+        self.name = spelling_of_problem(labels, None if self.shape else pos_label)
         if rows.shape:
             self.truth = indicator(rows, "y_true")
             if self.source == "logits":
@@ -40,7 +40,6 @@ class _Problem:
         else:
             positive = GREATER if pos_label is None else pos_label
             self.truth = predictions.positive_rows(rows, positive, labels, self.source)
-            self.name += "" if pos_label is None else f" with {spelling(pos_label)} positive"
         self._warn = predictions.warning_unless_normalised(rows)
 
     def total(self, name: str, loss: Term) -> Formula:

@@ -55,7 +55,7 @@ def label_ranking_loss(
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
 ) -> Result:
-    """The mean share of a row's pairs of a true and a false label in which the true one does not win.
+    """The mean share of a row's true-false pairs of labels that the true one does not win.
 
     >>> label_ranking_loss([[1, 0, 1]], [[0.9, 0.5, 0.2]])
     0.5
@@ -67,7 +67,7 @@ def label_ranking_loss(
 def _label_ranking_loss(rows: Rows) -> Formula:
     return rows.mean(
         "misordered pairs",
-        mean_within_row(_scores(rows), indicator(rows, "y_true"), _share_not_below),
+        mean_within_row(rows, _scores(rows), indicator(rows, "y_true"), _share_not_below),
     )
 
 
@@ -97,7 +97,7 @@ def _label_ranking_average_precision_score(rows: Rows) -> Formula:
     score, relevant = _scores(rows), indicator(rows, "y_true")
     return rows.mean(
         "label ranking precision",
-        mean_within_row(score, relevant, precision) + ~xp.any(relevant, axis=-1),
+        mean_within_row(rows, score, relevant, precision) + ~xp.any(relevant, axis=-1),
     )
 
 

@@ -28,7 +28,7 @@ def error(rows: Rows) -> Term:
     (y, y_low), (p, p_low) = _words(rows, "y_true"), _words(rows, "y_pred")
     if y_low is None and p_low is None:
         return y - p
-    return (y - p) + ((0.0 if y_low is None else y_low) - (0.0 if p_low is None else p_low))  # type: ignore[operator]
+    return (y - p) + ((0.0 if y_low is None else y_low) - (0.0 if p_low is None else p_low))
 
 
 def mean_of(rows: Rows, name: str) -> Centre:
@@ -106,7 +106,7 @@ def unless_single_row(rows: Rows, totals: Totals, score: Array) -> Array:
 def explained(
     totals: Totals, unexplained: Array, spread: Array, force_finite: bool = True
 ) -> Array:
-    """The share of a spread that is explained. Of none: 1 if the fit is perfect, and otherwise 0."""
+    """The share of a spread that is explained. Of none: 1 for a perfect fit, otherwise 0."""
     if not force_finite:
         return 1 - unexplained / spread
     return 1 - totals.divide(unexplained, spread, unexplained != 0)

@@ -22,7 +22,7 @@ def metric_at_thresholds(
     metric_params: Mapping[str, Any] | None = None,
     mask: ArrayLike | None = None,
 ) -> tuple[Result, Result]:
-    """``metric_func(y_true, y_score >= t)`` for each distinct score ``t``, and those, highest first.
+    """``metric_func(y_true, y_score >= t)`` at each distinct score ``t``, and those, falling.
 
     The labels are 0 and 1. This library's label metrics take one sort in all; any other function
     is called once for each threshold.

@@ -39,7 +39,7 @@ def _bin_of_cell(bins: int) -> Array:
         (_BELOW_ONE, False),
         (_BEYOND, True),
     ):
-        density = np.interp(powers, *np.transpose(knots), right=0)
+        density = np.interp(powers, [at for at, _ in knots], [share for _, share in knots], right=0)
         sides.append(np.rint(16 * density).astype(np.int64)[:: 1 if rising else -1])
     shares = np.concatenate(sides)
     table = np.minimum((shares.cumsum() - shares) * bins // shares.sum(), bins - 1).reshape(4, -1)

@@ -27,7 +27,7 @@ class ConfusionCounts(NamedTuple):
 
 
 def label_pairs(rows: Rows) -> tuple[Term, Term, tuple[int, ...] | None]:
-    """True and predicted labels, as indicators if multilabel, and the classes if scores fix them."""
+    """True and predicted labels, or indicators, and the classes if scores have fixed them."""
     y = indicator(rows, "y_true") if rows.shape else truth(rows)
     predicted, classes = predicted_labels(rows)
     if classes is not None:

@@ -49,11 +49,15 @@ def spelling(labels: Any) -> str:
     """A label, or several, in the name of a statistic: alike for 1, 1.0 and True."""
     if isinstance(labels, tuple | list):
         return f"[{', '.join(map(spelling, labels))}]"
-    return (
-        "the greater"
-        if labels is GREATER
-        else repr(int(labels) if isinstance(labels, Real) else labels)
-    )
+    if labels is GREATER:
+        return "the greater"
+    return repr(int(labels) if isinstance(labels, float | int) else labels)
+
+
+def spelling_of_problem(labels: Sequence[Any] | None, pos_label: Any) -> str:
+    """The options that say which class a score is for, in the name of a statistic."""
+    ordered = "the classes" if labels is None else f"labels {spelling(sorted(labels))}"
+    return ordered if pos_label is None else f"{ordered} with {spelling(pos_label)} positive"
 
 
 def spelled(rows: Rows, classes: Sequence[int]) -> list[Any]:
@@ -221,11 +225,12 @@ def _is_positive_undeclared(
     elif rows.layout.names is not None:
         raise ValueError("text labels in a stream or trace need labels=, to tell which is positive")
     elif rows.layout.mode == "stream":  # A batch of only ones could also be the lesser of 1 and 2.
-        rows.require_within(y, -1, 1, "y_true", Cause.UNKNOWN_LABEL)
-        flags = [y == 1]
+        for name, x in terms.items():
+            rows.require_within(x, -1, 1, name, Cause.UNKNOWN_LABEL)
+        flags = [x == 1 for x in terms.values()]
     else:
         greater = derived(rows, _greater_label, (y,), INDEX, per_row=False)
-        flags = [y.astype(INDEX) == greater]
+        flags = [x.astype(INDEX) == greater for x in terms.values()]
         rows.require(
             flags[0] | (greater > -(2 ** (rows.layout.bits - 1))), "y_true", Cause.UNKNOWN_LABEL
         )

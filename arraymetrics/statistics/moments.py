@@ -54,9 +54,11 @@ def centre(rows: Rows, name: str, x: Term, residue: Term | None = None) -> Centr
     def make() -> Centre:
         pivot = rows.graph.parameter(f"mean of {name}", REAL, rows.lead + x.shape)
         pivot = rows.of_own_group(pivot)
-        offset = x - pivot if residue is None else (x - pivot) + residue
+        value, offset = x, x - pivot
+        if residue is not None:
+            value, offset = value + residue, offset + residue
         slot = rows.sum(f"mean of {name}", offset, kind="mean")
-        return Centre(slot, rows.weight_per(x.shape), Deviation(x, pivot, offset))
+        return Centre(slot, rows.weight_per(x.shape), Deviation(value, pivot, offset))
 
     return rows.once((Centre, name), make)
 
@@ -105,7 +107,9 @@ class Moments:
         rows = columns["y_true"].shape[0]
         if not backend.host:
             return self._run_blind(backend, columns, run)
-        pivots, rounding, loss = self._origin, np.float64, 64
+        pivots: dict[str, Array] = self._origin
+        rounding: Any = np.float64
+        loss = 64
         if rows > _SAMPLE // max(x.size for x in pivots.values()):
             rounding, loss = (np.float32, 2) if self._narrow else (rounding, loss)
             pivots = self._recentred(backend, self._sample(columns), pivots)

@@ -146,7 +146,7 @@ def _cut_points(sample: Sample, x: Term, parts: int) -> Array:
 
 
 def cut_points(rows: Rows, x: Term, parts: int) -> Term:
-    """A parameter: the highest value in each of some parts of equal weight; infinity for the last."""
+    """A parameter: the highest value in each part of equal weight; infinity for the last."""
     return derived(rows, _cut_points, (x, parts), REAL, (parts,), per_row=False)
 
 

@@ -116,7 +116,7 @@ class Ranking:
                 values[position] = sample.per_segment(list(parts), self._shape)
 
     def curve(self, sample: Sample) -> tuple[Array, Array, Array]:
-        """True positives, false positives and the threshold at each distinct score, highest first."""
+        """True positives, false positives and the threshold at each score, highest first."""
         backend, xp = sample.backend, sample.backend.xp
         (ordered,) = self._sort(sample, self._positive)
         scores, positive, negative, _, _ = ordered
@@ -139,17 +139,20 @@ def ranking(
     return rows.once((sort, id(positive)), lambda: Ranking(rows, sort, positive, shape))
 
 
-def mean_within_row(score: Term, positive: Term, height: Height, *options: Any) -> Term:
+def mean_within_row(rows: Rows, score: Term, positive: Term, height: Height, *options: Any) -> Term:
     """A term: the mean height of a row's positives, when they are ranked within that row."""
-    return symbolic.rowwise(_mean_within_row, score, positive, height, options)
+    negative = None if rows.cells is None else ~positive & rows.cells
+    return symbolic.rowwise(_mean_within_row, score, positive, negative, (height, options))
 
 
 def _mean_within_row(
-    backend: Backend, score: Array, positive: Array, height: Height, options: tuple[Any, ...]
+    backend: Backend, score: Array, positive: Array, negative: Array | None, height: Any
 ) -> Array:
-    scores, (flags,), segments = sorted_within_rows(backend, score, (positive,))
-    ordered = _Ordered(scores, flags, None, segments, score.shape[0])
-    return _means(backend, ordered, [(height, options)])[-1]
+    carried = (positive,) if negative is None else (positive, negative)
+    scores, flags, segments = sorted_within_rows(backend, score, carried)
+    negative = None if negative is None else flags[1]
+    ordered = _Ordered(scores, flags[0], negative, segments, score.shape[0])
+    return _means(backend, ordered, [height])[-1]
 
 
 def sorted_within_rows(backend: Backend, score: Array, carried: tuple[Array, ...]) -> Sorted:

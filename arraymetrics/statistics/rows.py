@@ -1,10 +1,11 @@
-"""``Rows`` is what a metric is defined on. It collects the statistics and checks that are asked for."""
+"""``Rows`` is what a metric is defined on. It collects the statistics and checks asked for."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from math import inf, prod
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -22,7 +23,8 @@ Kind = Literal["add", "max", "mean", "spread"]
 _NARROW = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
 
 
-class Slot(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Slot:
     """A statistic of fixed size. Its name identifies it, in a set and in saved states."""
 
     name: str

@@ -25,7 +25,7 @@ def _mesh_of(arrays: Any) -> Any:
 
 
 def automatic(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Lets the compiler partition ``function``: Explicit axes have no rule for sorts or scatters."""
+    """Lets the compiler partition ``function``: Explicit axes refuse sorts and scatters."""
 
     def arraymetrics(*arrays: Any) -> Any:
         mesh = _mesh_of(arrays)
@@ -46,7 +46,7 @@ def typed_like(x: Array, arrays: Sequence[Array]) -> Array:
     """``x``, varying over the manual axes that the arrays do, as a ``scan`` carry must."""
     axes = set().union(*map(_varying_axes, arrays))
     axes = axes or set(jax.sharding.get_abstract_mesh().manual_axes)
-    return lax.pcast(x, tuple(axes), to="varying") if axes else x  # type: ignore[no-untyped-call]
+    return lax.pcast(x, tuple(axes), to="varying") if axes else x
 
 
 def gather(x: Array, axis_name: Any) -> Array:

@@ -72,7 +72,7 @@ class BlockedProgram:
         if rows <= self._block_rows:
             return self._reduce_block(columns, slice(0, rows))
         blocks = ceil(rows / self._block_rows)
-        spans = max(min(_MOST_SPANS, _SCRATCH_BYTES // (32 * self._result_size)), 2)
+        spans = max(min(_MOST_SPANS, _SCRATCH_BYTES // (32 * self._result_size + 1)), 2)
         faulty: list[int] = []
 
         def reduce_span(span: slice) -> Outcome:

@@ -1,0 +1,73 @@
+"""The array library under test, behind one small interface."""
+
+import numpy as np
+
+NAMES = ("numpy", "strict", "jax32", "jax64", "torch", "cupy")
+JAX = ("jax32", "jax64")
+
+
+class Library:
+    def __init__(self, name):
+        self.name, self.is_jax = name, name in JAX
+        self.float = np.float32 if name == "jax32" else np.float64
+        self.tolerance = 1e-6 if name == "jax32" else 1e-12
+        self.device = None
+        if name == "numpy":
+            self.xp = np
+        elif name == "strict":
+            import array_api_strict
+
+            # Arrays on this device refuse to become NumPy arrays behind our back.
+            self.xp, self.device = array_api_strict, array_api_strict.Device("device1")
+        elif self.is_jax:
+            import jax
+
+            jax.config.update("jax_enable_x64", name == "jax64")
+            jax.config.update("jax_num_cpu_devices", 4)
+            self.xp = jax.numpy
+        else:
+            self.xp = __import__(name)
+
+    def array(self, x, dtype=None):
+        x = np.asarray(x, dtype)
+        if self.name == "strict":
+            return self.xp.asarray(x, device=self.device)
+        return self.xp.asarray(x.copy())
+
+    def arrays(self, data):
+        return {name: self.array(x) for name, x in data.items()}
+
+    def owns(self, x):
+        """Whether a result has stayed where the data was."""
+        if self.name == "numpy":
+            return type(x) in (float, int, np.ndarray)
+        example = self.array([0])
+        return type(x) is type(example) and x.device == example.device
+
+    def ways(self, function):
+        """The function, and under JAX also its jitted form."""
+        return [function, __import__("jax").jit(function)] if self.is_jax else [function]
+
+
+def to_numpy(x):
+    if type(x).__module__.startswith("array_api_strict"):
+        return np.from_dlpack(x, device="cpu")
+    return x.get() if type(x).__module__.startswith("cupy") else np.asarray(x)
+
+
+def assert_close(actual, expected, tolerance, *, bounded=True):
+    """Relative agreement; for scores that are bounded by 1, absolute. Containers must match."""
+    if isinstance(expected, dict):
+        assert set(actual) == set(expected)
+        for key in expected:
+            assert_close(actual[key], expected[key], tolerance, bounded=bounded)
+    elif isinstance(expected, tuple):
+        assert isinstance(actual, tuple)
+        for a, b in zip(actual, expected, strict=True):
+            assert_close(a, b, tolerance, bounded=bounded)
+    elif expected is None or isinstance(expected, str):
+        assert actual == expected
+    else:
+        actual, expected = to_numpy(actual), to_numpy(expected).astype(np.float64)
+        assert actual.shape == expected.shape
+        np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * bounded)

@@ -1,0 +1,244 @@
+"""The table of cases. A row runs against the references and through every law, on every backend."""
+
+import inspect
+import warnings
+from fractions import Fraction
+from functools import partial
+from math import nan
+
+import numpy as np
+import pytest
+import sklearn.calibration
+import sklearn.metrics
+
+import arraymetrics as am
+from arraymetrics.engine.metric import declaration_of
+
+from . import data as d
+from . import exact
+
+ROWS = 96
+_ARGUMENT = {
+    "values": "y_pred",
+    "labels": "y_pred",
+    "probabilities": "y_proba",
+    "scores": "y_score",
+}
+_UNBOUNDED = ("error", "loss", "deviance", "perplexity", "dcg_score")
+
+
+class Case:
+    def __init__(self, function, kind, **options):
+        self.name, self.kind, self.options = function.__name__, kind, options
+        self.function = partial(function, **options)
+        self.metric = declaration_of(self.function).metric
+        self.argument = _ARGUMENT[self.metric.definition.reads]
+        self.result = self.metric.definition.result
+        self.num_classes = d.CLASS_COUNTS.get(kind) if self._needs_classes() else None
+        self.bounded = not any(word in self.name for word in _UNBOUNDED) or self.name.startswith(
+            ("calibration", "d2")
+        )
+
+    def _needs_classes(self):
+        """Whether a trace or a stream must be told the classes."""
+        default = inspect.signature(self.function).parameters.get("average")
+        binary = self.kind is d.binary and default and default.default in ("binary", "auto")
+        plain = ("accuracy_score", "zero_one_loss", "hamming_loss", "class_likelihood_ratios")
+        return not (binary or "labels" in self.options or self.name in plain)
+
+    def __repr__(self):
+        options = [f"{name}={value}" for name, value in self.options.items()]
+        return "-".join([self.name, self.kind.__name__, *options]).replace(" ", "")
+
+    def data(self, dtype, rows=ROWS, seed=0):
+        arrays = self.kind(np.random.default_rng(seed), rows)
+        y, p = (x.astype(dtype) if x.dtype.kind == "f" else x for x in arrays)
+        return {"y_true": y, self.argument: p}
+
+    def __call__(self, data, **extra):
+        data = dict(data)
+        return self.function(data.pop("y_true"), data.pop(self.argument), **data, **extra)
+
+    def traced(self, data):
+        return self(data, **({"num_classes": self.num_classes} if self.num_classes else {}))
+
+    def in_set(self, **sizes):
+        return am.MetricSet({"m": self.function}, num_classes=self.num_classes, **sizes)
+
+    def exact(self, data):
+        weights = data.get("sample_weight", np.ones(len(data["y_true"])))
+        arrays = map(
+            _fractions, (data["y_true"].tolist(), data[self.argument].tolist(), weights.tolist())
+        )
+        return _floats(getattr(exact, self.name)(*arrays, **self.options))
+
+    def scikit_learn(self, data):
+        """Its value in float64, or NotImplemented if it lacks the metric or these arguments."""
+        module = sklearn.calibration if self.name == "calibration_curve" else sklearn.metrics
+        function = getattr(module, self.name, None)
+        y, p, *weights = (x.astype(np.float64) if x.dtype.kind == "f" else x for x in data.values())
+        options = self.options | ({"sample_weight": weights[0]} if weights else {})
+        if function is None or not options.keys() <= inspect.signature(function).parameters.keys():
+            return NotImplemented
+        if weights and options.get("multi_class") == "ovo":
+            return NotImplemented
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return function(y, p, **options)
+
+
+def _fractions(x):
+    return [_fractions(item) for item in x] if isinstance(x, list) else Fraction(x)
+
+
+def _floats(x):
+    if isinstance(x, dict):
+        return {key: _floats(value) for key, value in x.items()}
+    if isinstance(x, tuple):
+        return tuple(map(_floats, x))
+    return None if x is None else np.array(x, np.float64)
+
+
+CASES = [
+    Case(am.residuals, d.values),
+    Case(am.residuals, d.outputs),
+    Case(am.mean_absolute_error, d.values),
+    Case(am.mean_absolute_error, d.outputs, multioutput=(1, 2, 5)),
+    Case(am.mean_squared_error, d.values),
+    Case(am.mean_squared_error, d.tallies, multioutput="raw_values"),
+    Case(am.mean_squared_error, d.outputs, multioutput="raw_values"),
+    Case(am.root_mean_squared_error, d.outputs),
+    Case(am.mean_squared_log_error, d.tallies),
+    Case(am.root_mean_squared_log_error, d.amounts),
+    Case(am.mean_absolute_percentage_error, d.tied_values),
+    Case(am.symmetric_mean_absolute_percentage_error, d.tied_values),
+    Case(am.huber_loss, d.outputs, delta=0.75),
+    Case(am.max_error, d.values),
+    Case(am.median_absolute_error, d.values),
+    Case(am.median_absolute_error, d.outputs, multioutput="raw_values"),
+    Case(am.mean_pinball_loss, d.outputs, alpha=0.9),
+    Case(am.d2_pinball_score, d.outputs, alpha=0.25),
+    Case(am.d2_absolute_error_score, d.tied_values),
+    Case(am.r2_score, d.values),
+    Case(am.r2_score, d.tallies),
+    Case(am.r2_score, d.outputs, multioutput="variance_weighted"),
+    Case(am.adjusted_r2_score, d.values, n_features=2),
+    Case(am.explained_variance_score, d.outputs, multioutput="raw_values"),
+    Case(am.pearson_corrcoef, d.values),
+    Case(am.spearman_corrcoef, d.tied_values),
+    Case(am.spearman_corrcoef, d.outputs, multioutput="raw_values"),
+    Case(am.mean_tweedie_deviance, d.tallies, power=1.5),
+    Case(am.mean_tweedie_deviance, d.tallies, power=-1),
+    Case(am.mean_tweedie_deviance, d.amounts, power=3),
+    Case(am.mean_poisson_deviance, d.tallies),
+    Case(am.mean_gamma_deviance, d.amounts),
+    Case(am.d2_tweedie_score, d.tallies, power=1),
+    Case(am.d2_tweedie_score, d.amounts, power=2),
+    Case(am.d2_tweedie_score, d.values),
+    Case(am.accuracy_score, d.multiclass),
+    Case(am.accuracy_score, d.multilabel, normalize=False),
+    Case(am.zero_one_loss, d.multilabel),
+    Case(am.hamming_loss, d.multiclass),
+    Case(am.hamming_loss, d.multilabel),
+    Case(am.balanced_accuracy_score, d.multiclass, adjusted=True),
+    Case(am.matthews_corrcoef, d.binary),
+    Case(am.matthews_corrcoef, d.many_classes),
+    Case(am.cohen_kappa_score, d.many_classes),
+    Case(am.cohen_kappa_score, d.multiclass, labels=[3, 0, 1]),
+    Case(am.cohen_kappa_score, d.multiclass, weights="quadratic"),
+    Case(am.cohen_kappa_score, d.multiclass, weights="linear", labels=[2, 0, 1]),
+    Case(am.class_likelihood_ratios, d.binary),
+    Case(am.class_likelihood_ratios, d.binary, labels=[1, 0]),
+    Case(am.confusion_counts, d.binary),
+    Case(am.confusion_counts, d.multiclass, average=None),
+    Case(am.confusion_counts, d.multilabel, average="micro"),
+    Case(am.confusion_matrix, d.multiclass),
+    Case(am.confusion_matrix, d.multiclass, labels=[2, 7, 0], normalize="true"),
+    Case(am.confusion_matrix, d.binary, normalize="pred"),
+    Case(am.confusion_matrix, d.binary, normalize="all"),
+    Case(am.multilabel_confusion_matrix, d.many_classes),
+    Case(am.multilabel_confusion_matrix, d.multilabel, labels=[2, 0]),
+    Case(am.multilabel_confusion_matrix, d.multilabel, samplewise=True),
+    Case(am.precision_score, d.binary, zero_division=0),
+    Case(am.precision_score, d.multiclass, average="macro", labels=[1, 9, 2], zero_division=nan),
+    Case(am.precision_score, d.multilabel, average="samples", zero_division=nan),
+    Case(am.recall_score, d.binary, pos_label=0),
+    Case(am.recall_score, d.multiclass, average=None, labels=[3, 9, 0], zero_division=1),
+    Case(am.f1_score, d.binary),
+    Case(am.f1_score, d.multiclass, average="macro"),
+    Case(am.f1_score, d.many_classes, average="weighted"),
+    Case(am.f1_score, d.multiclass, average="micro", labels=[1, 2]),
+    Case(am.f1_score, d.multilabel, average="macro"),
+    Case(am.f1_score, d.multilabel, average="samples", labels=[0, 2], zero_division=1),
+    Case(am.fbeta_score, d.multilabel, beta=0.5, average="weighted"),
+    Case(am.jaccard_score, d.multilabel, average="micro"),
+    Case(am.jaccard_score, d.multiclass, average=None),
+    Case(am.specificity_score, d.binary),
+    Case(am.specificity_score, d.multiclass, average="macro"),
+    Case(am.negative_predictive_value, d.many_classes, average="weighted"),
+    Case(am.negative_predictive_value, d.multilabel, average="samples", zero_division=0),
+    Case(am.precision_recall_fscore_support, d.multiclass, zero_division=0),
+    Case(am.precision_recall_fscore_support, d.binary, average="binary", zero_division=0),
+    Case(am.classification_report, d.multiclass, output_dict=True, zero_division=0),
+    Case(am.log_loss, d.probability),
+    Case(am.log_loss, d.class_probabilities, normalize=False),
+    Case(am.log_loss, d.one_hot),
+    Case(am.perplexity, d.class_probabilities),
+    Case(am.d2_log_loss_score, d.probability),
+    Case(am.d2_log_loss_score, d.class_probabilities),
+    Case(am.brier_score_loss, d.probability, pos_label=0),
+    Case(am.brier_score_loss, d.two_probabilities),
+    Case(am.brier_score_loss, d.class_probabilities, scale_by_half=True),
+    Case(am.d2_brier_score, d.probability),
+    Case(am.d2_brier_score, d.one_hot),
+    Case(am.calibration_error, d.probability),
+    Case(am.calibration_error, d.class_probabilities, n_bins=8, norm="l2"),
+    Case(am.calibration_error, d.probability, n_bins=10, norm="max"),
+    Case(am.calibration_curve, d.probability),
+    Case(am.calibration_curve, d.probability, strategy="quantile", n_bins=4),
+    Case(am.hinge_loss, d.score),
+    Case(am.hinge_loss, d.class_scores),
+    Case(am.top_k_accuracy_score, d.class_scores),
+    Case(am.top_k_accuracy_score, d.score, k=1),
+    Case(am.top_k_accuracy_score, d.probability, k=1, normalize=False),
+    Case(am.roc_auc_score, d.score),
+    Case(am.roc_auc_score, d.score, max_fpr=0.3),
+    Case(am.roc_auc_score, d.score, bins=1),
+    Case(am.roc_auc_score, d.class_probabilities, multi_class="ovr"),
+    Case(am.roc_auc_score, d.class_probabilities, multi_class="ovr", average="micro"),
+    Case(am.roc_auc_score, d.class_probabilities, multi_class="ovo"),
+    Case(am.roc_auc_score, d.class_probabilities, multi_class="ovo", average="weighted"),
+    Case(am.roc_auc_score, d.label_scores, average="weighted"),
+    Case(am.roc_auc_score, d.label_scores, average=None, max_fpr=0.5),
+    Case(am.roc_auc_score, d.mixed_label_scores, average="samples"),
+    Case(am.roc_auc_error_bound, d.label_scores, bins=1),
+    Case(am.average_precision_score, d.score),
+    Case(am.average_precision_score, d.probability, pos_label=0),
+    Case(am.average_precision_score, d.class_scores, average="weighted"),
+    Case(am.average_precision_score, d.label_scores, average="micro"),
+    Case(am.average_precision_score, d.mixed_label_scores, average="samples"),
+    Case(am.confusion_matrix_at_thresholds, d.score),
+    Case(am.roc_curve, d.probability, drop_intermediate=True),
+    Case(am.roc_curve, d.score, drop_intermediate=False, pos_label=0),
+    Case(am.precision_recall_curve, d.score),
+    Case(am.precision_recall_curve, d.probability, drop_intermediate=True),
+    Case(am.det_curve, d.score),
+    Case(am.det_curve, d.probability, drop_intermediate=True),
+    Case(am.coverage_error, d.label_scores),
+    Case(am.label_ranking_loss, d.label_scores),
+    Case(am.label_ranking_average_precision_score, d.label_scores),
+    Case(am.dcg_score, d.relevance, log_base=10),
+    Case(am.ndcg_score, d.relevance, k=3),
+]
+
+
+def each_case(test=lambda case: True):
+    return pytest.mark.parametrize("case", list(filter(test, CASES)), ids=repr)
+
+
+def summarises(case):
+    return case.result != "per row"
+
+
+def is_fixed(case):
+    return case.result == "fixed"
