@@ -1,6 +1,7 @@
 """A program: all that one pass over the rows must reduce and check."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from math import prod
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +14,8 @@ MASK = "mask"
 _PROPAGATING = frozenset({"add", "subtract", "multiply", "negative", "abs", "expand", "sum"})
 
 
-class Reduction(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Reduction:
     """The total or the maximum of a term, over all rows or within bins.
 
     Without a ``value``, rows are counted. With an ``index``, it is broadcast against the value and

@@ -17,4 +17,5 @@ def number(name: str, value: Any, wanted: str, test: Callable[[Any], bool]) -> N
 
 def integer(name: str, value: Any, least: int, most: int | None = None) -> None:
     wanted = f"an integer of at least {least}" + ("" if most is None else f" and at most {most:,}")
-    number(name, value, wanted, lambda x: isinstance(x, Integral) and least <= x <= (most or x))
+    number(name, value, wanted, lambda x: x % 1 == 0 and least <= x <= (most or x))
+    number(name, value, wanted, lambda x: isinstance(x, Integral))

@@ -76,17 +76,17 @@ def _quantile(backend: Backend, piece: Segmented, q: float) -> Array:
         low, high = xp.astype(low, backend.real), xp.astype(high, backend.real)
         return low / 2 + high / 2 if between else low
     weight = () if piece.weight is None else (piece.weight,)
-    x, weight, segments = backend.sort(x, weight, piece.segments, piece.count)
+    x, weight, segments = backend.sort(x, weight, piece.segments, piece.number)
     weights, x = _weights(backend, weight, rows), xp.astype(x, backend.real)
-    below = running_totals(backend, weights, segments, piece.count)
-    total = spread_over(backend, segment_totals(backend, weights, segments, piece.count), segments)
+    below = running_totals(backend, weights, segments, piece.number)
+    total = spread_over(backend, segment_totals(backend, weights, segments, piece.number), segments)
     # Weights such as 0.1 + 0.2 against 0.3 are meant to balance.
     slack = total * (0 if weights.dtype == xp.bool else 2 * xp.finfo(backend.real).eps)
     segments = backend.zeros((rows,), backend.index) if segments is None else segments
 
     def first(reached: Array) -> Array:
         candidates = xp.where(reached, -x, backend.scalar(-inf, backend.real))
-        return -backend.scatter_max(segments, candidates, piece.count, -inf)
+        return -backend.scatter_max(segments, candidates, piece.number, -inf)
 
     low, high = first((below >= q * total - slack) & (below > 0)), first(below > q * total + slack)
     middle = low / 2 + xp.where(high < inf, high, low) / 2
@@ -109,12 +109,12 @@ def _midranks(backend: Backend, piece: Segmented) -> Array:
     xp, (x,), rows = backend.xp, piece.arrays, piece.arrays[0].shape[0]
     weight = () if piece.weight is None else (piece.weight,)
     x, carried, segments = backend.sort(
-        x, (backend.arange(rows), *weight), piece.segments, piece.count
+        x, (backend.arange(rows), *weight), piece.segments, piece.number
     )
     last = last_of_ties(backend, x, segments)
     ends = backend.positions(last)
     through = running_totals(
-        backend, _weights(backend, carried[1:], rows), segments, piece.count, ends
+        backend, _weights(backend, carried[1:], rows), segments, piece.number, ends
     )
     owners = None if segments is None else backend.lookup(segments, ends)
     middle = (through + preceding(backend, through, owners)) / 2

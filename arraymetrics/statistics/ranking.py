@@ -60,9 +60,9 @@ class _Sort:
                 piece.arrays if piece.weight is None else (*piece.arrays, piece.weight)
             )
             ordered = backend.sort(
-                score, tuple(carried), piece.segments, piece.count, descending=True
+                score, tuple(carried), piece.segments, piece.number, descending=True
             )
-            return ordered, piece.count
+            return ordered, piece.number
 
         def weighed(piece: tuple[Sorted, int]) -> _Ordered:
             (scores, carried, segments), count = piece

@@ -24,7 +24,8 @@ class Segmented(NamedTuple):
     weight: Array | None
     """Zero for masked entries; booleans if there are no other weights; None if all count alike."""
     segments: Array | None
-    count: int  # type: ignore[assignment]
+    number: int
+    """Of segments."""
 
 
 class Sample:

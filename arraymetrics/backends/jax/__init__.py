@@ -49,7 +49,7 @@ class JaxBackend(Backend):
         return _compiled(function, plan, self)(*arrays)
 
     def opaque(self, x: Array) -> Array:
-        return lax.optimization_barrier(x)  # type: ignore[no-untyped-call]
+        return lax.optimization_barrier(x)
 
     def fold(self, function: Callable[[Value, Value], Value], stacked: Value) -> Value:
         first, rest = (jax.tree.map(lambda x, at=at: x[at], stacked) for at in (0, slice(1, None)))

@@ -54,4 +54,4 @@ def gather(x: Array, axis_name: Any) -> Array:
     devices = lax.axis_size(axis_name)
     mine = (jnp.arange(devices) == lax.axis_index(axis_name)).reshape(-1, *[1] * x.ndim)
     spread = jnp.where(mine, x, jnp.zeros((), x.dtype))
-    return lax.psum(spread, axis_name).astype(x.dtype)  # type: ignore[no-untyped-call]
+    return lax.psum(spread, axis_name).astype(x.dtype)

@@ -24,10 +24,8 @@ def run(backend: Backend, program: Program, columns: Columns) -> tuple[list[Arra
     checks = program.checks if eager_checks else program.routine
     fused = [reduction for reduction in program.reductions if _is_integer_scalar(reduction)]
     counts, fault = _fused_integers(fused, checks, value)
-    done = dict(zip(map(id, fused), counts, strict=True))
-    results = [
-        done[id(r)] if id(r) in done else backend.reduce(r, value) for r in program.reductions
-    ]
+    done = dict(zip(fused, counts, strict=True))
+    results = [done[r] if r in done else backend.reduce(r, value) for r in program.reductions]
     if eager_checks:
         return results, fault
     suspect = fault > 0

@@ -72,7 +72,7 @@ def _passes(check: Check, source: "_Source") -> str:
 
 
 def _reduced(reduction: Reduction, source: "_Source") -> tuple[str, list[Term]]:
-    op, value, index, shape = reduction
+    op, value, index, shape = reduction.op, reduction.value, reduction.index, reduction.shape
     if index is not None:
         x = "None" if value is None else source.name(value)
         terms = [index] if value is None else [index, value]

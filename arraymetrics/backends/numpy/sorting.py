@@ -23,9 +23,10 @@ def sort(
     if values.dtype.itemsize < 4:
         values = values.astype(np.float32)
     if len(values) <= _FEW:
-        order = values.argsort() if segments is None else None
-        if order is None:
-            order = np.lexsort((values, -segments if descending else segments))  # type: ignore[operator]
+        if segments is None:
+            order = values.argsort()
+        else:
+            order = np.lexsort((values, -segments if descending else segments))
         return _gathered(order[::-1] if descending else order, values, carried, segments)
     keys = _Keys(values, segments, count, descending)
     if len(carried) == 1 and carried[0].dtype == np.bool_ and keys.bits < 64:
