@@ -35,16 +35,16 @@ MOST_BINS = 2**20
 
 def share_below(xp: Namespace, steps: Steps) -> Array:
     """The share of negatives that a score beats, with ties counted half."""
-    return 1 - (steps.fp + steps.fp_above) / (2 * nonzero(xp, steps.negatives))
+    return 1 - (steps.fp + steps.fp_above) / (2 * steps.negatives)
 
 
 def _share_tied(xp: Namespace, steps: Steps) -> Array:
-    return (steps.fp - steps.fp_above) / (2 * nonzero(xp, steps.negatives))
+    return (steps.fp - steps.fp_above) / (2 * steps.negatives)
 
 
 def _partial_area(xp: Namespace, steps: Steps, max_fpr: float) -> Array:
     """The width of the ROC curve right of this step and left of ``max_fpr``, rescaled (McClish)."""
-    start, end = (max_fpr - x / nonzero(xp, steps.negatives) for x in (steps.fp_above, steps.fp))
+    start, end = (max_fpr - x / steps.negatives for x in (steps.fp_above, steps.fp))
     start_inside = (start + xp.abs(start)) / 2
     width = xp.where(end >= 0, (start + end) / 2, start_inside**2 / (2 * nonzero(xp, start - end)))
     chance = max_fpr**2 / 2

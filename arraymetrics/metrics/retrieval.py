@@ -12,9 +12,9 @@ from ..engine.metric import metric
 from ..inputs.faults import Cause
 from ..statistics import predictions
 from ..statistics.labels import indicator
-from ..statistics.order import last_of_ties
-from ..statistics.ranking import Steps, mean_within_row, nonzero, sorted_within_rows
+from ..statistics.ranking import Steps, mean_within_row, sorted_within_rows
 from ..statistics.rows import Rows
+from ..statistics.runs import Runs
 from ..statistics.totals import Formula
 from . import options
 from .areas import precision
@@ -72,7 +72,7 @@ def _label_ranking_loss(rows: Rows) -> Formula:
 
 
 def _share_not_below(xp: Namespace, steps: Steps) -> Array:
-    return steps.fp / nonzero(xp, steps.negatives)
+    return steps.fp / steps.negatives
 
 
 def label_ranking_average_precision_score(
@@ -166,11 +166,12 @@ def _discounted(backend: Backend, gains: Array, score: Array | None, discounts: 
     if score is None:
         return backend.total(xp.sort(gains, axis=-1) * xp.flip(discounts), axis=-1)
     scores, (ordered,), segments = sorted_within_rows(backend, score, (gains,))
-    last = last_of_ties(backend, scores, segments)
-    if not (backend.host and last.all()):
-        run, size = backend.prefix_sums(last)[:-1], last.shape[0]
-        lengths = backend.scatter_add(run, xp.ones_like(run), size)
-        ordered = xp.take(backend.scatter_add(run, ordered, size), run) / xp.astype(
-            xp.take(lengths, run), backend.real
+    runs = Runs(backend, scores, segments, gains.shape[0])
+    lengths = runs.edges[1:] - runs.edges[:-1]
+    if not (backend.host and lengths.shape == scores.shape):  # Tied documents share their gains.
+        run = runs.numbers()
+        totals = backend.scatter_add(run, ordered, lengths.shape[0])
+        ordered = backend.lookup(totals, run) / xp.astype(
+            backend.lookup(lengths, run), backend.real
         )
     return backend.total(xp.reshape(ordered, gains.shape) * discounts, axis=-1)

@@ -14,7 +14,7 @@ import numpy as np
 from .._typing import Array
 from ..backends import symbolic as xp
 from ..backends.terms import REAL, Term
-from .ranking import Height, Steps
+from .ranking import Height, Steps, nonzero
 from .rows import Rows
 from .totals import Formula, Totals
 
@@ -84,7 +84,12 @@ class BinnedRanking:
         def formula(totals: Totals) -> Array:
             xp, (gain, negative) = totals.xp, self.weights(totals)
             fp = xp.cumulative_sum(negative, axis=-1, include_initial=True)
-            steps = Steps(xp.cumulative_sum(gain, axis=-1), fp[..., 1:], fp[..., :-1], fp[..., -1:])
+            steps = Steps(
+                xp.cumulative_sum(gain, axis=-1),
+                fp[..., 1:],
+                fp[..., :-1],
+                nonzero(xp, fp[..., -1:]),
+            )
             return totals.divide(
                 xp.sum(gain * height(xp, steps, *options), -1), xp.sum(gain, -1), 0.0
             )

@@ -10,8 +10,8 @@ from .._typing import Array
 from ..backends import Backend, symbolic
 from ..backends.portable import Sorted
 from ..backends.terms import Term
-from .order import last_of_ties, preceding, running_totals, segment_totals, spread_over
 from .rows import Rows
+from .runs import Runs, segment_totals, spread_over
 from .sample import Sample, Segmented
 from .totals import Formula, Totals
 
@@ -24,7 +24,7 @@ class Steps(NamedTuple):
     fp_above: Array
     """The weight of the negatives strictly above."""
     negatives: Array
-    """The weight of all the negatives that the score competes with."""
+    """The weight of all the negatives that the score competes with, or 1 if there are none."""
 
 
 Height = Callable[..., Array]
@@ -124,8 +124,10 @@ class Ranking:
             real = xp.astype(positive, xp.bool) | xp.astype(negative, xp.bool)
             if not xp.all(real) and xp.any(real):
                 ordered = _Ordered(scores[real], positive[real], negative[real], None, 1)
-        ends = xp.nonzero(last_of_ties(backend, ordered.scores, None))[0]
-        return *_running(backend, ordered, slice(None), ends), backend.lookup(ordered.scores, ends)
+        runs = Runs(backend, ordered.scores)
+        (_, tp), (_, fp) = _running(backend, ordered, slice(None), runs)
+        real = slice(None if backend.host else int(xp.count_nonzero(runs.edges < runs.edges[-1])))
+        return tp[real], fp[real], runs.firsts(ordered.scores)[real]
 
 
 def ranking(
@@ -170,43 +172,42 @@ def _means(
     """For each segment: the weight of positives, that of negatives, and each mean height."""
     xp, segments, count = backend.xp, ordered.segments, ordered.number
     spans = backend.spans(ordered.scores) if segments is None else [slice(None)]
-    in_spans = backend.map(
-        lambda span: [segment_totals(backend, x, segments, count) for x in ordered.weights(span)],
-        spans,
-    )
-    tp_after, fp_after = (list(accumulate(x)) for x in zip(*in_spans, strict=True))
+
+    def class_totals(span: slice) -> list[Array]:
+        return [segment_totals(backend, x, segments, count) for x in ordered.weights(span)]
+
+    in_spans = backend.map(class_totals, spans)
+    tp_after, fp_after = map(list, map(accumulate, zip(*in_spans, strict=True)))
+    negatives = nonzero(xp, fp_after[-1])
 
     def sums(number: int) -> list[Array]:
-        ends = backend.positions(last_of_ties(backend, ordered.scores[spans[number]], segments))
-        tp, fp = _running(backend, ordered, spans[number], ends)
-        owners = None if segments is None else backend.lookup(segments, ends)
-        gain, fp_above = tp - preceding(backend, tp, owners), preceding(backend, fp, owners)
+        runs = Runs(backend, ordered.scores[spans[number]], segments, count)
+        (tp_above, tp), (fp_above, fp) = _running(backend, ordered, spans[number], runs)
+        gain = tp - tp_above
         if number:
-            tp += tp_after[number - 1]
-            fp += fp_after[number - 1]
-            fp_above += fp_after[number - 1]
-        steps = Steps(tp, fp, fp_above, spread_over(backend, fp_after[-1], owners))
+            tp = tp + tp_after[number - 1]
+            fp, fp_above = fp + fp_after[number - 1], fp_above + fp_after[number - 1]
+        steps = Steps(tp, fp, fp_above, spread_over(backend, negatives, runs.owners))
         terms = [gain * height(xp, steps, *options) for height, options in heights]
-        return [segment_totals(backend, x, owners, count) for x in (gain, *terms)]
+        return [segment_totals(backend, x, runs.owners, count) for x in (gain, *terms)]
 
-    gain, *areas = (sum(x) for x in zip(*backend.map(sums, range(len(spans))), strict=True))
+    gain, *areas = map(sum, zip(*backend.map(sums, range(len(spans))), strict=True))
     gain = nonzero(xp, gain)
-    return [tp_after[-1], fp_after[-1], *(area / gain for area in areas)]
+    return [tp_after[-1], fp_after[-1], *[area / gain for area in areas]]
 
 
 def nonzero(xp: Any, x: Array) -> Array:
     """1 in place of 0, to divide by where the numerator is then 0 too."""
-    return x + xp.astype(x == 0, x.dtype)
+    return x + xp.astype(x == 0, x.dtype) if x.ndim else xp.where(x == 0, 1.0, x)
 
 
-def _running(backend: Backend, ordered: _Ordered, span: slice, ends: Array) -> tuple[Array, Array]:
-    """The positive and the negative weight up to where each distinct score ends."""
-    segments, count = ordered.segments, ordered.number
-    tp = running_totals(backend, ordered.positive[span], segments, count, ends)
-    if (
-        ordered.negative is None
-        and segments is None
-        and (backend.bits == 64 or ends.shape[0] < 2**24)
-    ):
-        return tp, backend.xp.astype(ends + 1, backend.real) - tp
-    return tp, running_totals(backend, ordered.weights(span)[1], segments, count, ends)
+def _running(
+    backend: Backend, ordered: _Ordered, span: slice, runs: Runs
+) -> list[tuple[Array, Array]]:
+    """For the positives and for the negatives: their weight above each score, and through it."""
+    tp = runs.running(ordered.positive[span])
+    counts_are_exact = backend.bits == 64 or ordered.scores.shape[0] < 2**24
+    if ordered.negative is None and ordered.segments is None and counts_are_exact:
+        above, through = runs.running(None)
+        return [tp, (above - tp[0], through - tp[1])]
+    return [tp, runs.running(ordered.weights(span)[1])]

@@ -95,7 +95,7 @@ class Sample:
         """One result for each segment of each piece, as groups by columns."""
         xp, lead = self.backend.xp, self.rows.lead
         if not shape:
-            return xp.reshape(results[0], lead)
+            return results[0]
         by_column = xp.reshape(xp.concat([xp.reshape(x, (-1,)) for x in results]), shape + lead)
         return by_column.T if lead else by_column
 

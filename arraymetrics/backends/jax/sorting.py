@@ -1,6 +1,7 @@
 """Sorting under XLA, which is over three times faster for one integer array than for any other."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from ..._typing import Array
@@ -35,12 +36,12 @@ def _keys(values: Array) -> Array:
     if values.dtype.kind != "f":
         return values
     bits = lax.bitcast_convert_type(values, f"int{8 * values.dtype.itemsize}")
-    return jnp.where(bits < 0, -(bits & jnp.iinfo(bits.dtype).max), bits)
+    return jnp.where(bits < 0, -(bits & np.iinfo(bits.dtype).max), bits)
 
 
 def _floats(keys: Array, dtype: Array) -> Array:
     return lax.bitcast_convert_type(
-        jnp.where(keys < 0, -keys | jnp.iinfo(keys.dtype).min, keys), dtype
+        jnp.where(keys < 0, -keys | np.iinfo(keys.dtype).min, keys), dtype
     )
 
 
@@ -50,7 +51,7 @@ def _sort_together(keys: Array, carried: tuple[Array, ...]) -> list[Array]:
 
 def _sort_with_flags(keys: Array, flags: tuple[Array, ...]) -> list[Array]:
     """Real scores leave out most magnitudes near zero. Closing that gap makes room for flags."""
-    largest = jnp.iinfo(keys.dtype).max
+    largest = np.iinfo(keys.dtype).max
     gap = jnp.where(keys == 0, largest, jnp.abs(keys)).min() - 1
     close = keys - jnp.sign(keys) * gap
     room = largest >> len(flags)

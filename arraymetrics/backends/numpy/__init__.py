@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,27 +9,19 @@ import numpy as np
 from ..._typing import Array
 from ..portable import Backend, Columns, Item, Sorted, Value
 from ..program import Program
-from ..terms import Term
+from ..terms import Shape, Term
 from . import blocks, operations, sorting
+from .namespace import FORMULA_NAMESPACE as FORMULA_NAMESPACE
 from .threads import parallel_map, slices
 
 _BLOCK = 2**16
 
 
-def _where(condition: Any, x: Any, y: Any) -> Array:
-    if type(condition) is np.bool_ and type(x) is not np.ndarray and type(y) is not np.ndarray:
-        return np.float64(x if condition else y)
-    return np.where(condition, x, y)
-
-
-FORMULA_NAMESPACE = SimpleNamespace(
-    **vars(np) | {"where": _where, "sum": np.add.reduce, "any": np.logical_or.reduce}
-)
-"""NumPy without the wrappers that cost more than a formula's arithmetic on a few numbers."""
-
-
 class NumPyBackend(Backend):
     host = True
+
+    def zeros(self, shape: Shape, dtype: Any) -> Array:
+        return np.zeros(shape, dtype)
 
     def to_host(self, x: Array) -> Array:
         return x
@@ -42,7 +33,7 @@ class NumPyBackend(Backend):
         return list(arrays)
 
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
-        return parallel_map(function, items)
+        return [function(items[0])] if len(items) == 1 else parallel_map(function, items)
 
     def blocks(self, length: int) -> list[slice]:
         return slices(length, _BLOCK)
@@ -57,7 +48,7 @@ class NumPyBackend(Backend):
         return [slice(a, b) for a, b in pairwise([*cuts, len(ordered)]) if a < b]
 
     def evaluate(self, terms: Sequence[Term], columns: Columns) -> list[Array]:
-        return blocks.evaluate(self, terms, columns)
+        return blocks.evaluate(self, tuple(terms), columns)
 
     def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
         compiled = program.compiled.get(self)
@@ -133,4 +124,4 @@ class NumPyBackend(Backend):
         return buffer
 
 
-NUMPY = NumPyBackend(np, "cpu")
+NUMPY = NumPyBackend(FORMULA_NAMESPACE, "cpu")

@@ -11,7 +11,7 @@ from ..._typing import Array
 from ..interpreter import Interpreter
 from ..portable import Backend, Columns
 from ..program import MASK, Program
-from ..terms import INDEX, Term, in_order
+from ..terms import Term, in_order
 from .kernels import Kernel, mapping_kernel, reducing_kernel
 from .threads import parallel_map, slices
 
@@ -50,13 +50,12 @@ class BlockedProgram:
         self._combine = [np.add if r.op == "add" else np.maximum for r in program.reductions]
         self._result_size = sum(reduction.size for reduction in program.reductions)
         width = _width(program.terms)
-        indexed = any(term.dtype == INDEX for term in program.terms)
-        row_bytes = max(width * (4 if program.narrow else 8), 8 * indexed)
+        kernel = self._narrow if program.narrow else self._wide
         self._few_rows = _FEW_ELEMENTS // width
         # Every block pays for a full set of bins, so it should have about as many rows as that.
         bins = max((r.size for r in program.reductions if r.index is not None), default=0)
-        self._block_rows = max(_BLOCK_BYTES // row_bytes, bins // width, 1)
-        self._threads = max(_SCRATCH_BYTES // (self._block_rows * row_bytes * self._wide.live), 1)
+        self._block_rows = max(_BLOCK_BYTES // kernel.row_bytes, bins // width, 1)
+        self._threads = max(_SCRATCH_BYTES // (self._block_rows * self._wide.peak_row_bytes), 1)
 
     @cached_property
     def _narrow(self) -> Kernel:
@@ -121,18 +120,14 @@ class BlockedProgram:
         return [np.zeros(reduction.shape)[()] for reduction in self._program.reductions]
 
 
-def evaluate(backend: Backend, terms: Sequence[Term], columns: Columns) -> list[Array]:
+def evaluate(backend: Backend, terms: tuple[Term, ...], columns: Columns) -> list[Array]:
     """Each term's value for every row. An input that is asked for as it is, is not copied."""
-    computed = tuple(term for term in terms if term.op != "column")
-    values = dict(zip(computed, _evaluate(backend, computed, columns), strict=True))
-    return [values[x] if x in values else np.asarray(columns[x.args[0]]) for x in terms]
-
-
-def _evaluate(backend: Backend, terms: tuple[Term, ...], columns: Columns) -> list[Array]:
     kernel, names, block_rows = _mapping(backend, terms)
     rows = len(columns["y_true"])
     if rows <= block_rows:
         return kernel.function(columns, rows)
+    computed = tuple(term for term in terms if term.op != "column")
+    kernel, names, _ = _mapping(backend, computed)
     first = kernel.function(_block(columns, names, slice(0, 1)), 1)
     results = [np.empty((rows, *x.shape[1:]), x.dtype, order="F") for x in first]
 
@@ -141,13 +136,13 @@ def _evaluate(backend: Backend, terms: tuple[Term, ...], columns: Columns) -> li
         for result, x in zip(results, block, strict=True):
             result[span] = x
 
-    parallel_map(fill, slices(rows, block_rows) if terms else [])
-    return results
+    parallel_map(fill, slices(rows, block_rows) if computed else [])
+    values = dict(zip(computed, results, strict=True))
+    return [values[x] if x in values else np.asarray(columns[x.args[0]]) for x in terms]
 
 
 @lru_cache(maxsize=256)
 def _mapping(backend: Backend, terms: tuple[Term, ...]) -> tuple[Kernel, list[str], int]:
-    ordered = list(in_order(terms))
-    block_rows = max(_BLOCK_BYTES // (8 * _width(ordered)), 1)
+    ordered, kernel = list(in_order(terms)), mapping_kernel(terms, backend)
     names = [term.args[0] for term in ordered if term.op == "column"]
-    return mapping_kernel(terms, backend), names, block_rows
+    return kernel, names, max(_BLOCK_BYTES // kernel.row_bytes, 1)

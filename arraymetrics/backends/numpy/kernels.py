@@ -5,7 +5,7 @@ microseconds, and keeps threads from queueing for the interpreter lock between o
 """
 
 from collections.abc import Callable, Sequence
-from math import isfinite
+from math import isfinite, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,8 +33,10 @@ _TEMPLATES = {
 
 class Kernel(NamedTuple):
     function: Callable[..., Any]
-    live: int
-    """The most temporary arrays that it holds at one time."""
+    row_bytes: int
+    """How much of its largest temporary one row takes."""
+    peak_row_bytes: int
+    """How much one row takes of all the temporaries that are alive at one time."""
 
 
 def reducing_kernel(program: Program, real: type, backend: object) -> Kernel:
@@ -73,10 +75,14 @@ def _passes(check: Check, source: "_Source") -> str:
 
 def _reduced(reduction: Reduction, source: "_Source") -> tuple[str, list[Term]]:
     op, value, index, shape = reduction.op, reduction.value, reduction.index, reduction.shape
+    if index is not None and value is None and reduction.size <= 2**16:
+        # Arithmetic that wraps around still gives an index that is in range, from fewer bytes.
+        narrow, terms = source.wrapping(index, np.min_scalar_type(reduction.size - 1))
+        return f"ops.histogram({narrow}, {shape})", terms
     if index is not None:
-        x = "None" if value is None else source.name(value)
         terms = [index] if value is None else [index, value]
-        return f"ops.scatter_{op}({source.name(index)}, {x}, {shape})", terms
+        function = "histogram" if value is None else f"scatter_{op}"
+        return f"ops.{function}({', '.join(map(source.name, terms))}, {shape})", terms
     if value is None:
         return "np.float64(rows)", []
     if op == "max" or value.dtype == BOOL:
@@ -108,17 +114,41 @@ class _Source:
     def emit(self, line: str, uses: Sequence[Term]) -> None:
         self._lines.append((line, uses))
 
+    def wrapping(self, x: Any, dtype: Any) -> tuple[str, list[Term]]:
+        """An expression for sums and products of integers, in a narrow unsigned dtype."""
+        if not isinstance(x, Term):
+            return self.name(np.array(x).astype(dtype)), []
+        if x.op == "astype" and x.args[0].dtype in (BOOL, LABEL):
+            return self.wrapping(x.args[0], dtype)
+        if x.op not in ("add", "subtract", "multiply") or x in self._names:
+            return f"{self.name(x)}.astype({self.name(dtype)}, copy=False)", [x]
+        (a, a_terms), (b, b_terms) = (self.wrapping(arg, dtype) for arg in x.args)
+        return f"np.{x.op}({a}, {b})", a_terms + b_terms
+
     def compile(self) -> Kernel:
         last_use = {term: line for line, (_, uses) in enumerate(self._lines) for term in uses}
-        body, live, most = [], 0, 1
+        sizes = {name: self._row_bytes(term) for term, name in self._names.items()}
+        body, live, peak = [], 0, 0
         for position, (line, uses) in enumerate(self._lines):
             # Freed at once, a temporary's memory is still in the cache when it is next handed out.
             dead = {self._names[term] for term in uses if last_use[term] == position}
             body += [line, f"del {', '.join(dead)}"] if dead else [line]
-            live += line.startswith("t")
-            most, live = max(most, live), live - len(dead)
+            live += sizes.get(line.partition(" ")[0], 0)
+            peak, live = max(peak, live), live - sum(map(sizes.__getitem__, dead))
         exec("def kernel(columns, rows):\n    " + "\n    ".join(body), self._scope)
-        return Kernel(self._scope["kernel"], most)  # type: ignore[arg-type]
+        largest = max([4, *sizes.values()])
+        return Kernel(self._scope["kernel"], largest, peak + 2 * largest)  # type: ignore[arg-type]
+
+    def _row_bytes(self, term: Term) -> int:
+        if term.op in ("constant", "parameter"):
+            return 0
+        is_view = term.op == "column" or (term.dtype == LABEL and "int" in term.args[0].dtype)
+        if is_view:  # Unless it is transposed, or gathered under a mask.
+            return 4 * term.shape[0] if term.shape else 0
+        size = np.dtype(self._dtypes.get(term.dtype, np.intp)).itemsize
+        return size * max(
+            prod(term.shape), *(prod(x.shape) * 2 * (term.op == "rowwise") for x in term.operands)
+        )
 
     def _expression(self, term: Term) -> str:
         dtype = self._dtypes.get(term.dtype)

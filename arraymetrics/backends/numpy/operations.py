@@ -1,5 +1,7 @@
 """The fastest accurate way that NumPy has to do each operation on one block of rows."""
 
+from math import prod
+
 import numpy as np
 
 from ..._typing import Array
@@ -78,12 +80,24 @@ def _flattened(index: Array, x: Array) -> tuple[Array, Array]:
     return index.ravel(order), x.ravel(order)
 
 
-def scatter_add(index: Array, x: Array | None, shape: Shape) -> Array:
+def histogram(index: Array, shape: Shape) -> Array:
+    index, size = index.ravel("K"), prod(shape)
+    if size > 128 or len(index) < 2 * size * size + _LONGEST_DOT:
+        return np.bincount(index, minlength=size).astype(np.float64).reshape(shape)
+    # Counting is the slow step, so entries are counted two at a time.
+    half = len(index) // 2
+    pairs = index[:half] * np.uint16(size)
+    pairs += index[half : 2 * half]
+    table = np.zeros((size, size), np.intp)
+    np.add.at(table.reshape(-1), pairs.astype(np.intp), 1)
+    counts = np.add.reduce(table, 0) + np.add.reduce(table, 1)
+    counts[index[-1]] += len(index) % 2
+    return counts.astype(np.float64).reshape(shape)
+
+
+def scatter_add(index: Array, x: Array, shape: Shape) -> Array:
     result = np.zeros(shape)
     bins = result.reshape(-1)
-    if x is None:
-        bins += np.bincount(index.ravel("K"), minlength=len(bins))
-        return result
     index, x = _flattened(index, x)
     if x.dtype == _FLOAT64 and len(x) > 2**15:
         # So many additions in a row could drift by over 1e-12. Their upper halves add exactly.

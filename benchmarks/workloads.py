@@ -1,0 +1,205 @@
+"""What is timed: a row for every metric, and the forms of input that each can be given."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+import arraymetrics as am
+
+
+def values(rng, rows, outputs=None):
+    y = rng.gamma(4, 1, (rows, outputs) if outputs else rows).astype(np.float32) + 0.1
+    return y, y * rng.lognormal(0, 0.2, y.shape).astype(np.float32)
+
+
+def binary(rng, rows):
+    return classes(rng, rows, 2)
+
+
+def classes(rng, rows, count=10):
+    y = rng.integers(0, count, rows)
+    y[:count] = np.arange(count)[:rows]
+    return y, np.where(rng.random(rows) < 0.7, y, rng.integers(0, count, rows))
+
+
+def probability(rng, rows, positives=0.5):
+    y = (rng.random(rows) < positives).astype(np.int64)
+    y[:2] = 0, 1
+    return y, (1 / (1 + np.exp(-rng.normal(y - 0.5)))).astype(np.float32)
+
+
+def class_probabilities(rng, rows, count=10):
+    y, _ = classes(rng, rows, count)
+    odds = rng.random((rows, count), np.float32) + 0.01
+    odds[np.arange(rows), y] += 0.3
+    return y, odds / odds.sum(1, keepdims=True)
+
+
+def label_scores(rng, rows, count=10):
+    y = (rng.random((rows, count), np.float32) < 0.3).astype(np.int8)
+    return y, rng.random((rows, count), np.float32) + y * np.float32(0.3)
+
+
+def indicators(rng, rows, count=10):
+    y, scores = label_scores(rng, rows, count)
+    return y, (scores > 0.7).astype(np.int8)
+
+
+def curve(rng, rows):
+    return np.sort(rng.random(rows)), rng.random(rows)
+
+
+@lru_cache(maxsize=2)
+def generate(kind, rows, **shape):
+    return kind(np.random.default_rng(0), rows, **shape)
+
+
+@dataclass
+class Workload:
+    metric: str
+    kind: object
+    options: dict = field(default_factory=dict)
+    note: str = ""
+
+    @property
+    def name(self):
+        return f"{self.metric} {self.note}".strip()
+
+    @property
+    def function(self):
+        return getattr(am, self.metric)
+
+
+def _each(kind, metrics, note="", **options):
+    return [Workload(metric, kind, options, note) for metric in metrics.split()]
+
+
+WORKLOADS = [
+    *_each(
+        values,
+        """residuals mean_absolute_error mean_squared_error root_mean_squared_error max_error
+        mean_squared_log_error root_mean_squared_log_error mean_absolute_percentage_error
+        symmetric_mean_absolute_percentage_error huber_loss median_absolute_error r2_score
+        mean_pinball_loss d2_pinball_score d2_absolute_error_score explained_variance_score
+        pearson_corrcoef spearman_corrcoef mean_poisson_deviance mean_gamma_deviance""",
+    ),
+    *_each(values, "adjusted_r2_score", n_features=3),
+    *_each(values, "mean_tweedie_deviance d2_tweedie_score", power=1.5),
+    *_each(
+        binary,
+        """confusion_counts precision_score recall_score f1_score jaccard_score specificity_score
+        negative_predictive_value class_likelihood_ratios""",
+    ),
+    *_each(binary, "fbeta_score", beta=2.0),
+    *_each(
+        classes,
+        """accuracy_score zero_one_loss hamming_loss balanced_accuracy_score matthews_corrcoef
+        cohen_kappa_score confusion_matrix multilabel_confusion_matrix classification_report
+        precision_recall_fscore_support""",
+    ),
+    *_each(classes, "f1_score", "macro", average="macro"),
+    *_each(indicators, "f1_score", "multilabel", average="macro"),
+    *_each(
+        probability,
+        """log_loss d2_log_loss_score brier_score_loss d2_brier_score calibration_error
+        calibration_curve hinge_loss roc_auc_score roc_auc_error_bound average_precision_score
+        roc_curve precision_recall_curve det_curve confusion_matrix_at_thresholds
+        metric_at_thresholds""",
+    ),
+    *_each(class_probabilities, "perplexity top_k_accuracy_score"),
+    *_each(class_probabilities, "log_loss", "multiclass"),
+    *_each(class_probabilities, "roc_auc_score", "ovr", multi_class="ovr"),
+    *_each(
+        label_scores,
+        """coverage_error label_ranking_loss label_ranking_average_precision_score dcg_score
+        ndcg_score""",
+    ),
+    *_each(curve, "auc"),
+]
+BY_NAME = {workload.name: workload for workload in WORKLOADS}
+CORE = (
+    "mean_squared_error",
+    "r2_score",
+    "accuracy_score",
+    "f1_score",
+    "f1_score macro",
+    "log_loss",
+    "roc_auc_score",
+)
+WIDTHS = {class_probabilities: 10, label_scores: 10, indicators: 10}
+
+
+@dataclass
+class Form:
+    """A form of input that nothing was tuned on, and the workloads that are given it."""
+
+    name: str
+    workloads: tuple
+    change: object = None
+    shape: dict = field(default_factory=dict)
+    width: int = 1
+
+
+def _both(change):
+    return lambda y, p: (change(y), change(p), {})
+
+
+def _labels(change):
+    return _both(lambda x: change(x) if x.dtype.kind == "i" else x)
+
+
+def _series(library):
+    return _both(lambda x: __import__(library).Series(x))
+
+
+def _with(name, make):
+    return lambda y, p: (y, p, {name: make(np.random.default_rng(1), len(y))})
+
+
+def _sorted(y, p):
+    order = p.argsort()
+    return y[order], p[order], {}
+
+
+_WORDS = np.array([f"class {k}" for k in range(10)])
+_REGRESSION, _COUNTS, _AUC = CORE[:2], ("accuracy_score", "f1_score macro"), CORE[-1:]
+
+FORMS = [
+    Form(
+        "float64",
+        (*_REGRESSION, *CORE[-2:]),
+        _both(lambda x: x.astype(np.float64) if x.dtype.kind == "f" else x),
+    ),
+    Form("float64 logits", _AUC, lambda y, p: (y, np.log(p.astype(np.float64) / (1 - p)), {})),
+    Form("int8 labels", CORE[2:], _labels(lambda x: x.astype(np.int8))),
+    Form("boolean labels", ("f1_score", *CORE[-2:]), _labels(lambda x: x.astype(bool))),
+    Form("strings", _COUNTS, _labels(_WORDS.take)),
+    Form("pandas strings", _COUNTS, _labels(lambda x: __import__("pandas").Series(_WORDS[x]))),
+    Form("lists", CORE, _both(np.ndarray.tolist)),
+    Form("pandas", CORE, _series("pandas")),
+    Form("polars", CORE, _series("polars")),
+    Form(
+        "weights",
+        (*CORE, "median_absolute_error"),
+        _with("sample_weight", lambda rng, n: rng.random(n)),
+    ),
+    Form("mask", CORE, _with("mask", lambda rng, n: rng.random(n) < 0.8)),
+    Form("2 classes", _COUNTS, shape={"count": 2}),
+    Form("1,000 classes", (*_COUNTS, "confusion_matrix"), shape={"count": 1000}),
+    Form("50,000 classes", _COUNTS, shape={"count": 50_000}),
+    Form(
+        "1,000 columns",
+        ("log_loss multiclass", "top_k_accuracy_score"),
+        shape={"count": 1000},
+        width=100,
+    ),
+    Form("1 output", _REGRESSION, shape={"outputs": 1}),
+    Form("10 outputs", _REGRESSION, shape={"outputs": 10}, width=10),
+    Form("1,000 outputs", _REGRESSION, shape={"outputs": 1000}, width=1000),
+    Form("Fortran order", _REGRESSION, _both(np.asfortranarray), {"outputs": 100}, 100),
+    Form("strided column", CORE[-2:], lambda y, p: (y, np.stack([1 - p, p], 1)[:, 1], {})),
+    Form("heavy ties", (*_AUC, "average_precision_score"), lambda y, p: (y, p.round(2), {})),
+    Form("sorted scores", _AUC, _sorted),
+    Form("0.1% positives", (*CORE[-2:], "average_precision_score"), shape={"positives": 0.001}),
+]
