@@ -1,5 +1,6 @@
 """Model-evaluation metrics, written once, for NumPy, JAX and CuPy."""
 
+from ._warnings import UndefinedMetricWarning
 from .engine.metric_set import MetricSet
 from .engine.stream import State
 from .metrics.accuracy import (
@@ -84,7 +85,6 @@ from .metrics.variance import (
     spearman_corrcoef,
 )
 from .statistics.counts import ConfusionCounts
-from .statistics.totals import UndefinedMetricWarning
 
 __version__ = "0.1.0"
 

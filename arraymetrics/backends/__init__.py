@@ -17,7 +17,7 @@ from .portable import Backend
 
 __all__ = ["NUMPY", "Backend", "backend_of", "backend_of_namespace", "library_of"]
 
-_TUNED = ("jax", "cupy", "torch")
+_TUNED = ("jax", "cupy", "torch", "dask")
 
 
 def library_of(x: Any) -> str | None:
@@ -31,7 +31,7 @@ def _library_of(kind: type) -> str | None:
         return None
     for base in kind.__mro__:
         package = base.__module__.partition(".")[0].removesuffix("lib")  # Arrays are in jaxlib.
-        if package in (*_TUNED, "dask"):
+        if package in _TUNED:
             return package
     return kind.__module__.partition(".")[0] if hasattr(kind, "__array_namespace__") else None
 

@@ -37,6 +37,8 @@ class Backend:
     """Whether values can be read without waiting for a device."""
     traced = False
     """Whether values cannot be read at all."""
+    lazy = False
+    """Whether the rows lie elsewhere, in chunks, and may be more than fit in memory."""
     shares_host_memory = False
     """Whether NumPy can work on these arrays in place, through ``to_host``."""
 
@@ -159,6 +161,10 @@ class Backend:
     def clip(self, x: Array, low: float, high: float) -> Array:
         xp = self.xp
         return xp.minimum(xp.maximum(x, self.scalar(low, x.dtype)), self.scalar(high, x.dtype))
+
+    def sample(self, x: Array, size: int) -> Array:
+        """About ``size`` rows; the same ones from any array of this length."""
+        return x[:: x.shape[0] // size | 1, ...]  # Odd, not to fall in step with alternating rows.
 
     def lookup(self, table: Array, index: Array) -> Array:
         """``table[index]``, with the index clipped."""

@@ -75,6 +75,9 @@ class Program:
         self.compiled: dict[object, Any] = {}
         """Where each backend keeps what it has made of this program."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"compiled": {}}
+
 
 def _proven_finite(roots: Iterable[Term]) -> set[Term]:
     proven = set()

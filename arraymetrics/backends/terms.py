@@ -27,6 +27,9 @@ class Graph:
     def __init__(self) -> None:
         self._terms: dict[object, Term] = {}
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Graph, ()  # Terms that are sent to another process are only run there.
+
     def term(self, op: str, args: tuple[Any, ...], dtype: str, shape: Shape) -> Term:
         key = (op, dtype, *(_identity(arg) for arg in args))
         if key not in self._terms:

@@ -25,7 +25,10 @@ def evaluate(
     num_classes: int | None,
     num_groups: int | None = None,
 ) -> list[Any]:
-    return evaluate_batch(metrics, read_batch(data, num_classes, num_groups), False)
+    batch = read_batch(
+        data, num_classes, num_groups, mergeable=lambda: not any(m.keeps_rows for m in metrics)
+    )
+    return evaluate_batch(metrics, batch, False)
 
 
 @np.errstate(all="ignore")

@@ -126,7 +126,14 @@ class Stream:
 
     def _read(self, data: dict[str, ArrayLike], packed: Array | None) -> tuple[Batch, list[str]]:
         """The batch, and the predictions that must be kept from it."""
-        batch = read_batch(data, self.num_classes, self.num_groups, mode="stream", state=packed)
+        batch = read_batch(
+            data,
+            self.num_classes,
+            self.num_groups,
+            mode="stream",
+            state=packed,
+            mergeable=lambda: not self._kept,
+        )
         if not self._kept:
             return batch, []
         plan_for(
@@ -166,9 +173,9 @@ class Stream:
         if backend is home:
             packed = home.call(Packing.updated, packing, _on(home, packed), batch.arrays)
         else:
-            new = packing.of_rows(NUMPY, batch.arrays)
+            new = packing.of_rows(backend, batch.arrays)
             # Rounded as the state was, a constant's mean is still the same in every batch.
-            new = pairs.normalised(NUMPY, *new).astype(f"float{home.bits}")
+            new = pairs.normalised(NUMPY, *new).astype(np.float32) if home.bits == 32 else new
             packed = _merged(home, packing, packed, new)
         if self._kept:
             rows = self._with_rows(home, rows, [kept.chunk_of(batch, predictions)])

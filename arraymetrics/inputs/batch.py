@@ -1,17 +1,18 @@
 """Reads the data arguments of one call."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._typing import Array, ArrayLike
+from .._warnings import warn
 from ..backends import NUMPY, Backend, backend_of, library_of
 from ..backends.program import MASK
 from .containers import Coded, is_plain, to_numpy
 from .layout import SCORES, Layout, Mode, layout_of
-from .text import share_names
+from .text import share_names, share_names_lazily
 
 _is_plain = cache(is_plain)
 
@@ -32,8 +33,12 @@ def read_batch(
     *,
     mode: Mode = "eager",
     state: Array | None = None,
+    mergeable: Callable[[], bool] = bool,
 ) -> Batch:
-    """``data`` has the arguments that were given, ``y_true`` first."""
+    """``data`` has the arguments that were given, ``y_true`` first.
+
+    Rows that lie elsewhere are gathered, unless ``mergeable()`` says that chunks will do.
+    """
     arguments = []
     for name, x in data.items():
         if type(x) is not np.ndarray or not _is_plain(x.dtype):
@@ -45,6 +50,8 @@ def read_batch(
             return Batch(data, layout, NUMPY, NUMPY)
 
     home = backend_of(data if state is None else {**data, "the state": state})
+    if home.lazy:
+        return _read_lazily(data, home, mergeable, mode, num_classes, num_groups)
     backend = NUMPY if home.shares_host_memory else home
     arrays = {name: _read(name, x, home) for name, x in data.items()}
     for name, x in data.items():
@@ -59,6 +66,31 @@ def read_batch(
     mode = "traced" if backend.traced and mode == "eager" else mode
     layout = layout_of(described, mode, backend.bits, num_classes, num_groups)
     return Batch(arrays, layout._replace(names=names), backend, home)
+
+
+def _read_lazily(
+    data: dict[str, ArrayLike],
+    backend: Any,
+    mergeable: Callable[[], bool],
+    mode: Mode,
+    *counts: int | None,
+) -> Batch:
+    if not mergeable():
+        message = (
+            "This needs all the rows at once, so the Dask arrays are gathered into this process. "
+            "With bins=, ROC AUC and average precision leave them on the workers."
+        )
+        warn(message, UserWarning)
+        return read_batch(backend.gathered(data), counts[0], counts[1], mode=mode)
+    if any(isinstance(x, np.ma.MaskedArray) for x in data.values()):
+        raise TypeError("beside Dask arrays, pass a masked array as its data and mask=")
+    arrays = {n: backend.asarray(x) if library_of(x) else to_numpy(n, x) for n, x in data.items()}
+    names = share_names_lazily(backend, arrays)
+    for name, x in arrays.items():
+        if isinstance(x, Coded) or not _is_plain(x.dtype):
+            raise TypeError(f"{name} must be an array of real numbers")
+    layout = layout_of(tuple((n, x.dtype, x.shape) for n, x in arrays.items()), mode, 64, *counts)
+    return Batch(arrays, layout._replace(names=names), backend, NUMPY)
 
 
 def _read(name: str, x: ArrayLike, home: Backend) -> Array:

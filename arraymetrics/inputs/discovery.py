@@ -11,7 +11,7 @@ from .faults import Cause, error_for
 
 Classes = tuple[tuple[int, ...], ...]
 
-_SAMPLE = 2048
+_SAMPLE = 1024
 
 
 def guesses(backend: Backend, columns: Mapping[str, Array]) -> Iterator[tuple[Classes, bool]]:
@@ -19,25 +19,19 @@ def guesses(backend: Backend, columns: Mapping[str, Array]) -> Iterator[tuple[Cl
 
     A sample of the rows usually shows every class, and the pass that follows checks that it did.
     """
-    rows = columns["y_true"].shape[0]
-    if backend.host and rows > _SAMPLE:
-        step = rows // _SAMPLE | 1  # Odd, so as not to fall in step with alternating labels.
-        classes = _distinct(backend, columns, slice(None, None, step))
-        if 0 < len(classes[0]) <= _SAMPLE // 16:
+    names = [name for name in ("y_true", "y_pred", MASK) if name in columns]
+    if backend.host and columns["y_true"].shape[0] > 2 * _SAMPLE:
+        sample = {name: backend.sample(columns[name], _SAMPLE).copy() for name in names}
+        classes = _distinct(backend, sample)
+        if 0 < len(classes[0]) <= _SAMPLE // 8:
             yield classes, False
-    yield _distinct(backend, columns, None), True
+    yield _distinct(backend, columns), True
 
 
-def _distinct(backend: Backend, columns: Mapping[str, Array], rows: slice | None) -> Classes:
-    keep = columns.get(MASK)
+def _distinct(backend: Backend, columns: Mapping[str, Array]) -> Classes:
     found = []
-    for name in ("y_true", "y_pred"):
-        if name not in columns:
-            continue
-        if rows is None:
-            labels = backend.distinct(columns[name], keep)
-        else:
-            labels = backend.distinct(columns[name][rows], None if keep is None else keep[rows])
+    for name in ("y_true", "y_pred") if "y_pred" in columns else ("y_true",):
+        labels = backend.distinct(columns[name], columns.get(MASK))
         if labels.dtype.kind not in "iu":
             labels = labels.astype(np.float64)
             if not np.isfinite(labels).all():

@@ -1,5 +1,7 @@
 """Labels that are text, or integers beyond 64 bits, become small integers on the host."""
 
+from collections.abc import Iterable
+from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -33,6 +35,38 @@ def share_names(arrays: dict[str, Array]) -> tuple[Any, ...] | None:
     for name, x in columns.items():
         arrays[name] = _recoded(x, [position[label] for label in x.names])
     return names
+
+
+def share_names_lazily(backend: Any, arrays: dict[str, Array]) -> tuple[Any, ...] | None:
+    """``share_names`` for columns in chunks, which takes a pass over them to find the names."""
+    labels = {name: arrays[name] for name in _LABELS if name in arrays}
+    if all(not isinstance(x, Coded) and x.dtype.kind not in "OUST" for x in labels.values()):
+        return None
+    found = dict(labels)
+    for name, x in labels.items():
+        if not isinstance(x, Coded):
+            seen = list(backend.reduce_chunks(_names_in, _union, {name: x}))
+            found[name] = Coded(np.arange(len(seen)), seen)
+    names = share_names(found)
+    assert names is not None
+    position = {label: code for code, label in enumerate(names)}
+    for name, x in labels.items():
+        recode = partial(_positions, name, position)
+        arrays[name] = found[name] if isinstance(x, Coded) else backend.map_chunks(recode, x)
+    return names
+
+
+def _names_in(chunk: dict[str, Array]) -> set[Any]:
+    return _union(_coded(name, to_numpy(name, x)).names for name, x in chunk.items())
+
+
+def _union(sets: Iterable[Iterable[Any]]) -> set[Any]:
+    return set().union(*sets)
+
+
+def _positions(name: str, position: dict[Any, int], chunk: Array) -> Array:
+    x = _coded(name, to_numpy(name, chunk))
+    return _recoded(x, [position[label] for label in x.names]).astype(np.float64)
 
 
 def group_ids(groups: ArrayLike, mask: ArrayLike | None) -> tuple[Array, Array]:

@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from .._typing import Array, ArrayLike, Namespace, Result
+from .._warnings import UndefinedMetricWarning
 from ..backends import symbolic
 from ..backends.terms import REAL, Term
 from ..engine.metric import metric
@@ -25,7 +26,7 @@ from ..statistics.labels import GREATER, indicator, spelling_of_problem, true_co
 from ..statistics.order import balanced_weights
 from ..statistics.ranking import Height, Ranking, Steps, mean_within_row, nonzero, ranking
 from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals, UndefinedMetricWarning
+from ..statistics.totals import Formula, Totals
 from . import options
 
 Average: TypeAlias = Literal["micro", "macro", "weighted", "samples"] | None

@@ -101,19 +101,17 @@ def _log_loss(rows: Rows, normalize: bool, labels: ArrayLike | None) -> Formula:
 def _loss_of_probabilities(problem: _Problem) -> Term:
     p, truth = predictions.probabilities(problem.rows), problem.truth
 
-    def loss(probability: Term) -> Term:
-        return -xp.log(xp.maximum(probability, EPSILON))
+    def log(probability: Term) -> Term:
+        return xp.log(xp.maximum(probability, EPSILON))
 
     if truth.shape:
-        return xp.sum(truth * xp.maximum(loss(p), _LEAST_LOSS), axis=-1)
+        return xp.sum(truth * xp.maximum(-log(p), _LEAST_LOSS), axis=-1)
     if p.shape:
-        return xp.maximum(loss(xp.pick(p, truth)), _LEAST_LOSS)
+        return xp.maximum(-log(xp.pick(p, truth)), _LEAST_LOSS)
     negative = (~truth).astype(REAL)
     own = xp.abs(negative - p)
-    rounding = p - xp.abs(
-        negative - own
-    )  # What 1 - p lost, which is much of the loss if p is tiny.
-    return xp.maximum(loss(own) + rounding, _LEAST_LOSS)
+    rounding = p - xp.abs(negative - own)  # What 1 - p lost: much of the loss, if p is tiny.
+    return xp.maximum(rounding - log(own), _LEAST_LOSS)
 
 
 def _loss_of_logits(problem: _Problem) -> Term:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from math import inf, isnan
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 from .._typing import Array, ArrayLike
 from ..statistics.counts import BinaryCounts, ConfusionCounts, CountsByClass, per_row_counts
 from ..statistics.labels import spelling
@@ -40,7 +42,7 @@ def f_score(beta: float) -> Ratio:
 
     def fraction(c: ConfusionCounts) -> tuple[Any, Any]:
         hits = (1 + square) * c.tp
-        return hits, hits + square * c.fn + c.fp
+        return hits, hits + (c.fn if beta == 1 else square * c.fn) + c.fp
 
     return Ratio(f"F-score with beta {float(beta)}", fraction, JACCARD.undefined_without)
 
@@ -86,6 +88,8 @@ def averaged_ratio(
 
     def divide(totals: Totals, counts: ConfusionCounts, counted: Array = True) -> Array:
         numerator, denominator = ratio.fraction(counts)
+        if totals.backend.host and np.count_nonzero(denominator) == denominator.size:
+            return numerator / denominator
         warn(totals, (denominator == 0) & counted)
         return totals.divide(numerator, denominator, fill)
 

@@ -37,7 +37,8 @@ def label_pairs(rows: Rows) -> tuple[Term, Term, tuple[int, ...] | None]:
 
 def outcomes(y: Term, predicted: Term) -> ConfusionCounts:
     """For boolean labels, whether each is a true positive, and so on."""
-    return ConfusionCounts(y & predicted, ~y & predicted, ~(y | predicted), y & ~predicted)
+    hit = y & predicted
+    return ConfusionCounts(hit, predicted != hit, ~(y | predicted), y != hit)
 
 
 class BinaryCounts:
@@ -123,11 +124,13 @@ class ClassCounts:
                 for side, index in (("truth", self._y), ("prediction", self._predicted))
             ]
 
+        off_diagonal = ~np.eye(min(self.size, _FEW_CLASSES), dtype=bool)
+
         def read(totals: Totals, *, exact: bool = False) -> ConfusionCounts:
             xp = totals.xp
             tables = [slot.counts(totals) if exact else slot(totals) for slot in slots]
             if len(tables) == 1:
-                errors = tables[0] * (1 - xp.eye(self.size, dtype=tables[0].dtype))
+                errors = tables[0] * off_diagonal
                 tp, fp, fn = tables[0].diagonal(0, -2, -1), xp.sum(errors, -2), xp.sum(errors, -1)
             else:
                 tp, fp, fn = tables[0][..., 1], tables[1][..., 0], tables[0][..., 0]
@@ -154,7 +157,7 @@ class CountsByClass:
     """The counts of each class or multilabel column, or of those chosen by ``labels``."""
 
     def __init__(self, rows: Rows, labels: Sequence[Any] | None, *, negatives: bool) -> None:
-        self._rows, self._chosen = rows, slice(None)
+        self._chosen: slice | list[int] | None = None
         self._source: ClassCounts | None = None
         self.unchosen: Callable[..., ConfusionCounts]
         """Reads the counts before any are chosen."""
@@ -162,15 +165,17 @@ class CountsByClass:
             self.unchosen, self.classes = BinaryCounts(rows), tuple(range(rows.shape[0]))
             if labels is not None:
                 self.classes = _columns(rows, labels)
-                self._chosen = list(self.classes)  # type: ignore[assignment]
+                self._chosen = list(self.classes)
         else:
             counts = ClassCounts(rows, labels)
             self.unchosen, self.classes = counts.per_class(negatives=negatives), counts.classes
-            self._chosen = slice(len(self.classes))
+            self._chosen = slice(len(self.classes)) if counts.has_others else None
             self._source = None if counts.has_others else counts
 
     def __call__(self, totals: Totals, *, exact: bool = False) -> ConfusionCounts:
         counts = self.unchosen(totals, exact=exact)
+        if self._chosen is None:
+            return counts
         return ConfusionCounts(*[x if x is None else x[..., self._chosen] for x in counts])
 
     def occurring(self) -> Callable[[Totals], Array] | None:

@@ -40,9 +40,13 @@ class Sample:
         self.columns, self.keep = dict(columns), None
         self._memo: dict[Hashable, Any] = {}
         if MASK in columns:
-            self.keep = backend.xp.astype(columns[MASK], backend.xp.bool)
+            self.keep = backend.xp.astype(columns[MASK], backend.xp.bool, copy=False)
             if backend.host and len(kept := backend.positions(self.keep)):
-                self.columns = {name: x[kept] for name, x in columns.items() if name != MASK}
+                # A mask of numbers stays, to be checked.
+                names = [n for n, x in columns.items() if n != MASK or x is not self.keep]
+                self.columns = dict(
+                    zip(names, backend.map(lambda n: columns[n][kept], names), strict=True)
+                )
                 self.keep = None
 
     def once(self, key: Hashable, make: Callable[[], Memo]) -> Memo:

@@ -2,42 +2,15 @@
 
 from __future__ import annotations
 
-import sys
-import warnings
 from collections.abc import Callable, Sequence
-from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._typing import Array, Namespace
+from .._warnings import UndefinedMetricWarning, warn
 from ..backends import Backend
-from ..backends.numpy import FORMULA_NAMESPACE
 
 if TYPE_CHECKING:
     from .sample import Sample
-
-_PACKAGE = str(Path(__file__).parents[1] / "_")[:-1]
-
-
-class UndefinedMetricWarning(UserWarning):
-    """A metric has no natural value for this input, such as precision with nothing predicted."""
-
-
-@cache
-def _also(other: type[Warning]) -> type[Warning]:
-    return type("UndefinedMetricWarning", (UndefinedMetricWarning, other), {"__module__": __name__})
-
-
-def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None:
-    """Warn at the caller's line. Filters for scikit-learn's warning of this name also apply."""
-    if category is UndefinedMetricWarning and "sklearn.exceptions" in sys.modules:
-        category = _also(sys.modules["sklearn.exceptions"].UndefinedMetricWarning)
-    frame: Any = sys._getframe()
-    level = outermost = 1
-    while frame := frame.f_back:
-        level += 1
-        outermost = level if frame.f_code.co_filename.startswith(_PACKAGE) else outermost
-    warnings.warn(message, category, stacklevel=outermost + 1)
 
 
 class Totals:
@@ -54,7 +27,7 @@ class Totals:
         parts: Sequence[tuple[Array, ...]] | None = None,
     ) -> None:
         self.backend = backend
-        self.xp: Namespace = FORMULA_NAMESPACE if backend.host else backend.xp
+        self.xp: Namespace = backend.xp
         self.values = values
         self.fractional = fractional
         """Whether counts were weighted by floats."""

@@ -23,6 +23,8 @@ class JaxBackend(Backend):
         self._placement, self.traced, self.shares_host_memory = placement, traced, on_one_cpu
 
     def asarray(self, x: Any, dtype: Any = None) -> Array:
+        if isinstance(x, np.ndarray | np.generic) and self.shares_host_memory:
+            return jax.device_put(np.asarray(x, dtype))  # jnp.asarray compiles for each new shape.
         return jnp.asarray(x, dtype)
 
     def to_host(self, x: Array) -> Array:
@@ -31,8 +33,14 @@ class JaxBackend(Backend):
     def from_host(self, x: Array) -> Array:
         if x.dtype.kind == "i" and self.bits == 32 and x.max(initial=0) >= 2**31:
             with jax.enable_x64(True):  # A count stays exact, even beyond int32.
-                return jax.device_put(x, self._placement)
-        return jax.device_put(x, self._placement)
+                return self._put(x)
+        return self._put(x)
+
+    def _put(self, x: Array) -> Array:
+        if self._placement is None or self._placement.is_fully_addressable:
+            return jax.device_put(x, self._placement)
+        # device_put would wait for every other process, to compare its copy.
+        return jax.make_array_from_callback(x.shape, self._placement, lambda _: x)
 
     def fetch(self, arrays: Sequence[Array]) -> list[Array]:
         return [np.asarray(x, np.float64)[()] for x in jax.device_get(list(arrays))]
@@ -40,7 +48,7 @@ class JaxBackend(Backend):
     def adopt(self, x: Array, beside: Sequence[Array] = ()) -> Array:
         if self.traced:
             return meshes.typed_like(jnp.asarray(x), beside)
-        return jax.device_put(x, self._placement)
+        return self._put(x)
 
     def copy(self, x: Array) -> Array:
         return jnp.copy(x)

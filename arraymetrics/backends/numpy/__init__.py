@@ -112,6 +112,8 @@ class NumPyBackend(Backend):
             return np.unique(block)
 
         found = in_block(slice(0, _BLOCK))
+        if len(x) <= _BLOCK:
+            return found
         for span in slices(len(x), 16 * _BLOCK, _BLOCK):
             more = parallel_map(in_block, slices(span.stop, _BLOCK, span.start), 8)
             found = np.unique(np.concatenate([found, *more], dtype=x.dtype, casting="unsafe"))

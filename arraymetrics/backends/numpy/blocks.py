@@ -36,7 +36,7 @@ def _block(columns: Columns, names: Sequence[str], rows: slice) -> dict[str, Arr
     block = dict(columns)
     for name in names:
         x = columns[name][rows]
-        block[name] = np.ascontiguousarray(x) if x.ndim == 1 else x
+        block[name] = x if x.ndim > 1 or x.strides[0] == x.itemsize else x.copy()
     return block
 
 
@@ -99,12 +99,14 @@ class BlockedProgram:
 
     def _reduce_block(self, columns: Columns, span: slice) -> Outcome:
         block, rows = _block(columns, self._names, span), span.stop - span.start
-        if block.pop(MASK, None) is not None:
+        if MASK in columns:
             kept = columns[MASK][span].astype(bool, copy=False).nonzero()[0]
             if not len(kept):
                 return self._zeros(), 0
             block.update((name, block[name].take(kept, 0)) for name in self._names)
             rows = len(kept)
+            if MASK not in self._names:
+                del block[MASK]
         kernel = self._narrow if self._program.narrow and rows > self._few_rows else self._wide
         try:
             results, proven = kernel.function(block, rows)

@@ -31,7 +31,7 @@ vars(FORMULA_NAMESPACE).update(
     where=_where,
     sum=_sum,
     cumulative_sum=_cumulative_sum,
-    any=lambda x, axis=None: np.logical_or.reduce(x, axis),
+    any=lambda x, axis=None: x.any(axis),
     astype=lambda x, dtype, copy=True: x.astype(dtype, copy=copy),
     reshape=lambda x, shape: x.reshape(shape),
 )

@@ -10,7 +10,7 @@ from ..terms import Shape
 NARROW_ROW = 32
 """Rows up to this wide are transposed, because NumPy is slow along short axes."""
 
-_CHUNK = 256  # A float32 dot product of this length is good to about 1e-7.
+_CHUNK = 512  # A float32 dot product of this length is good to 3e-7 at worst.
 _LONGEST_DOT = 8192  # BLAS starts its own threads for longer ones.
 _ONES = {dtype: np.ones(_LONGEST_DOT, dtype) for dtype in map(np.dtype, "fd")}
 _UNSIGNED = {np.dtype(f"i{size}"): np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
@@ -29,7 +29,8 @@ def within(x: Array, low: float, high: float) -> bool:
     bounded_below = low < 0 and x.dtype.kind == "u"
     if x.size <= _LONGEST_DOT:  # argmin is quicker to call than min, but copies read-only arrays.
         return (bounded_below or x.item(x.argmin()) >= low) and x.item(x.argmax()) <= high
-    return (bounded_below or x.min().item() >= low) and x.max().item() <= high
+    smallest, largest = np.minimum.reduce, np.maximum.reduce
+    return (bounded_below or smallest(x, None).item() >= low) and largest(x, None).item() <= high
 
 
 def count(x: Array) -> Array:
@@ -48,18 +49,16 @@ def total(x: Array, y: Array | None = None) -> Array:
         return x.dot(_ONES[_FLOAT64][:rows] if y is None else y)
     if x.ndim == 2 and max(x.shape[1], 0 if y is None else y.shape[1]) > NARROW_ROW:
         return _total_of_wide_rows(x if y is None else x * y)
-    ones, whole = _ONES[x.dtype], rows - rows % _CHUNK
-    x, y = x.T, None if y is None else y.T
-    chunks = np.vecdot(_chunked(x, whole), ones[:_CHUNK] if y is None else _chunked(y, whole))
-    result = np.add.reduce(chunks, -1, _FLOAT64)
-    if whole < rows:
-        rest = ones[: rows - whole] if y is None else y[..., whole:]
-        result = result + np.vecdot(x[..., whole:], rest)
-    return result
-
-
-def _chunked(x: Array, rows: int) -> Array:
-    return x[..., :rows].reshape((*x.shape[:-1], rows // _CHUNK, _CHUNK))
+    ones, chunks, whole = _ONES[x.dtype], rows // _CHUNK, rows - rows % _CHUNK
+    if x.ndim == 1:
+        a = x[:whole].reshape(chunks, _CHUNK)
+        b = ones[:_CHUNK] if y is None else a if y is x else y[:whole].reshape(chunks, _CHUNK)
+        rest = x[whole:].dot(ones[: rows - whole] if y is None else y[whole:])
+        return np.add.reduce(np.vecdot(a, b).astype(_FLOAT64)) + rest
+    a = x.T[:, :whole].reshape(x.shape[1], chunks, _CHUNK)
+    b = ones[:_CHUNK] if y is None else y.T[:, :whole].reshape(y.shape[1], chunks, _CHUNK)
+    rest = np.vecdot(x.T[:, whole:], ones[: rows - whole] if y is None else y.T[:, whole:])
+    return np.add.reduce(np.vecdot(a, b), -1, _FLOAT64) + rest
 
 
 def _total_of_wide_rows(x: Array) -> Array:

@@ -1,0 +1,110 @@
+"""Dask arrays: a program runs on each chunk where it lives, and the results merge in a tree."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from .._typing import Array
+from . import backend_of as backend_of_chunk
+from .numpy import NUMPY, NumPyBackend
+from .portable import Backend, Columns, Value
+from .program import MASK, Program
+
+_FAN_IN = 8
+
+
+class DaskBackend(NumPyBackend):
+    lazy = True
+
+    def asarray(self, x: Any, dtype: Any = None) -> Array:
+        if hasattr(x, "to_dask_array"):
+            return x.to_dask_array(lengths=True)
+        if not isinstance(x, da.Array):
+            return np.asarray(x, dtype)
+        if isinstance(x._meta, np.ma.MaskedArray):
+            raise TypeError("pass a masked Dask array as its data and mask=~getmaskarray(x)")
+        return x.copy().compute_chunk_sizes() if np.isnan(x.size) else x
+
+    def gathered(self, arrays: Mapping[str, Any]) -> dict[str, Any]:
+        return dask.compute(dict(arrays), traverse=True)[0]
+
+    def sample(self, x: Array, size: int) -> Array:
+        return x[:size]  # A stride would read every chunk.
+
+    def map_chunks(self, function: Callable[[Array], Array], x: Array) -> Array:
+        return x.map_blocks(function, dtype=np.float64) if isinstance(x, da.Array) else function(x)
+
+    def reduce_chunks(
+        self,
+        function: Callable[[Columns], Value],
+        merge: Callable[[Sequence[Value]], Value],
+        columns: Columns,
+    ) -> Value:
+        lazy = [x for x in columns.values() if isinstance(x, da.Array)]
+        if not lazy:
+            return function(columns)
+        rows = max(lazy, key=lambda x: x.nbytes).chunks[0]
+        chunks = []
+        for x in columns.values():
+            whole_rows = (rows, *x.shape[1:])
+            x = (
+                x.rechunk(whole_rows)
+                if isinstance(x, da.Array)
+                else da.from_array(x, whole_rows, False)
+            )
+            chunks.append(x.to_delayed(optimize_graph=False).ravel())
+        task = dask.delayed(function, pure=False)
+        parts = [
+            task(dict(zip(columns, chunk, strict=True)))
+            for length, *chunk in zip(rows, *chunks, strict=True)
+            if length
+        ]
+        while len(parts) > 1:
+            groups = (parts[start : start + _FAN_IN] for start in range(0, len(parts), _FAN_IN))
+            parts = list(map(dask.delayed(merge, pure=False), groups))
+        return parts[0].compute()
+
+    def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
+        per_row = {n: x for n, x in columns.items() if n in ("y_true", MASK, *program.columns)}
+        parameters = {t.args[0]: columns[t.args[0]] for t in program.terms if t.op == "parameter"}
+        operations = [*(reduction.op for reduction in program.reductions), "max"]
+        *results, fault = self.reduce_chunks(
+            partial(_run, program, parameters), partial(_merged, operations), per_row
+        )
+        return results, fault
+
+    def distinct(self, x: Array, keep: Array | None) -> Array:
+        columns = {"x": x} if keep is None else {"x": x, "keep": keep}
+        return self.reduce_chunks(_distinct, _union, columns)
+
+
+@np.errstate(all="ignore")
+def _run(program: Program, parameters: Columns, chunk: Columns) -> list[Array]:
+    backend = backend_of_chunk(chunk)
+    columns = {name: backend.asarray(x) for name, x in {**chunk, **parameters}.items()}
+    results, fault = backend.run(program, columns)
+    return backend.fetch([*results, fault])
+
+
+def _merged(operations: Sequence[str], parts: Sequence[list[Array]]) -> list[Array]:
+    ufuncs = {"add": np.add, "max": np.maximum}
+    return [ufuncs[op].reduce(values) for op, *values in zip(operations, *parts, strict=True)]
+
+
+def _distinct(chunk: Columns) -> Array:
+    return backend_of_chunk(chunk).distinct(chunk["x"], chunk.get("keep"))
+
+
+def _union(parts: Sequence[Array]) -> Array:
+    return np.unique(np.concatenate([x for x in parts if len(x)] or parts))
+
+
+_DASK = DaskBackend(NUMPY.xp, "cpu")
+
+
+def backend_of(arrays: Mapping[str, Array]) -> Backend:
+    return _DASK
