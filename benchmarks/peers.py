@@ -101,9 +101,9 @@ def peers(workload, y, p, extra):
     if name in _SCIPY:
         add("SciPy", lambda y, p: _SCIPY[name](y, p).statistic)
     one_column = np.ndim(y[:1]) == 1
-    if name in _RAPIDSTATS and numeric and one_column and not isinstance(y, list):
-        if weights.keys() <= inspect.signature(_RAPIDSTATS[name]).parameters.keys():
-            add("rapidstats", _RAPIDSTATS[name], **weights)
+    rapid = _RAPIDSTATS.get(name) if numeric and one_column and not isinstance(y, list) else None
+    if rapid and weights.keys() <= inspect.signature(rapid).parameters.keys():
+        add("rapidstats", rapid, **weights)
     if name in _POLARS and one_column and (plain or isinstance(y, pl.Series)):
         frame = pl.DataFrame({"y": y, "p": p} | ({} if keep is None else {"keep": keep}))
         frame = frame.cast({pl.Boolean: pl.UInt8}) if keep is None else frame

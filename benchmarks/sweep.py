@@ -49,7 +49,8 @@ class Cell(NamedTuple):
 
 def _read(arrays):
     """The maximum of the bytes, on the same threads: about the least that reading them can cost."""
-    words = [np.asarray(x).ravel("K").view(np.uint8) for x in arrays]
+    words = [np.asarray(x).ravel("K") for x in arrays]
+    words = [(x.astype(str) if x.dtype.hasobject else x).view(np.uint8) for x in words]
     blocks = [x[start : start + 2**21] for x in words for start in range(0, len(x), 2**21)]
     return lambda: (
         NUMPY.map(np.ndarray.max, blocks) if len(blocks) > 2 else [x.max() for x in blocks]
@@ -121,8 +122,8 @@ def summary(cells):
     fastest = [cell.over(cell.fastest) for cell in cells if cell.fastest]
     scikit = [cell.over("scikit-learn") for cell in cells if "scikit-learn" in cell.seconds]
     return (
-        f"Geometric means: {mean_ratio(fastest or [1])} the fastest peer over {len(fastest)} cells, "
-        f"{mean_ratio(scikit or [1])} scikit-learn over {len(scikit)}."
+        f"Geometric means: {mean_ratio(fastest or [1])} the fastest peer over {len(fastest)} "
+        f"cells, {mean_ratio(scikit or [1])} scikit-learn over {len(scikit)}."
     )
 
 

@@ -13,6 +13,12 @@ def values(rng, rows, outputs=None):
     return y, y * rng.lognormal(0, 0.2, y.shape).astype(np.float32)
 
 
+def amounts(rng, rows, noise=0.7):
+    """Gamma-distributed about the prediction, as the targets of such models are."""
+    p = rng.lognormal(0, 0.5, rows)
+    return rng.gamma(noise**-2, p * noise**2).astype(np.float32) + 1e-3, p.astype(np.float32)
+
+
 def binary(rng, rows):
     return classes(rng, rows, 2)
 
@@ -82,10 +88,11 @@ WORKLOADS = [
         mean_squared_log_error root_mean_squared_log_error mean_absolute_percentage_error
         symmetric_mean_absolute_percentage_error huber_loss median_absolute_error r2_score
         mean_pinball_loss d2_pinball_score d2_absolute_error_score explained_variance_score
-        pearson_corrcoef spearman_corrcoef mean_poisson_deviance mean_gamma_deviance""",
+        pearson_corrcoef spearman_corrcoef""",
     ),
     *_each(values, "adjusted_r2_score", n_features=3),
-    *_each(values, "mean_tweedie_deviance d2_tweedie_score", power=1.5),
+    *_each(amounts, "mean_poisson_deviance mean_gamma_deviance"),
+    *_each(amounts, "mean_tweedie_deviance d2_tweedie_score", power=1.5),
     *_each(
         binary,
         """confusion_counts precision_score recall_score f1_score jaccard_score specificity_score
@@ -185,6 +192,7 @@ FORMS = [
         _with("sample_weight", lambda rng, n: rng.random(n)),
     ),
     Form("mask", CORE, _with("mask", lambda rng, n: rng.random(n) < 0.8)),
+    Form("close fit", ("mean_poisson_deviance", "mean_gamma_deviance"), shape={"noise": 0.05}),
     Form("2 classes", _COUNTS, shape={"count": 2}),
     Form("1,000 classes", (*_COUNTS, "confusion_matrix"), shape={"count": 1000}),
     Form("50,000 classes", _COUNTS, shape={"count": 50_000}),

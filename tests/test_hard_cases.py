@@ -17,32 +17,68 @@ SORTED = [0, 0, 1, 1]
 
 VALUES = {
     "cancellation": (am.r2_score, 1e5 + np.arange(4), 1e5 + np.array([1, 1, 2, 3]), "f4", 0.8),
-    "absolute epsilons": (am.r2_score, np.arange(4) / 1024, np.array([1, 1, 2, 3]) / 1024, "f4", 0.8),
+    "absolute epsilons": (
+        am.r2_score,
+        np.arange(4) / 1024,
+        np.array([1, 1, 2, 3]) / 1024,
+        "f4",
+        0.8,
+    ),
     "a mean that rounds": (am.r2_score, [0.1] * 3, [0.2] * 3, None, 0),
     "a mean that rounds, float32": (am.r2_score, [0.1] * 7001, [0.2] * 7001, "f4", 0),
     "nearly constant": (am.r2_score, [1e7] * 99 + [1e7 + 1], [1e7] * 100, "f4", -1 / 99),
     "uint8 wraps": (am.mean_squared_error, [10, 200], [30, 100], "u1", 5200),
     "int32 wraps": (am.mean_squared_error, [0, 0], [50000, 0], "i4", 1.25e9),
     "integers beyond float32": (am.mean_absolute_error, [2**30 + 1], [2**30], "i4", 1),
-    "their spread too": (am.r2_score, 2**30 + np.arange(4), 2**30 + np.array([1, 1, 2, 3]), "i4", 0.8),
+    "their spread too": (
+        am.r2_score,
+        2**30 + np.arange(4),
+        2**30 + np.array([1, 1, 2, 3]),
+        "i4",
+        0.8,
+    ),
     "half precision": (am.mean_squared_error, [0, 0], [300, 0], "f2", 45000),
     "hidden sigmoid": (am.roc_auc_score, SORTED, [20, 21, 22, 23], "f4", 1),
     "even bins": (am.roc_auc_score, SORTED, [0.001, 0.002, 0.003, 0.004], None, 1),
-    "even bins, binned": (partial(am.roc_auc_score, bins=4096), SORTED, [1e-3, 2e-3, 3e-3, 4e-3], None, 1),
+    "even bins, binned": (
+        partial(am.roc_auc_score, bins=4096),
+        SORTED,
+        [1e-3, 2e-3, 3e-3, 4e-3],
+        None,
+        1,
+    ),
     "ties": (am.roc_auc_score, *TIES, None, 7 / 8),
     "two zeros tie": (am.roc_auc_score, [0, 1], [-0.0, 0.0], None, 0.5),
-    "interpolated area": (am.average_precision_score, [1, 0, 1, 0], [0.9, 0.5, 0.5, 0.3], None, 5 / 6),
+    "interpolated area": (
+        am.average_precision_score,
+        [1, 0, 1, 0],
+        [0.9, 0.5, 0.5, 0.3],
+        None,
+        5 / 6,
+    ),
     "broadcasting": (am.mean_squared_error, [1, 2, 3], [[1], [2], [3]], None, 0),
     "0/0 on the way": (am.f1_score, [1, 1, 0, 0], SORTED, None, 0),
-    "absent class": (partial(am.f1_score, average="macro", num_classes=4), [0, 1, 1], [0, 1, 1], None, 1),
+    "absent class": (
+        partial(am.f1_score, average="macro", num_classes=4),
+        [0, 1, 1],
+        [0, 1, 1],
+        None,
+        1,
+    ),
     "labels 1 and 2": (am.roc_auc_score, [1, 1, 2, 2], [0.1, 0.2, 0.8, 0.9], None, 1),
     "labels -1 and 1": (am.roc_auc_score, [-1, -1, 1, 1], [0.1, 0.2, 0.8, 0.9], None, 1),
     "labels 3 and 7": (am.brier_score_loss, [3, 7], [0.25, 0.5], None, 0.15625),
     "F1 of labels 1 and 2": (am.f1_score, [1, 1, 2], [1, 2, 2], None, 2 / 3),
     "the float64 clip": (am.log_loss, [1, 0], [0, 0], "f4", 26 * np.log(2)),
     "tiny losses": (am.log_loss, [0, 0], [2**-30, 2**-30], "f4", -np.log1p(-(2.0**-30))),
-    "logarithms that cancel": (am.mean_squared_log_error, [2**20], [2**20 + 1], "f4", np.log1p(1 / (2**20 + 1)) ** 2),
-}  # fmt: skip
+    "logarithms that cancel": (
+        am.mean_squared_log_error,
+        [2**20],
+        [2**20 + 1],
+        "f4",
+        np.log1p(1 / (2**20 + 1)) ** 2,
+    ),
+}
 
 
 @pytest.mark.parametrize(("function", "y", "p", "dtype", "expected"), VALUES.values(), ids=VALUES)
@@ -305,3 +341,15 @@ def test_equal_terms_do_not_drift(lib, rows):
             grouped = lib.ways(metrics)[-1](e, zero, groups=groups)["mean_absolute_error"]
             for actual in (lib.ways(plain)[-1](e, zero), to_numpy(grouped)[0]):
                 assert_close(actual, np.full(shape[1:] or 1, value), lib.tolerance, bounded=False)
+
+
+@pytest.mark.parametrize("power", [-1, 1, 1.3, 1.5, 1.9, 2, 3])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-6), (np.float64, 1e-12)])
+def test_the_shortcut_for_deviances_is_only_taken_when_accurate(power, dtype, tolerance):
+    """In equal rows, rounding errors add up instead of cancelling."""
+    rng, case = np.random.default_rng(0), Case(am.mean_tweedie_deviance, Case, power=power)
+    for gap in np.r_[rng.uniform(-0.6, 0.6, 200), 10 ** rng.uniform(-5, -1, 60)]:
+        p = rng.lognormal(size=1).astype(dtype)
+        row = {"y_true": (p * (1 + gap)).astype(dtype), "y_pred": p}
+        actual = case({name: np.repeat(x, 5000) for name, x in row.items()})
+        assert_close(actual, case.exact(row), tolerance, bounded=False)

@@ -60,13 +60,21 @@ LABEL_FORMS = {
     "bytes": lambda y: WORDS[y].astype("S"),
     "variable-width strings": lambda y: WORDS[y].astype("T"),
     "list of strings": lambda y: WORDS[y].tolist(),
-    **{f"pandas {t}": partial(pandas, dtype=t) for t in ("int64", "Int64", "category", "int8[pyarrow]", "object")},
-    **{f"pandas text {t}": lambda y, t=t: pandas(WORDS[y], t) for t in ("str", "string[python]", "string[pyarrow]", "category", "object")},
+    **{
+        f"pandas {t}": partial(pandas, dtype=t)
+        for t in ("int64", "Int64", "category", "int8[pyarrow]", "object")
+    },
+    **{
+        f"pandas text {t}": lambda y, t=t: pandas(WORDS[y], t)
+        for t in ("str", "string[python]", "string[pyarrow]", "category", "object")
+    },
     "pandas frame": lambda y: pandas(WORDS[y], "str").to_frame(),
     "polars": polars,
-    **{f"polars {t}": lambda y, t=t: polars(WORDS[y], t) for t in ("String", "Categorical", "Enum")},
+    **{
+        f"polars {t}": lambda y, t=t: polars(WORDS[y], t) for t in ("String", "Categorical", "Enum")
+    },
     "arrow": lambda y: __import__("pyarrow").array(WORDS[y]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("form", LABEL_FORMS.values(), ids=LABEL_FORMS)
@@ -251,12 +259,16 @@ ERRORS = {
     "3 classes.*average": lambda: am.f1_score([0, 1, 2], [0, 1, 1]),
     "average must be one of": lambda: am.f1_score([0, 1], [0, 1], average="mean"),
     "y_pred holds a label that is out of range": lambda: MACRO([0, 1], [0, 3], num_classes=3),
-    "y_true holds a label that is out of range": lambda: am.accuracy_score([-100], [0], num_classes=3),
+    "y_true holds a label that is out of range": lambda: am.accuracy_score(
+        [-100], [0], num_classes=3
+    ),
     "y_true is two-dimensional.*num_classes": lambda: am.accuracy_score([[0, 2]], [[0, 1]]),
     "y_true has 4 classes.*scores for 3": lambda: am.log_loss([0, 1, 2, 3], np.full((4, 3), 1 / 3)),
     "y_true has one class": lambda: am.log_loss(["a", "a"], [0.1, 0.2]),
     "multi_class": lambda: am.roc_auc_score([0, 1, 2], np.eye(3)),
-    "y_score has rows that do not sum to 1": lambda: am.roc_auc_score([0, 1, 2], 2 * np.eye(3), multi_class="ovr"),
+    "y_score has rows that do not sum to 1": lambda: am.roc_auc_score(
+        [0, 1, 2], 2 * np.eye(3), multi_class="ovr"
+    ),
     "pos_label=": lambda: am.roc_curve([1, 2], [0.1, 0.2]),
     "y_pred holds zero or negative": lambda: am.mean_poisson_deviance([1, 2], [0, 2]),
     "y_true holds values of -1 or less": lambda: am.mean_squared_log_error([-1, 2], [0, 2]),
@@ -266,7 +278,7 @@ ERRORS = {
     "num_classes must be a positive integer": lambda: MACRO([0], [0], num_classes=0),
     "x both rises and falls": lambda: am.auc([0, 2, 1], [1, 1, 1]),
     "x or y holds NaN": lambda: am.auc([0, 1], [np.nan, 1]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("message", "call"), ERRORS.items(), ids=ERRORS)

@@ -115,7 +115,7 @@ def test_an_ensemble_under_vmap(lib):
         assert_close(actual, metrics(y, logits=z[member]), lib.tolerance)
 
 
-@pytest.mark.parametrize("shape", [(3, 5, 11), (2, 150, 9000)])
+@pytest.mark.parametrize("shape", [(3, 5, 11), (2, 301, 9000)])
 def test_padded_tokens_with_bfloat16_logits(lib, shape):
     rng = np.random.default_rng(0)
     y = np.where(rng.random(shape[:2]) < 0.3, -100, rng.integers(0, shape[2], shape[:2]))
@@ -235,6 +235,13 @@ def test_gradients(case):
     gradient = jax.jit(jax.grad(lambda p: case.function(y, p, mask=mask).sum()))(p)
     above, below = (np.sum(case.function(y, p + x * direction, mask=mask)) for x in (step, -step))
     assert_close((gradient * direction).sum(), (above - below) / (2 * step), 1e-6)
+
+
+def test_gradients_of_inputs_large_enough_to_be_cut_into_blocks(lib):
+    z = jnp.zeros((1030, 4096))
+    loss, gradient = jax.value_and_grad(lambda z: am.log_loss(np.zeros(1030, int), logits=z))(z)
+    assert_close(loss, np.log(4096), lib.tolerance)
+    assert_close(gradient[-1, :2] * 1030, [1 / 4096 - 1, 1 / 4096], lib.tolerance)
 
 
 def test_gradients_at_zero_logits(lib):

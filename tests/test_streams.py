@@ -76,17 +76,25 @@ def test_text_labels_in_a_stream(tmp_path):
 
 
 MISUSES = {
-    "capacity=1": lambda m: (s := am.MetricSet([am.median_absolute_error], capacity=1)).compute(s.update(None, [1, 2], [1, 2])),
-    "made for rows of widths": lambda m: m.update(m.update(None, [1, 2], [1, 2]), [[1, 2]], [[1, 2]]),
-    "log_loss needs probabilities: pass y_proba= or logits=": lambda m: am.MetricSet([am.log_loss])([0, 1], [0, 1]),
+    "capacity=1": lambda m: (s := am.MetricSet([am.median_absolute_error], capacity=1)).compute(
+        s.update(None, [1, 2], [1, 2])
+    ),
+    "made for rows of widths": lambda m: m.update(
+        m.update(None, [1, 2], [1, 2]), [[1, 2]], [[1, 2]]
+    ),
+    "log_loss needs probabilities: pass y_proba= or logits=": lambda m: am.MetricSet([am.log_loss])(
+        [0, 1], [0, 1]
+    ),
     "two metrics are called r2_score": lambda m: am.MetricSet([am.r2_score, am.r2_score]),
     "needs MetricSet.*num_groups": lambda m: m.update(None, [1], [1], groups=[0]),
-    "groups holds an id outside": lambda m: am.MetricSet([am.max_error], num_groups=2)([1], [1], groups=[2]),
+    "groups holds an id outside": lambda m: am.MetricSet([am.max_error], num_groups=2)(
+        [1], [1], groups=[2]
+    ),
     "num_classes=, or labels=": lambda m: am.MetricSet([am.confusion_matrix]).init([1], [1]),
     "not an arraymetrics metric": lambda m: am.MetricSet([np.mean]),
     "inside jax.shard_map": lambda m: m.all_reduce(m.init([1], [1]), "data"),
     "expected a state": lambda m: m.update([1], [1], [1]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("message", "misuse"), MISUSES.items(), ids=MISUSES)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import prod
+from math import isfinite, prod
 from typing import Any, Literal, NamedTuple
 
 from .terms import REAL, Shape, Term, in_order
@@ -11,7 +11,20 @@ MASK = "mask"
 """The column, if there is one, that is zero for rows that do not exist."""
 
 # Operations whose result is not finite if an operand is not.
-_PROPAGATING = frozenset({"add", "subtract", "multiply", "negative", "abs", "expand", "sum"})
+_PROPAGATING = frozenset(
+    {"add", "subtract", "multiply", "negative", "abs", "log1p", "expand", "sum"}
+)
+
+
+class Shortcut(NamedTuple):
+    """A cheaper term that may stand in for an exact one, though it cancels in some rows.
+
+    Its error is a few roundings of ``scale``. A backend that can read values may total both, and
+    keep the result if the total is not much smaller than that of the scale.
+    """
+
+    rough: Term
+    scale: Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +39,7 @@ class Reduction:
     value: Term | None
     index: Term | None
     shape: Shape
+    shortcut: Shortcut | None = None
 
     @property
     def size(self) -> int:
@@ -43,7 +57,7 @@ class Check(NamedTuple):
 class Program:
     """Reductions and checks. ``narrow`` says that float32 terms would be accurate enough.
 
-    A finite sum proves that its terms were finite, and so does a passed bounds check. The checks
+    A finite result proves that its terms were finite, and so does a passed bounds check. The checks
     that those prove are ``diagnostic``: they need only run when something has already gone wrong.
     """
 
@@ -54,10 +68,10 @@ class Program:
         sums = {
             position: _proven_finite([reduction.value])
             for position, reduction in enumerate(reductions)
-            if reduction.op == "add" and reduction.value is not None
+            if reduction.value is not None and (reduction.op == "add" or reduction.index is None)
         }
         bounded = _proven_finite(
-            check.value for check in checks if check.bounds and prod(check.bounds) < float("inf")
+            check.value for check in checks if check.bounds and all(map(isfinite, check.bounds))
         )
         self.routine: list[Check] = []
         self.diagnostic: list[Check] = []
@@ -72,6 +86,8 @@ class Program:
         roots += [term for r in reductions for term in (r.value, r.index) if term is not None]
         self.terms = list(in_order(roots))
         self.columns = [term.args[0] for term in self.terms if term.op == "column"]
+        per_row = (term for term in self.terms if term.op not in ("constant", "parameter"))
+        self.width = max((prod(term.shape) for term in per_row), default=1)
         self.compiled: dict[object, Any] = {}
         """Where each backend keeps what it has made of this program."""
 
@@ -88,4 +104,6 @@ def _proven_finite(roots: Iterable[Term]) -> set[Term]:
             proven.add(term)
             if term.op in _PROPAGATING:
                 pending += term.operands
+            elif term.op == "divide" and isinstance(term.args[0], Term):
+                pending.append(term.args[0])
     return proven

@@ -115,6 +115,13 @@ class Term:
 def elementwise(op: str, *operands: Operand, dtype: str | None = None) -> Term:
     """Record a function of the standard, with its operands cast to one dtype first."""
     dtype = dtype or common_dtype(op, operands)
+    if (
+        op == "multiply"
+        and isinstance(first := operands[0], Term)
+        and first.dtype == dtype
+        and _identity(operands[1]) == (float, 1.0)
+    ):
+        return first
     return record(op, cast(operands, dtype), BOOL if op in _COMPARISONS else dtype)
 
 

@@ -35,6 +35,9 @@ class SparseRows:
     def __getitem__(self, rows: Any) -> Array:
         return self._matrix[rows].toarray()
 
+    def take(self, rows: Array, axis: int) -> "SparseRows":
+        return SparseRows(self._matrix[rows])
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         return self._matrix.toarray()
 

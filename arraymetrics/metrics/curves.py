@@ -125,7 +125,7 @@ def _roc_curve(rows: Rows, pos_label: Any, drop_intermediate: bool) -> Formula:
     def formula(totals: Totals) -> tuple[Array, ...]:
         backend, tp, fp, thresholds = curve(totals)
         if drop_intermediate and tp.shape[0] > 2:
-            needless = backend.xp.logical_and(*backend.map(midway, [tp, fp]))
+            needless = midway(tp) & midway(fp)
             tp, fp, thresholds = _without_inner(backend, needless, tp, fp, thresholds)
         totals.warn(
             float(fp[-1]) == 0, "y_true has no negatives, so the false positive rate is NaN."

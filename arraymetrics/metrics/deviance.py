@@ -1,11 +1,14 @@
 """Tweedie deviances, for counts, amounts and other skewed targets."""
 
-from functools import partial
+from functools import partial, reduce
+from itertools import accumulate
 from math import inf
+from operator import mul
 from typing import Any
 
 from .._typing import Array, ArrayLike, Namespace, Result
 from ..backends import symbolic
+from ..backends.program import Shortcut
 from ..engine.metric import metric
 from ..inputs.faults import Cause
 from ..statistics.moments import Deviation, spread
@@ -15,7 +18,7 @@ from . import options
 from .targets import error, mean_of, single_output, unless_single_row
 
 # For each width of float: up to which relative error the series is used, and its highest power.
-_SERIES = {32: (0.25, 13), 64: (0.01, 8)}
+_SERIES = {32: (0.5, 23), 64: (0.01, 8)}
 
 
 def mean_tweedie_deviance(
@@ -70,8 +73,8 @@ def mean_gamma_deviance(
 
 @metric(reads="values", best="lowest")
 def _mean_tweedie_deviance(rows: Rows, power: float) -> Formula:
-    total = _total_deviance(rows, power)
-    return lambda totals: total(totals) / rows.total_weight(totals)
+    total = _half_total(rows, power)
+    return lambda totals: 2 * total(totals) / rows.total_weight(totals)
 
 
 def d2_tweedie_score(
@@ -92,10 +95,10 @@ def d2_tweedie_score(
 
 @metric(reads="values", best="highest")
 def _d2_tweedie_score(rows: Rows, power: float) -> Formula:
-    total = _total_deviance(rows, power)
-    divergence = partial(_deviance, power=power, bits=rows.layout.bits)
+    total = _half_total(rows, power)
+    divergence = partial(_half_deviance, power=power, bits=rows.layout.bits)
     null = spread(
-        rows, f"null deviance of power {float(power)}", divergence, mean_of(rows, "y_true")
+        rows, f"half null deviance of power {float(power)}", divergence, mean_of(rows, "y_true")
     )
 
     def formula(totals: Totals) -> Array:
@@ -108,50 +111,53 @@ def _d2_tweedie_score(rows: Rows, power: float) -> Formula:
     return formula
 
 
-def _total_deviance(rows: Rows, power: float) -> Slot:
+def _half_total(rows: Rows, power: float) -> Slot:
     options.number(
         "power", power, "at most 0 or at least 1", lambda x: -inf < x <= 0 or 1 <= x < inf
     )
     single_output(rows, "a Tweedie deviance")
     y, p = rows.real("y_true"), rows.real("y_pred")
     if power != 0:
-        rows.widen()
-        rows.require(p > 0, "y_pred", Cause.NOT_POSITIVE)
+        rows.require_above(p, 0, "y_pred", Cause.NOT_POSITIVE)
     if power >= 2:
-        rows.require(y > 0, "y_true", Cause.NOT_POSITIVE)
+        rows.require_above(y, 0, "y_true", Cause.NOT_POSITIVE)
     elif power >= 1:
-        rows.require_within(y, 0, inf, "y_true", Cause.NEGATIVE)
-    deviance = _deviance(symbolic, Deviation(y, p, error(rows)), power, rows.layout.bits)
-    return rows.sum(f"deviance of power {float(power)}", deviance)
+        rows.require_within(y, 0, rows.largest, "y_true", Cause.NEGATIVE)
+    half = _half_deviance(symbolic, Deviation(y, p, error(rows)), power, rows.layout.bits)
+    return rows.sum(f"half deviance of power {float(power)}", half)
 
 
-def _deviance(xp: Namespace, deviation: Deviation, power: float, bits: int) -> Any:
-    """The textbook formula cancels as y nears p, so this one is in the relative error instead."""
+def _half_deviance(xp: Namespace, deviation: Deviation, power: float, bits: int) -> Any:
+    """``p**a * shape(y / p)``. The closed form cancels as y nears p, where a series takes over."""
     y, p, errors = deviation
     a = 2 - power
     if power == 0:
-        return errors * errors
+        return errors * errors * 0.5
+    scale, ratio = p if a == 1 else p**a if a else 1.0, y / p
     at_edge = (y <= 0) | (p <= 0) if power < 0 else y <= 0
-    inner = y if power >= 2 else xp.where(at_edge, p, y)
-    relative = errors / p
-    log_ratio = xp.copysign(xp.log1p(xp.abs(errors) / xp.minimum(inner, p)), errors)
+    if 1 <= power <= 1.5:  # So small a ratio gives the limit at zero, and keeps gradients finite.
+        ratio = xp.maximum(ratio, 1e-36)
+    elif power < 2:
+        ratio = xp.where(at_edge, 1.0, ratio)
+    gap = ratio - 1
 
     def grown(rate: float) -> Any:
-        return xp.expm1(rate * log_ratio) / rate if rate else log_ratio
+        return xp.expm1(rate * xp.log(ratio)) * (1 / rate) if rate else xp.log(ratio)
 
-    if a > 0.5:
-        far = (y / p * grown(a - 1) - relative) * (2 / a)
-    else:
-        far = (grown(a) - relative) * (2 / (a - 1))
+    def finished(shape: Any) -> Any:
+        if 1.5 < power < 2:
+            return xp.where(at_edge, 1 / a, shape) * scale
+        if power > 0:
+            return shape * scale
+        y_above, p_above = xp.maximum(y, 0.0), xp.maximum(p, 0.0)
+        textbook = y_above**a / (a * (a - 1)) - y * p_above ** (a - 1) / (a - 1) + p_above**a / a
+        return xp.where(at_edge, textbook, shape * scale)
+
+    closed = (ratio * grown(a - 1) - gap) * (1 / a) if a > 0.5 else (grown(a) - gap) * (1 / (a - 1))
     reach, degree = _SERIES[bits]
-    is_near = xp.abs(relative) < reach / max(abs(a) / 2, 1)
-    small, near = xp.where(is_near, relative, 0.0), 1.0
-    for k in range(degree - 1, 1, -1):
-        near = near * small * ((a - k) / (k + 1)) + 1.0
-    scale = p if a == 1 else p**a if a else 1.0
-    deviance = xp.where(is_near, near * small * small, far) * scale
-    if power >= 1:
-        return deviance if power >= 2 else xp.where(at_edge, scale * (2 / a), deviance)
-    y_above, p_above = xp.where(y > 0, y, 0.0), xp.where(p > 0, p, 0.0)
-    textbook = y_above**a / (a * (a - 1)) - y * p_above ** (a - 1) / (a - 1) + p_above**a / a
-    return xp.where(at_edge, 2 * textbook, deviance)
+    is_near = xp.abs(errors) < reach / max(abs(a) / 2, 1) * p
+    small = xp.where(is_near, errors / p, 0.0)
+    coefficients = list(accumulate(((a - k) / (k + 1) for k in range(2, degree)), mul, initial=0.5))
+    series = reduce(lambda tail, coefficient: tail * small + coefficient, reversed(coefficients))
+    exact = finished(xp.where(is_near, series * small * small, closed))
+    return (exact, Shortcut(finished(closed), xp.abs(gap) * scale)) if xp is symbolic else exact

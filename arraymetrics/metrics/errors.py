@@ -147,8 +147,8 @@ def root_mean_squared_log_error(
 @metric(reads="values", best="lowest", cellwise=True)
 def _mean_squared_log_error(rows: Rows, multioutput: Multioutput, root: bool) -> Formula:
     y, p = rows.real("y_true"), rows.real("y_pred")
-    rows.require(y > -1, "y_true", Cause.MINUS_ONE_OR_LESS)
-    rows.require(p > -1, "y_pred", Cause.MINUS_ONE_OR_LESS)
+    rows.require_above(y, -1, "y_true", Cause.MINUS_ONE_OR_LESS)
+    rows.require_above(p, -1, "y_pred", Cause.MINUS_ONE_OR_LESS)
     # One logarithm of the ratio: the difference of two would cancel when y is near p.
     gap = xp.log1p(xp.abs(error(rows)) / (1 + xp.minimum(y, p)))
     mean = rows.mean("squared log error", gap * gap)
@@ -201,7 +201,8 @@ def symmetric_mean_absolute_percentage_error(
 def _symmetric_mean_absolute_percentage_error(rows: Rows, multioutput: Multioutput) -> Formula:
     size = xp.abs(rows.real("y_true")) + xp.abs(rows.real("y_pred"))
     relative = xp.abs(error(rows)) / (size + (size == 0))
-    return averaged(rows, multioutput, rows.mean("symmetric relative error", 2 * relative))
+    mean = rows.mean("error over the sum of sizes", relative)
+    return averaged(rows, multioutput, lambda totals: 2 * mean(totals))
 
 
 def huber_loss(

@@ -5,7 +5,7 @@ from ..backends import symbolic as xp
 from ..backends.terms import Term
 from ..engine.metric import metric
 from ..statistics.order import quantile
-from ..statistics.rows import Rows, Slot
+from ..statistics.rows import Rows
 from ..statistics.sample import value_of
 from ..statistics.totals import Formula, Totals
 from . import options
@@ -56,10 +56,14 @@ def _mean_pinball_loss(rows: Rows, alpha: float, multioutput: Multioutput) -> Fo
     return averaged(rows, multioutput, lambda totals: total(totals) / weight(totals))
 
 
-def _pinball(rows: Rows, name: str, errors: Term, alpha: float) -> Slot:
+def _pinball(rows: Rows, name: str, errors: Term, alpha: float) -> Formula:
     options.number("alpha", alpha, "between 0 and 1", lambda x: 0 <= x <= 1)
-    loss = xp.maximum(alpha * errors, (alpha - 1) * errors)
-    return rows.sum(f"pinball loss of {name} at {float(alpha)}", loss)
+    excess = xp.maximum(errors, 0.0)
+    above, below = (
+        rows.sum(f"positive {name}", excess),
+        rows.sum(f"negative {name}", excess - errors),
+    )
+    return lambda totals: alpha * above(totals) + (1 - alpha) * below(totals)
 
 
 def d2_pinball_score(
@@ -99,7 +103,9 @@ def d2_absolute_error_score(
 def _d2_pinball_score(rows: Rows, alpha: float, multioutput: Multioutput) -> Formula:
     loss = _pinball(rows, "errors", error(rows), alpha)
     constant = rows.of_own_group(quantile(rows, rows.exact("y_true"), alpha))
-    null_loss = _pinball(rows, "deviations", rows.real("y_true") - constant, alpha)
+    null_loss = _pinball(
+        rows, f"deviations from the {alpha} quantile", rows.real("y_true") - constant, alpha
+    )
     average = output_average(rows, multioutput)
 
     def formula(totals: Totals) -> Array:

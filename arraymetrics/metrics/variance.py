@@ -1,9 +1,11 @@
 """Scores that compare the errors, or the predictions, with the variance of the truth."""
 
-from .._typing import Array, ArrayLike, Result
+from typing import Any
+
+from .._typing import Array, ArrayLike, Namespace, Result
 from ..backends.terms import REAL
 from ..engine.metric import metric
-from ..statistics.moments import Centre, centre, comoment
+from ..statistics.moments import Centre, Deviation, centre, comoment, spread
 from ..statistics.order import ranks
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
@@ -51,10 +53,10 @@ def _explained_share(
     rows: Rows, unexplained: Formula, multioutput: Multioutput, force_finite: bool
 ) -> Formula:
     truth = mean_of(rows, "y_true")
-    spread = comoment(rows, truth, truth)
-    average = output_average(rows, multioutput, spread)
+    variance = comoment(rows, truth, truth)
+    average = output_average(rows, multioutput, variance)
     return lambda totals: average(
-        totals, explained(totals, unexplained(totals), spread(totals), force_finite)
+        totals, explained(totals, unexplained(totals), variance(totals), force_finite)
     )
 
 
@@ -120,9 +122,16 @@ def explained_variance_score(
 
 @metric(reads="values", best="highest", cellwise=True)
 def _explained_variance_score(rows: Rows, multioutput: Multioutput, force_finite: bool) -> Formula:
-    rows.widen()  # A large bias would leave few float32 digits for the variation about it.
-    bias = centre(rows, "errors", error(rows))
-    return _explained_share(rows, comoment(rows, bias, bias), multioutput, force_finite)
+    # Each is centred before they are subtracted, so a large bias costs the errors no digits.
+    y, p = mean_of(rows, "y_true"), mean_of(rows, "y_pred")
+    comoment(rows, p, p)  # Its own spread shows whether a pivot is near enough to the mean.
+    errors = spread(rows, "spread of the errors", _squared_difference, y, p)
+    return _explained_share(rows, errors, multioutput, force_finite)
+
+
+def _squared_difference(xp: Namespace, y: Deviation, p: Deviation) -> Any:
+    difference = y.offset - p.offset
+    return difference * difference
 
 
 def pearson_corrcoef(

@@ -19,7 +19,7 @@ from .totals import Totals
 GREATER: Any = object()
 """As a ``pos_label``: the greater of the two labels."""
 
-_HASHES = 2**22
+_MARK = 2**22 - 1  # Labels are told apart by so few bits that a float32 holds them exactly.
 _LONGEST_TABLE = 2**16
 
 
@@ -237,12 +237,12 @@ def _is_positive_undeclared(
     highest, lowest = [], []
     for x, flag in zip(terms.values(), flags, strict=True):
         if rows.layout.names is None:
-            mark = x & (_HASHES - 1)
+            mark = x & _MARK
         else:  # Codes differ from batch to batch; the text does not.
-            marks = [crc32(repr(name).encode()) % _HASHES for name in (*rows.layout.names, "")]
+            marks = [crc32(repr(name).encode()) & _MARK for name in (*rows.layout.names, "")]
             mark = xp.lookup(rows.graph.constant(marks), x)
-        highest.append((mark + 1) * ~flag)
-        lowest.append((_HASHES - mark) * ~flag)
+        highest.append(mark * ~flag)
+        lowest.append((_MARK - mark) * ~flag)
     name = spelling(1 if positive is None and rows.layout.mode == "stream" else pos_label)
     ends = [
         rows.slot(
@@ -255,7 +255,7 @@ def _is_positive_undeclared(
     ]
 
     def fault(totals: Totals) -> Array:
-        several = ends[0](totals) + ends[1](totals) > _HASHES + 1
+        several = ends[0](totals) + ends[1](totals) > _MARK
         return several * Cause.THIRD_LABEL.at("y_true")
 
     rows.once(ends[0].name, lambda: rows.late_faults.append(fault))

@@ -11,13 +11,14 @@ import numpy as np
 
 from .._typing import Array
 from ..backends import symbolic as xp
-from ..backends.program import MASK, Check, Reduction
+from ..backends.program import MASK, Check, Reduction, Shortcut
 from ..backends.terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term
 from ..inputs.faults import Cause
 from ..inputs.layout import CELLS, Column, Layout
 from .totals import Formula, Totals
 
 Shared = TypeVar("Shared")
+Cancelling = tuple[Term, Shortcut]
 Kind = Literal["add", "max", "mean", "spread"]
 
 _NARROW = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
@@ -63,6 +64,7 @@ class Rows:
         self.assumes_ids = False
         """Whether a label out of range might only mean that the classes need discovering."""
         self.size = 0
+        self.largest = float(np.finfo(f"float{layout.bits}").max)
         self._precisions: dict[str, bool] = {}
 
         self.cells = self.column(CELLS).astype(BOOL) if self.has(CELLS) else None
@@ -147,6 +149,11 @@ class Rows:
     def require_within(self, x: Term, low: float, high: float, argument: str, cause: Cause) -> None:
         self.checks.setdefault((id(x), low, high), Check(x, (low, high), cause.at(argument)))
 
+    def require_above(self, x: Term, low: float, argument: str, cause: Cause) -> None:
+        limits = np.finfo(f"float{self.layout.bits}")
+        least = low + float(limits.epsneg if low else limits.smallest_normal)
+        self.require_within(x, least, self.largest, argument, cause)
+
     def require(self, condition: Term, argument: str, cause: Cause) -> None:
         self.require_within(condition, 1, 1, argument, cause)
 
@@ -161,11 +168,16 @@ class Rows:
             return weight
         return self.cells if weight is None else weight * self.cells
 
-    def sum(self, name: str, x: Term | None, *, weighted: bool = True, kind: Kind = "add") -> Slot:
+    def sum(
+        self, name: str, x: Term | Cancelling | None, *, weighted: bool = True, kind: Kind = "add"
+    ) -> Slot:
         """The weighted total of a term, or of 1."""
+        x, shortcut = x if isinstance(x, tuple) else (x, None)
         shape = () if x is None else x.shape
         weight = self.weight_of(shape) if weighted else None
-        return self._reduce(name, kind, _product(weight, x), None, shape)
+        if shortcut and weight is not None:
+            shortcut = Shortcut(weight * shortcut.rough, weight * shortcut.scale)
+        return self._reduce(name, kind, _product(weight, x), None, shape, shortcut)
 
     def mean(self, name: str, x: Term) -> Formula:
         """The weighted mean of a term."""
@@ -192,9 +204,16 @@ class Rows:
         return self._reduce(name, "add", _product(weight, x), index, shape)
 
     def _reduce(
-        self, name: str, kind: Kind, x: Term | None, index: Term | None, shape: Shape
+        self,
+        name: str,
+        kind: Kind,
+        x: Term | None,
+        index: Term | None,
+        shape: Shape,
+        shortcut: Shortcut | None = None,
     ) -> Slot:
         if self.group is not None:
+            shortcut = None  # Good enough for the total is not good enough for each group.
             if index is None and shape:
                 index = self.graph.constant(np.arange(shape[0]))
             first = self.group * prod(shape) if shape else self.group
@@ -202,7 +221,9 @@ class Rows:
         if x is not None and x.dtype != BOOL and kind != "max":
             x = x.astype(REAL)
         index = None if index is None else index.astype(INDEX)
-        reduction = Reduction("max" if kind == "max" else "add", x, index, self.lead + shape)
+        reduction = Reduction(
+            "max" if kind == "max" else "add", x, index, self.lead + shape, shortcut
+        )
         return self.slot(name, kind, reduction, reduction.shape)
 
     def slot(self, name: str, kind: Kind, reduction: Reduction | None, shape: Shape) -> Slot:

@@ -44,9 +44,7 @@ class Sample:
             if backend.host and len(kept := backend.positions(self.keep)):
                 # A mask of numbers stays, to be checked.
                 names = [n for n, x in columns.items() if n != MASK or x is not self.keep]
-                self.columns = dict(
-                    zip(names, backend.map(lambda n: columns[n][kept], names), strict=True)
-                )
+                self.columns = {name: columns[name].take(kept, 0) for name in names}
                 self.keep = None
 
     def once(self, key: Hashable, make: Callable[[], Memo]) -> Memo:

@@ -12,7 +12,7 @@ from jax import lax
 from ..._typing import Array
 from ..portable import Backend, Columns, Sorted, Value
 from ..program import Program
-from . import meshes, reductions, sorting
+from . import meshes, reductions, sorting, sums
 
 
 class JaxBackend(Backend):
@@ -79,10 +79,10 @@ class JaxBackend(Backend):
         return lax.bitcast_convert_type(x.astype(jnp.float32), jnp.int32).astype(self.index)
 
     def total(self, x: Array, axis: int) -> Array:
-        return reductions.total(x, axis)
+        return sums.total(x, axis)
 
     def scatter_add(self, index: Array, x: Array, size: int) -> Array:
-        return reductions.scatter_add(self, index, x, size)
+        return sums.scatter_add(self, index, x, size)
 
     def scatter_max(self, index: Array, x: Array, size: int, initial: float) -> Array:
         return jnp.full(size, initial, x.dtype).at[index].max(x)

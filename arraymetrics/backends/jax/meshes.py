@@ -24,6 +24,12 @@ def _mesh_of(arrays: Any) -> Any:
     return next((mesh for mesh in meshes if not mesh.empty), None)
 
 
+def is_partitioned(arrays: Any) -> bool:
+    """Whether the compiler will split work on these arrays between devices."""
+    meshes = (_mesh_of(arrays), jax.sharding.get_abstract_mesh())
+    return any(mesh is not None and mesh.auto_axes for mesh in meshes)
+
+
 def automatic(function: Callable[..., Any]) -> Callable[..., Any]:
     """Lets the compiler partition ``function``: Explicit axes refuse sorts and scatters."""
 

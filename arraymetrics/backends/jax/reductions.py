@@ -1,4 +1,4 @@
-"""Reductions that XLA runs in few passes, and that stay accurate in float32."""
+"""Runs a program in few passes over memory, whatever XLA would make of it unaided."""
 
 from collections.abc import Sequence
 from functools import partial, reduce
@@ -11,22 +11,66 @@ from jax import lax
 from ..._typing import Array
 from ..interpreter import Interpreter
 from ..portable import Backend, Columns
-from ..program import Check, Program, Reduction
+from ..program import MASK, Check, Program, Reduction
 from ..terms import REAL
+from . import meshes
 
 _FEW_ROWS = 4096  # Up to here, a branch costs more than the checks that it would skip.
-_SCATTER_ROWS = 2**22  # A plain float32 sum of this many terms is still within a factor of 2.
+_BLOCK_ELEMENTS = 2**21
+_STRIPS = 16
+
+Outcome = tuple[list[Array], Array]
 
 
-def run(backend: Backend, program: Program, columns: Columns) -> tuple[list[Array], Array]:
+def run(backend: Backend, program: Program, columns: Columns) -> Outcome:
+    block_rows = max(_BLOCK_ELEMENTS // program.width, *(r.size for r in program.reductions), 1)
+    if len(columns["y_true"]) >= 2 * block_rows and _on_one_cpu(columns):
+        return _in_blocks(backend, program, block_rows, dict(columns))
+    return _at_once(backend, program, columns)
+
+
+def _on_one_cpu(arrays: Any) -> bool:
+    return jax.default_backend() == "cpu" and not meshes.is_partitioned(arrays)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
+def _in_blocks(backend: Backend, program: Program, size: int, columns: Columns) -> Outcome:
+    """On the CPU, XLA stores every term that is used twice. In blocks, they stay in the cache."""
+    per_row = {n: x for n, x in columns.items() if n in ("y_true", MASK, *program.columns)}
+    blocks, rest = divmod(len(columns["y_true"]), size)
+
+    def of_block(number: Array) -> Outcome:
+        # Without the barrier, a bfloat16 input is widened whole, ahead of the loop.
+        rows, number = lax.optimization_barrier((per_row, number))
+        block = {n: lax.dynamic_slice_in_dim(x, number * size, size) for n, x in rows.items()}
+        return _at_once(backend, program, {**columns, **block})
+
+    parts = lax.map(of_block, jnp.arange(blocks))
+    if rest:
+        last = _at_once(backend, program, {**columns, **{n: x[-rest:] for n, x in per_row.items()}})
+        parts = jax.tree.map(lambda a, b: jnp.concat([a, b[None]]), parts, last)
+    pairs = zip(program.reductions, parts[0], strict=True)
+    return [backend.total(x, 0) if r.op == "add" else x.max(0) for r, x in pairs], parts[1].max()
+
+
+@_in_blocks.defjvp
+def _in_blocks_jvp(backend: Backend, program: Program, _: int, primals: Any, tangents: Any) -> Any:
+    """The gradient of a loop over slices would copy the whole input for each one."""
+    return jax.jvp(partial(_at_once, backend, program), primals, tangents)
+
+
+def _at_once(backend: Backend, program: Program, columns: Columns) -> Outcome:
     value = Interpreter(backend, columns)
-    eager_checks = len(columns["y_true"]) <= _FEW_ROWS or not program.diagnostic
-    checks = program.checks if eager_checks else program.routine
-    fused = [reduction for reduction in program.reductions if _is_integer_scalar(reduction)]
-    counts, fault = _fused_integers(fused, checks, value)
+    check_all = len(columns["y_true"]) <= _FEW_ROWS or not program.diagnostic
+    fused = [
+        r
+        for r in program.reductions
+        if r.value is not None and r.value.dtype != REAL and not r.shape
+    ]
+    counts, fault = _fused_integers(fused, program.checks if check_all else program.routine, value)
     done = dict(zip(fused, counts, strict=True))
     results = [done[r] if r in done else backend.reduce(r, value) for r in program.reductions]
-    if eager_checks:
+    if check_all:
         return results, fault
     suspect = fault > 0
     for position in program.witnesses:
@@ -40,76 +84,37 @@ def run(backend: Backend, program: Program, columns: Columns) -> tuple[list[Arra
     return results, lax.cond(suspect, diagnose, lambda: fault * suspect)
 
 
-def _is_integer_scalar(reduction: Reduction) -> bool:
-    term = reduction.value
-    return term is not None and term.dtype != REAL and not reduction.shape
-
-
 def _fused_integers(
     reductions: Sequence[Reduction], checks: Sequence[Check], value: Interpreter
-) -> tuple[Sequence[Array], Array]:
-    """One variadic reduction, which reads its inputs once. For floats it is slow and drifts."""
+) -> Outcome:
+    """Counts, maxima and checks of single values, reading their inputs once between them."""
     backend = value.backend
-    operands = [
-        value.kept(value(r.value)).astype(backend.index) for r in reductions if r.value is not None
-    ]
-    combine = [lax.add if reduction.op == "add" else lax.max for reduction in reductions]
+    operands = [value.kept(value(r.value)) for r in reductions if r.value is not None]
+    ops = [reduction.op for reduction in reductions]
     fault = backend.fault([check for check in checks if check.value.shape], value)
     codes = [value.violations(check) * check.fault for check in checks if not check.value.shape]
-    if codes:
-        operands.append(reduce(jnp.maximum, codes).astype(backend.index))
-        combine.append(lax.max)
-    if not operands:
+    if not operands and not codes:
         return [], fault
+    # With no check, zeros still make the reduction variadic, which XLA fuses with its inputs.
+    operands.append(reduce(jnp.maximum, codes) if codes else jnp.zeros_like(operands[0]))
+    *results, worst = _reduce_together([x.astype(backend.index) for x in operands], [*ops, "max"])
+    return results, jnp.maximum(fault, worst)
+
+
+def _reduce_together(operands: list[Array], ops: Sequence[str]) -> list[Array]:
+    """A variadic reduction of non-negative integers. Of floats it is slow, and drifts."""
 
     def step(left: Sequence[Array], right: Sequence[Array]) -> list[Array]:
-        return [f(a, b) for f, a, b in zip(combine, left, right, strict=True)]
+        return [getattr(lax, op)(a, b) for op, a, b in zip(ops, left, right, strict=True)]
 
-    if (
-        jax.sharding.get_abstract_mesh().auto_axes
-        or jax.typeof(operands[0]).sharding.mesh.auto_axes
-    ):
-        # The partitioner gathers the operands of a variadic reduction onto every device.
-        results = [
-            x.sum() if f is lax.add else x.max() for f, x in zip(combine, operands, strict=True)
-        ]
-    else:
-        results = lax.reduce(operands, [backend.index(0)] * len(operands), step, (0,))
-    return results[: len(reductions)], jnp.maximum(fault, results[-1]) if codes else fault
+    def along(arrays: list[Array], axis: int) -> list[Array]:
+        return list(lax.reduce(arrays, [x.dtype.type(0) for x in arrays], step, (axis,)))
 
-
-def total(x: Array, axis: int) -> Array:
-    if x.dtype != jnp.float32 or axis != 0 or not 32 < len(x) <= 2**15:
-        return x.sum(axis)
-    # XLA adds a short float32 array in long runs, which can drift by 1e-6.
-    padded = jnp.pad(x, [(0, -len(x) % 16)] + [(0, 0)] * (x.ndim - 1))
-    return total(padded.reshape(16, -1, *x.shape[1:]).sum(0), 0)
-
-
-def scatter_add(backend: Backend, index: Array, x: Array, size: int) -> Array:
-    if x.dtype == backend.index:
-        return _plain_scatter(index, x, size)
-    if size <= 4 or size * len(x) <= 2**15:
-        return total(jnp.where(index[:, None] == jnp.arange(size), x[:, None], 0), 0)
-    parts = [slice(start, start + _SCATTER_ROWS) for start in range(0, len(x), _SCATTER_ROWS)]
-    return jnp.stack([_exact_scatter(backend, size, index[p], x[p]) for p in parts]).sum(0)
-
-
-def _plain_scatter(index: Array, x: Array, size: int) -> Array:
-    return jnp.zeros(size, x.dtype).at[index].add(x, mode="promise_in_bounds")
-
-
-@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _exact_scatter(backend: Backend, size: int, index: Array, x: Array) -> Array:
-    """A scatter adds one term at a time, so floats drift. Integers do not."""
-    rough = _plain_scatter(index, jnp.abs(x), size)
-    unit = backend.power_of_two_above(2 * rough)
-    result = jnp.zeros_like(rough)
-    for limb, scale in backend.limbs(x / unit[index], len(x)):
-        result += _plain_scatter(index, limb, size).astype(x.dtype) * scale
-    return jnp.where(jnp.isfinite(rough), result * unit, rough)
-
-
-@_exact_scatter.defjvp
-def _exact_scatter_jvp(backend: Backend, size: int, primals: Any, tangents: Any) -> Any:
-    return _exact_scatter(backend, size, *primals), _plain_scatter(primals[0], tangents[1], size)
+    if meshes.is_partitioned(operands):  # The partitioner would gather the operands.
+        return [x.sum() if op == "add" else x.max() for op, x in zip(ops, operands, strict=True)]
+    rows = len(operands[0])
+    if rows <= _FEW_ROWS * _STRIPS or not _on_one_cpu(operands):
+        return along(operands, 0)
+    whole = rows - rows % _STRIPS  # One result gets one thread, so reduce strips side by side.
+    results = along(along([x[:whole].reshape(_STRIPS, -1) for x in operands], 1), 0)
+    return step(results, along([x[whole:] for x in operands], 0)) if whole < rows else results

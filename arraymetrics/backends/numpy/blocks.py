@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from math import ceil, prod
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..terms import Term, in_order
 from .kernels import Kernel, mapping_kernel, reducing_kernel
 from .threads import parallel_map, slices
 
-_BLOCK_BYTES = 2**19  # Of one temporary. With much less, threads queue for the interpreter lock.
+_BLOCK_BYTES = 2**20  # Of one temporary. With much less, threads queue for the interpreter lock.
 _SCRATCH_BYTES = 24 * 2**20  # Of all threads together.
 _FEW_ELEMENTS = 4096  # Up to here float32 saves no time.
 _MOST_SPANS = 128
@@ -25,11 +25,6 @@ _MOST_SPANS = 128
 np.empty(2**23, np.uint8)
 
 Outcome = tuple[list[Array], Any]
-
-
-def _width(terms: Sequence[Term]) -> int:
-    per_row = (term for term in terms if term.op not in ("constant", "parameter"))
-    return max((prod(term.shape) for term in per_row), default=1)
 
 
 def _block(columns: Columns, names: Sequence[str], rows: slice) -> dict[str, Array]:
@@ -46,47 +41,53 @@ class BlockedProgram:
     def __init__(self, program: Program, backend: Backend) -> None:
         self._program, self._backend = program, backend
         self._names = program.columns
-        self._wide = reducing_kernel(program, np.float64, backend)
+        self._wide = reducing_kernel(program, np.float64, backend, rough=True)
         self._combine = [np.add if r.op == "add" else np.maximum for r in program.reductions]
         self._result_size = sum(reduction.size for reduction in program.reductions)
-        width = _width(program.terms)
+        self._has_shortcuts = any(reduction.shortcut for reduction in program.reductions)
+        width = program.width
         kernel = self._narrow if program.narrow else self._wide
         self._few_rows = _FEW_ELEMENTS // width
         # Every block pays for a full set of bins, so it should have about as many rows as that.
         bins = max((r.size for r in program.reductions if r.index is not None), default=0)
         self._block_rows = max(_BLOCK_BYTES // kernel.row_bytes, bins // width, 1)
-        self._threads = max(_SCRATCH_BYTES // (self._block_rows * self._wide.peak_row_bytes), 1)
+        self._threads = max(_SCRATCH_BYTES // (self._block_rows * kernel.peak_row_bytes), 1)
 
     @cached_property
     def _narrow(self) -> Kernel:
-        kernel = reducing_kernel(self._program, np.float32, self._backend)
+        kernel = reducing_kernel(self._program, np.float32, self._backend, rough=True)
         watched = np.errstate(over="raise", under="raise")(kernel.function)
         return kernel._replace(function=watched)
+
+    @cached_property
+    def _exact(self) -> Kernel:
+        return reducing_kernel(self._program, np.float64, self._backend, rough=False)
 
     def __call__(self, columns: Columns) -> Outcome:
         rows = len(columns["y_true"])
         if rows <= self._few_rows and MASK not in columns:
-            results, proven = self._wide.function(columns, rows)
-            return (results, 0) if proven else self._diagnose(results, columns)
+            return self._reduce(self._wide, columns, rows)
+        kernel = self._first_choice(columns) if rows > self._few_rows else self._wide
         if rows <= self._block_rows:
-            return self._reduce_block(columns, slice(0, rows))
-        blocks = ceil(rows / self._block_rows)
+            return self._reduce_block(kernel, columns, slice(0, rows))
+        blocks = 2 * ceil(rows / (2 * self._block_rows))  # Of one size, to share out evenly.
+        block_rows = ceil(rows / blocks)
         spans = max(min(_MOST_SPANS, _SCRATCH_BYTES // (32 * self._result_size + 1)), 2)
         faulty: list[int] = []
 
         def reduce_span(span: slice) -> Outcome:
             outcome = None
-            for block in slices(span.stop, self._block_rows, span.start):
+            for block in slices(span.stop, block_rows, span.start):
                 # A fault further up settles the matter, whatever this span holds.
                 if faulty and min(faulty) < block.start:
                     break
-                outcome = self._merged(outcome, self._reduce_block(columns, block))
+                outcome = self._merged(outcome, self._reduce_block(kernel, columns, block))
                 if outcome[1]:
                     faulty.append(block.start)
             return outcome or ([], 0)
 
-        work = slices(rows, self._block_rows * ceil(blocks / spans))
-        outcome, *others = parallel_map(reduce_span, work, self._threads if blocks > 2 else 1)
+        work = slices(rows, block_rows * ceil(blocks / spans))
+        outcome, *others = parallel_map(reduce_span, work, self._threads)
         for other in others:
             outcome = self._merged(outcome, other)
         return outcome
@@ -97,7 +98,17 @@ class BlockedProgram:
         pairs = zip(self._combine, first[0], second[0], strict=True)
         return [a + b if combine is np.add else combine(a, b) for combine, a, b in pairs], 0
 
-    def _reduce_block(self, columns: Columns, span: slice) -> Outcome:
+    def _first_choice(self, columns: Columns) -> Kernel:
+        """Float32 if it will do. The first rows show whether a shortcut is likely to fail in it."""
+        if self._program.narrow and self._has_shortcuts:
+            head = slice(0, self._few_rows)
+            try:
+                self._narrow.function(_block(columns, self._names, head), head.stop)
+            except FloatingPointError:
+                return self._wide
+        return self._narrow if self._program.narrow else self._wide
+
+    def _reduce_block(self, kernel: Kernel, columns: Columns, span: slice) -> Outcome:
         block, rows = _block(columns, self._names, span), span.stop - span.start
         if MASK in columns:
             kept = columns[MASK][span].astype(bool, copy=False).nonzero()[0]
@@ -107,11 +118,13 @@ class BlockedProgram:
             rows = len(kept)
             if MASK not in self._names:
                 del block[MASK]
-        kernel = self._narrow if self._program.narrow and rows > self._few_rows else self._wide
+        return self._reduce(kernel, block, rows)
+
+    def _reduce(self, kernel: Kernel, block: Columns, rows: int) -> Outcome:
         try:
             results, proven = kernel.function(block, rows)
-        except FloatingPointError:  # A term was beyond the range of float32.
-            results, proven = self._wide.function(block, rows)
+        except FloatingPointError:  # A term was beyond the range of float32, or a shortcut failed.
+            return self._reduce(self._exact if kernel is self._wide else self._wide, block, rows)
         return (results, 0) if proven else self._diagnose(results, block)
 
     def _diagnose(self, results: list[Array], block: Columns) -> Outcome:

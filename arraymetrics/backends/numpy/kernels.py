@@ -29,6 +29,9 @@ _TEMPLATES = {
     "integer_part": "ops.integer_part({0}, {1})",
     "float_bits": "ops.float_bits({0})",
 }
+_VIEWING = ("expand", "slice", "astype", "rowwise")
+# These leave a few roundings at under 1e-6 and 1e-12.
+_MOST_CANCELLATION: dict[type, int] = {np.float32: 4, np.float64: 1000}
 
 
 class Kernel(NamedTuple):
@@ -39,17 +42,25 @@ class Kernel(NamedTuple):
     """How much one row takes of all the temporaries that are alive at one time."""
 
 
-def reducing_kernel(program: Program, real: type, backend: object) -> Kernel:
+def reducing_kernel(program: Program, real: type, backend: object, *, rough: bool) -> Kernel:
     """``function(columns, rows)`` gives the results, and whether they prove every check passed.
 
-    The results are None if a check has failed.
+    The results are None if a check has failed. A ``rough`` kernel takes the reductions' shortcuts,
+    and raises ``FloatingPointError`` if too much has cancelled.
     """
     source = _Source(real, backend)
     for check in program.routine:
         source.emit(f"if not {_passes(check, source)}: return None, False", [check.value])
     for position, reduction in enumerate(program.reductions):
-        expression, terms = _reduced(reduction, source)
+        shortcut = reduction.shortcut if rough else None
+        expression, terms = (
+            _total(shortcut.rough, source) if shortcut else _reduced(reduction, source)
+        )
         source.emit(f"r{position} = {expression}", terms)
+        if shortcut:
+            expression, terms = _total(shortcut.scale, source)
+            accurate = f"{expression} <= {_MOST_CANCELLATION[real]} * r{position} < np.inf"
+            source.emit(f"if not {accurate}: raise FloatingPointError", terms)
     proofs = [
         f"isfinite(r{position}{'.sum()' if program.reductions[position].shape else ''})"
         for position in program.witnesses
@@ -87,9 +98,18 @@ def _reduced(reduction: Reduction, source: "_Source") -> tuple[str, list[Term]]:
         return "np.float64(rows)", []
     if op == "max" or value.dtype == BOOL:
         return f"ops.{'largest' if op == 'max' else 'count'}({source.name(value)})", [value]
-    # A product is summed without ever being stored.
-    factors = value.operands if value.op == "multiply" and len(value.operands) == 2 else [value]
+    return _total(value, source)
+
+
+def _total(value: Term, source: "_Source") -> tuple[str, list[Term]]:
+    """A product is summed without ever being stored."""
+    is_product = value.op == "multiply" and sum(map(_is_per_row, value.operands)) == 2
+    factors = value.operands if is_product else [value]
     return f"ops.total({', '.join(map(source.name, factors))})", factors
+
+
+def _is_per_row(term: Term) -> bool:
+    return any(x.op == "column" for x in in_order([term]))
 
 
 class _Source:
@@ -98,6 +118,8 @@ class _Source:
         self._scope = {"np": np, "ops": operations, "isfinite": isfinite, "backend": backend}
         self._lines: list[tuple[str, Sequence[Term]]] = []
         self._names: dict[Term, str] = {}
+        self._fresh: dict[Term, int] = {}
+        """Terms that a ufunc makes, with one entry for each row, and the lines that make them."""
 
     def name(self, x: Any) -> str:
         """What the source calls a term, computed here if it is new, or any other object."""
@@ -108,6 +130,8 @@ class _Source:
         for term in in_order([x], set(self._names)):
             expression = self._expression(term)
             self._names[term] = f"t{len(self._names)}"
+            if expression.startswith(("ufunc", "ops.at_")) and _is_per_row(term):
+                self._fresh[term] = len(self._lines)
             self.emit(f"{self._names[term]} = {expression}", term.operands)
         return self._names[x]
 
@@ -128,8 +152,18 @@ class _Source:
     def compile(self) -> Kernel:
         last_use = {term: line for line, (_, uses) in enumerate(self._lines) for term in uses}
         sizes = {name: self._row_bytes(term) for term, name in self._names.items()}
+        viewed = {x for term in self._names if term.op in _VIEWING for x in term.operands}
+        made_by = {line: term for term, line in self._fresh.items()}
         body, live, peak = [], 0, 0
         for position, (line, uses) in enumerate(self._lines):
+            if (made := made_by.get(position)) is not None:
+                spent = (
+                    x
+                    for x in uses
+                    if last_use[x] == position and x in self._fresh and x not in viewed
+                )
+                alike = [x for x in spent if (x.dtype, x.shape) == (made.dtype, made.shape)]
+                line = f"{line[:-1]}, out={self._names[alike[0]]})" if alike else line
             # Freed at once, a temporary's memory is still in the cache when it is next handed out.
             dead = {self._names[term] for term in uses if last_use[term] == position}
             body += [line, f"del {', '.join(dead)}"] if dead else [line]
@@ -137,7 +171,7 @@ class _Source:
             peak, live = max(peak, live), live - sum(map(sizes.__getitem__, dead))
         exec("def kernel(columns, rows):\n    " + "\n    ".join(body), self._scope)
         largest = max([4, *sizes.values()])
-        return Kernel(self._scope["kernel"], largest, peak + 2 * largest)  # type: ignore[arg-type]
+        return Kernel(self._scope["kernel"], largest, peak + largest)  # type: ignore[arg-type]
 
     def _row_bytes(self, term: Term) -> int:
         if term.op in ("constant", "parameter"):
@@ -171,7 +205,8 @@ class _Source:
                 return f"ops.at_{'least' if term.op == 'maximum' else 'most'}({', '.join(args)})"
         if term.op in _TEMPLATES:
             return _TEMPLATES[term.op].format(*args)
-        return f"{self.name(getattr(np, term.op))}({', '.join(args)})"
+        self._scope[f"ufunc_{term.op}"] = getattr(np, term.op)
+        return f"ufunc_{term.op}({', '.join(args)})"
 
     def _cast(self, x: str, source: str, target: str) -> str:
         if target == LABEL and source == BOOL:

@@ -171,10 +171,10 @@ def where(condition: Array, x: Array, y: Array) -> Array:
     return np.bitwise_xor(chosen, y.view(bits), out=chosen).view(x.dtype)
 
 
-def at_least(x: Array, low: float) -> Array:
+def at_least(x: Array, low: float, out: Array | None = None) -> Array:
     """NumPy vectorises ``clip`` against scalars, but not ``maximum``."""
-    return np.maximum(x, low) if x.size < 4096 else x.clip(low, np.inf)
+    return np.maximum(x, low, out=out) if x.size < 4096 else x.clip(low, np.inf, out)
 
 
-def at_most(x: Array, high: float) -> Array:
-    return np.minimum(x, high) if x.size < 4096 else x.clip(-np.inf, high)
+def at_most(x: Array, high: float, out: Array | None = None) -> Array:
+    return np.minimum(x, high, out=out) if x.size < 4096 else x.clip(-np.inf, high, out)

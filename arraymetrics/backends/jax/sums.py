@@ -1,0 +1,49 @@
+"""Sums and scatters that stay accurate in float32."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ..._typing import Array
+from ..portable import Backend
+
+_SCATTER_ROWS = 2**22  # A plain float32 sum of this many terms is still within a factor of 2.
+
+
+def total(x: Array, axis: int) -> Array:
+    if x.dtype != jnp.float32 or axis != 0 or not 32 < len(x) <= 2**15:
+        return x.sum(axis)
+    # XLA adds a short float32 array in long runs, which can drift by 1e-6.
+    padded = jnp.pad(x, [(0, -len(x) % 16)] + [(0, 0)] * (x.ndim - 1))
+    return total(padded.reshape(16, -1, *x.shape[1:]).sum(0), 0)
+
+
+def scatter_add(backend: Backend, index: Array, x: Array, size: int) -> Array:
+    if x.dtype == backend.index:
+        return _plain_scatter(index, x, size)
+    if size <= 4 or size * len(x) <= 2**15:
+        return total(jnp.where(index[:, None] == jnp.arange(size), x[:, None], 0), 0)
+    parts = [slice(start, start + _SCATTER_ROWS) for start in range(0, len(x), _SCATTER_ROWS)]
+    return jnp.stack([_exact_scatter(backend, size, index[p], x[p]) for p in parts]).sum(0)
+
+
+def _plain_scatter(index: Array, x: Array, size: int) -> Array:
+    return jnp.zeros(size, x.dtype).at[index].add(x, mode="promise_in_bounds")
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _exact_scatter(backend: Backend, size: int, index: Array, x: Array) -> Array:
+    """A scatter adds one term at a time, so floats drift. Integers do not."""
+    rough = _plain_scatter(index, jnp.abs(x), size)
+    unit = backend.power_of_two_above(2 * rough)
+    result = jnp.zeros_like(rough)
+    for limb, scale in backend.limbs(x / unit[index], len(x)):
+        result += _plain_scatter(index, limb, size).astype(x.dtype) * scale
+    return jnp.where(jnp.isfinite(rough), result * unit, rough)
+
+
+@_exact_scatter.defjvp
+def _exact_scatter_jvp(backend: Backend, size: int, primals: Any, tangents: Any) -> Any:
+    return _exact_scatter(backend, size, *primals), _plain_scatter(primals[0], tangents[1], size)
