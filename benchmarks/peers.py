@@ -111,7 +111,7 @@ def peers(workload, y, p, extra):
         calls["polars-ds"] = lambda: (
             (frame if keep is None else frame.filter("keep")).select(query).item()
         )
-    if plain and (function := _torchmetrics(name, y, p)):
+    if plain and (p.ndim == 1 or p.flags.c_contiguous) and (function := _torchmetrics(name, y, p)):
         tensors = (None if x is None else torch.from_numpy(x) for x in (y, p, keep))
         add("torchmetrics", lambda y, p: function(p, y), *tensors)
     return calls

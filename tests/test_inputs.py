@@ -132,6 +132,23 @@ def test_layouts_give_one_result_and_are_never_modified(case):
     assert pickle.dumps(data) == before
 
 
+@pytest.mark.parametrize("width", [2, 40, 3000])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_column_totals_in_any_layout(width, order, weighted):
+    rows = 600_001 // width
+    y, p = (np.asarray(x, np.float32, order) for x in d.values(rng, rows, (width,)))
+    weights = rng.random(rows, np.float32) if weighted else None
+    for name in ("mean_absolute_error", "mean_squared_error", "r2_score"):
+        options = {"sample_weight": weights, "multioutput": "raw_values"}
+        expected = getattr(sklearn.metrics, name)(np.float64(y), np.float64(p), **options)
+        assert_close(getattr(am, name)(y, p, **options), expected, 1e-6)
+    expected = np.average((y > 3) & (p > 3), 0, weights) * (
+        weights.sum(dtype=float) if weighted else rows
+    )
+    assert_close(am.confusion_counts(y > 3, p > 3, sample_weight=weights).tp, expected, 1e-6)
+
+
 @each_case(lambda case: case.argument != "y_pred" or case.metric.definition.reads == "values")
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_half_precision_is_scored_exactly(case, dtype):
@@ -189,6 +206,7 @@ def test_a_class_that_the_sample_misses_is_still_found():
     y = np.zeros(50_000, int)
     y[::2], y[7] = 1, 5
     assert am.confusion_matrix(y, y).diagonal().tolist() == [24_999, 25_000, 1]
+    assert am.confusion_matrix(y.astype(str), y.astype(str))[2].tolist() == [0, 0, 1]
     with pytest.raises(ValueError, match="3 classes, 0, 1, 5"):
         am.f1_score(y, y)
 

@@ -1,8 +1,10 @@
 """Lists, dataframes, sparse matrices and text as NumPy arrays. Missing values become NaN."""
 
+import array
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from numbers import Integral, Number
 from typing import Any, NamedTuple
@@ -10,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._typing import Array, ArrayLike
+from ..backends import NUMPY
 
+_SAMPLE = 4096
 _DENSE_ELEMENTS = 2**22
 
 
@@ -97,6 +101,9 @@ def _from_polars(argument: str, series: Any) -> Array:
 def _from_sequence(argument: str, items: Sequence[Any]) -> Array:
     if items and isinstance(items[0], str):
         return _from_objects(argument, items, (len(items),))
+    if items and type(items[0]) in (float, int):
+        with suppress(TypeError, OverflowError):  # Twice as quick, if all are of the one type.
+            return np.asarray(array.array("d" if type(items[0]) is float else "q", items))
     try:
         x = np.asarray(items)
     except ValueError as error:
@@ -115,9 +122,34 @@ def _from_array(argument: str, x: Array) -> Array:
     if x.dtype.kind not in "OUST" or x.ndim == 0:
         found = type(x.item()).__name__ if x.dtype.kind == "O" else f"dtype {x.dtype}"
         raise TypeError(f"{argument} must be an array of real numbers or labels, not {found}")
+    if x.dtype.kind in "US" and x.size > _SAMPLE and x.itemsize:
+        return _from_fixed_width(argument, x)
     if x.ndim == 1 and _holds_sequences(x):
         return _from_sequence(argument, x.tolist())
     return _from_objects(argument, x.ravel().tolist(), x.shape)
+
+
+def _from_fixed_width(argument: str, x: Array) -> Array:
+    """Looks each string up, by a hash, among those of a sample. Only the rest become objects."""
+    strings = np.ascontiguousarray(x).ravel()
+    unit = np.uint32 if x.dtype.kind == "U" else np.uint8
+    letters = strings.view(unit).reshape(len(strings), -1)
+    multipliers = np.random.default_rng(0).integers(0, 2**32, letters.shape[1], np.uint32)
+    step = len(strings) // _SAMPLE | 1
+    hashes, first = np.unique(np.einsum("ij,j->i", letters[::step], multipliers), return_index=True)
+    known, codes = letters[::step][first], np.empty(len(strings), np.intp)
+
+    def encode(rows: slice) -> None:
+        guesses = hashes.searchsorted(np.einsum("ij,j->i", letters[rows], multipliers))
+        wrong = known.take(guesses, 0, mode="clip") != letters[rows]
+        codes[rows] = np.where(wrong.any(1), -1, guesses) if wrong.any() else guesses
+
+    NUMPY.map(encode, NUMPY.blocks(len(strings)))
+    names, unknown = strings[::step][first].tolist(), np.flatnonzero(codes < 0)
+    if len(unknown):
+        others = _from_objects(argument, strings[unknown].tolist(), unknown.shape)
+        codes[unknown], names = others.codes + len(names), [*names, *others.names]
+    return Coded(codes.reshape(x.shape), names)
 
 
 def _from_objects(argument: str, items: Sequence[Any], shape: tuple[int, ...]) -> Array:

@@ -11,7 +11,7 @@ from .faults import Cause, error_for
 
 Classes = tuple[tuple[int, ...], ...]
 
-_SAMPLE = 1024
+_SAMPLES = (2**10, 2**14, 2**18)
 
 
 def guesses(backend: Backend, columns: Mapping[str, Array]) -> Iterator[tuple[Classes, bool]]:
@@ -20,11 +20,14 @@ def guesses(backend: Backend, columns: Mapping[str, Array]) -> Iterator[tuple[Cl
     A sample of the rows usually shows every class, and the pass that follows checks that it did.
     """
     names = [name for name in ("y_true", "y_pred", MASK) if name in columns]
-    if backend.host and columns["y_true"].shape[0] > 2 * _SAMPLE:
-        sample = {name: backend.sample(columns[name], _SAMPLE).copy() for name in names}
-        classes = _distinct(backend, sample)
-        if 0 < len(classes[0]) <= _SAMPLE // 8:
-            yield classes, False
+    for size in _SAMPLES if backend.host else ():
+        if columns["y_true"].shape[0] > 2 * size:
+            classes = _distinct(
+                backend, {n: backend.sample(columns[n], size).copy() for n in names}
+            )
+            if 0 < len(classes[0]) <= size // 12:  # Each has then been seen a dozen times or so.
+                yield classes, False
+                break
     yield _distinct(backend, columns), True
 
 

@@ -1,13 +1,15 @@
 """Quantiles, ranks and other values that depend on all the rows of a group."""
 
-from math import floor, inf
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+from math import floor, fsum, inf
 
 from .._typing import Array
 from ..backends import Backend
 from ..backends.portable import Sorted
 from ..backends.terms import INDEX, REAL, Term
 from .rows import Rows
-from .runs import Runs, spread_over
+from .runs import Runs
 from .sample import Sample, Segmented, derived
 
 
@@ -34,25 +36,47 @@ def _quantile(backend: Backend, piece: Segmented, q: float) -> Array:
         low, high = backend.neighbours(x, rank - between)
         low, high = xp.astype(low, backend.real), xp.astype(high, backend.real)
         return low / 2 + high / 2 if between else low
-    ordered, runs, _, below = _sorted_runs(backend, piece)
-    x, owners = xp.astype(runs.firsts(ordered.values), backend.real), runs.owners
-
-    def largest(values: Array) -> Array:
-        return (
-            xp.max(values)
-            if owners is None
-            else backend.scatter_max(owners, values, piece.number, -inf)
-        )
+    weight = () if piece.weight is None else (piece.weight,)
+    x, weight, segments = backend.sort(x, weight, piece.segments, piece.number)
+    weights, before, after = weight[0] if weight else None, 0.0, 0.0
+    if segments is None and backend.host:
+        span, before, after = _around(backend, x, weight[0], q)
+        x, weights = x[span], weight[0][span]
+    runs = Runs(backend, x, segments, piece.number)
+    x, below = xp.astype(runs.firsts(x), backend.real), before + runs.running(weights)[1]
+    owners, none = runs.owners, backend.scalar(inf, backend.real)
+    if owners is None:
+        total = below[-1] + after
+    else:
+        total = backend.lookup(backend.scatter_max(owners, below, piece.number, 0), owners)
 
     def first(reached: Array) -> Array:
-        return -largest(xp.where(reached, -x, backend.scalar(-inf, backend.real)))
+        candidates = xp.where(reached, x, none)
+        if owners is None:
+            return xp.min(candidates)
+        return -backend.scatter_max(owners, -candidates, piece.number, -inf)
 
-    total = spread_over(backend, largest(below), owners)
     # Weights such as 0.1 + 0.2 against 0.3 are meant to balance.
     slack = total * (2 * xp.finfo(backend.real).eps if _is_weighted(backend, piece) else 0)
     low, high = first((below >= q * total - slack) & (below > 0)), first(below > q * total + slack)
     middle = low / 2 + xp.where(high < inf, high, low) / 2
     return xp.where(low < inf, middle, xp.zeros_like(low))
+
+
+def _around(
+    backend: Backend, ordered: Array, weights: Array, q: float
+) -> tuple[slice, float, float]:
+    """The part of a sorted array that holds a quantile, and the weight before and after it."""
+    spans = backend.spans(ordered)
+    totals = backend.map(lambda span: float(backend.xp.sum(weights[span])), spans)
+    edges = list(accumulate(totals, initial=0.0))
+    first = max(bisect_left(edges, q * edges[-1] * (1 - 1e-9)) - 1, 0)
+    stop = min(bisect_right(edges, q * edges[-1] * (1 + 1e-9)), len(spans))
+    return (
+        slice(spans[first].start, spans[stop - 1].stop),
+        fsum(totals[:first]),
+        fsum(totals[stop:]),
+    )
 
 
 def _quantiles(sample: Sample, x: Term, q: float) -> Array:

@@ -15,6 +15,11 @@ from .namespace import FORMULA_NAMESPACE as FORMULA_NAMESPACE
 from .threads import parallel_map, slices
 
 _BLOCK = 2**16
+_SMALL_LABEL = 2**20
+
+
+def _small(labels: Array, most: int) -> bool:
+    return labels.dtype.kind in "biu" and len(labels) > 0 and operations.within(labels, 0, most)
 
 
 class NumPyBackend(Backend):
@@ -105,19 +110,27 @@ class NumPyBackend(Backend):
         return flags.nonzero()[0]
 
     def distinct(self, x: Array, keep: Array | None) -> Array:
-        def in_block(rows: slice) -> Array:
-            block = x[rows] if keep is None else x[rows].compress(keep[rows])
-            if block.dtype.kind in "biu" and len(block) and operations.within(block, 0, _BLOCK):
-                return np.bincount(block.astype(np.intp, copy=False)).nonzero()[0]
-            return np.unique(block)
+        if len(x) <= 4096:
+            x = x if keep is None else x.compress(keep)
+            return (
+                np.bincount(x.astype(np.intp, copy=False)).nonzero()[0]
+                if _small(x, 4096)
+                else np.unique(x)
+            )
+        seen, others = np.zeros(_SMALL_LABEL + 1, bool), x[:0]
 
-        found = in_block(slice(0, _BLOCK))
-        if len(x) <= _BLOCK:
-            return found
-        for span in slices(len(x), 16 * _BLOCK, _BLOCK):
-            more = parallel_map(in_block, slices(span.stop, _BLOCK, span.start), 8)
-            found = np.unique(np.concatenate([found, *more], dtype=x.dtype, casting="unsafe"))
-        return found
+        def look(rows: slice) -> Array:
+            block = x[rows] if keep is None else x[rows].take(keep[rows].nonzero()[0])
+            if not _small(block, _SMALL_LABEL):
+                return np.unique(block)
+            seen[block.astype(np.intp, copy=False)] = True
+            return block[:0].copy()
+
+        for span in slices(len(x), 16 * _BLOCK):
+            more = parallel_map(look, slices(span.stop, _BLOCK, span.start), 8)
+            others = np.unique(np.concatenate([others, *more]))
+        small = seen.nonzero()[0].astype(x.dtype)
+        return np.union1d(others, small) if len(others) else small
 
     def append(self, buffer: Array, filled: Array, rows: Array, keep: Array) -> Array:
         buffer = buffer.copy()

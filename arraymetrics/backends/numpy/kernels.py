@@ -4,7 +4,7 @@ Every decision about dtypes and shapes is made once, here. That is what keeps a 
 microseconds, and keeps threads from queueing for the interpreter lock between operations.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import isfinite, prod
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ _TEMPLATES = {
     "integer_part": "ops.integer_part({0}, {1})",
     "float_bits": "ops.float_bits({0})",
 }
+_ACROSS_ROWS = {"expand", "sum", "max", "min", "any", "argmax", "pick", "replace", "lookup"}
 _VIEWING = ("expand", "slice", "astype", "rowwise")
 # These leave a few roundings at under 1e-6 and 1e-12.
 _MOST_CANCELLATION: dict[type, int] = {np.float32: 4, np.float64: 1000}
@@ -48,7 +49,7 @@ def reducing_kernel(program: Program, real: type, backend: object, *, rough: boo
     The results are None if a check has failed. A ``rough`` kernel takes the reductions' shortcuts,
     and raises ``FloatingPointError`` if too much has cancelled.
     """
-    source = _Source(real, backend)
+    source = _Source(real, backend, program.terms)
     for check in program.routine:
         source.emit(f"if not {_passes(check, source)}: return None, False", [check.value])
     for position, reduction in enumerate(program.reductions):
@@ -72,7 +73,7 @@ def reducing_kernel(program: Program, real: type, backend: object, *, rough: boo
 
 def mapping_kernel(terms: Sequence[Term], backend: object) -> Kernel:
     """``function(columns, rows)`` gives the value of each term, computed in float64."""
-    source = _Source(np.float64, backend)
+    source = _Source(np.float64, backend, in_order(terms))
     source.emit(f"return [{', '.join(map(source.name, terms))}]", terms)
     return source.compile()
 
@@ -113,7 +114,11 @@ def _is_per_row(term: Term) -> bool:
 
 
 class _Source:
-    def __init__(self, real: type, backend: object) -> None:
+    def __init__(self, real: type, backend: object, terms: Iterable[Term]) -> None:
+        ops = {term.op for term in terms}
+        self._arrange = "ops.unless_narrow" if ops & {"parameter", "constant"} else ""
+        if ops & _ACROSS_ROWS:
+            self._arrange = "ops.arranged"
         self._dtypes = {BOOL: np.bool_, INDEX: np.intp, REAL: real}
         self._scope = {"np": np, "ops": operations, "isfinite": isfinite, "backend": backend}
         self._lines: list[tuple[str, Sequence[Term]]] = []
@@ -191,7 +196,9 @@ class _Source:
         args = [self._names[arg] if isinstance(arg, Term) else self.name(arg) for arg in term.args]
         match term.op:
             case "column":
-                return f"ops.arranged(columns[{args[0]}])" if term.shape else f"columns[{args[0]}]"
+                return (
+                    f"{self._arrange}(columns[{args[0]}])" if term.shape else f"columns[{args[0]}]"
+                )
             case "parameter":
                 return f"{self.name(dtype)}(columns[{args[0]}])"
             case "astype":

@@ -18,8 +18,17 @@ _FLOAT64 = np.dtype(np.float64)
 
 
 def arranged(x: Array) -> Array:
-    """A block of a two-dimensional input, laid out so that its longer axis is contiguous."""
+    """A block of a two-dimensional input, laid out for work within or across its rows."""
     return np.asarray(x, order="F" if x.shape[1] <= NARROW_ROW else "C")
+
+
+def unless_narrow(x: Array) -> Array:
+    """The same, for work that only combines the rows with a parameter for each column."""
+    return np.asfortranarray(x) if x.shape[1] <= NARROW_ROW else x
+
+
+def _by_column(x: Array) -> bool:
+    return bool(x.strides[0] == x.itemsize)
 
 
 def within(x: Array, low: float, high: float) -> bool:
@@ -36,10 +45,9 @@ def within(x: Array, low: float, high: float) -> bool:
 def count(x: Array) -> Array:
     if x.ndim == 1:
         return np.float64(np.count_nonzero(x))
-    if x.flags.f_contiguous:
+    if _by_column(x) and len(x) > 1024:
         return np.array([np.count_nonzero(column) for column in x.T], np.float64)
-    chunks = (x[start : start + 255].view(np.uint8) for start in range(0, len(x), 255))
-    return sum(np.add.reduce(chunk, 0, np.uint8).astype(np.float64) for chunk in chunks)
+    return _folded(x.view(np.uint8), None, 255) if len(x) > 1024 else np.add.reduce(x, 0, _FLOAT64)
 
 
 def total(x: Array, y: Array | None = None) -> Array:
@@ -47,8 +55,10 @@ def total(x: Array, y: Array | None = None) -> Array:
     rows = len(x)
     if x.ndim == 1 and rows <= _LONGEST_DOT and x.dtype is _FLOAT64:
         return x.dot(_ONES[_FLOAT64][:rows] if y is None else y)
-    if x.ndim == 2 and max(x.shape[1], 0 if y is None else y.shape[1]) > NARROW_ROW:
-        return _total_of_wide_rows(x if y is None else x * y)
+    if x.ndim == 2 and rows <= 1024 and x.dtype is _FLOAT64:
+        return np.vecdot(x.T, _ONES[_FLOAT64][:rows] if y is None else y.T)
+    if x.ndim == 2 and not (_by_column(x) and (y is None or _by_column(y))):
+        return _folded(x, y, 16)
     ones, chunks, whole = _ONES[x.dtype], rows // _CHUNK, rows - rows % _CHUNK
     if x.ndim == 1:
         a = x[:whole].reshape(chunks, _CHUNK)
@@ -61,10 +71,21 @@ def total(x: Array, y: Array | None = None) -> Array:
     return np.add.reduce(np.vecdot(a, b), -1, _FLOAT64) + rest
 
 
-def _total_of_wide_rows(x: Array) -> Array:
-    whole = len(x) - len(x) % 8
-    eighths = np.add.reduce(x[:whole].reshape(8, -1, x.shape[1]), 0)
-    return np.add.reduce(eighths, 0, _FLOAT64) + np.add.reduce(x[whole:], 0, _FLOAT64)
+def _folded(x: Array, y: Array | None, folds: int) -> Array:
+    """Column totals in C order. Folding the rows onto each other keeps the inner loops long, and
+    each float32 total short."""
+    if y is not None and y.shape != x.shape:
+        x, y = x * y, None
+    whole = len(x) - len(x) % folds
+    rest = np.add.reduce(x[whole:] if y is None else x[whole:] * y[whole:], 0, _FLOAT64)
+    if not whole:
+        return rest
+    a = x[:whole].reshape(folds, -1)
+    if y is None:
+        folded = np.add.reduce(a, 0, x.dtype)
+    else:
+        folded = np.einsum("ij,ij->j", a, y[:whole].reshape(folds, -1))
+    return _folded(folded.astype(_FLOAT64, copy=False).reshape(-1, x.shape[1]), None, 64) + rest
 
 
 def largest(x: Array) -> Array:
@@ -81,8 +102,12 @@ def _flattened(index: Array, x: Array) -> tuple[Array, Array]:
 
 def histogram(index: Array, shape: Shape) -> Array:
     index, size = index.ravel("K"), prod(shape)
-    if size > 128 or len(index) < 2 * size * size + _LONGEST_DOT:
+    if len(index) <= _LONGEST_DOT and size <= _LONGEST_DOT:
         return np.bincount(index, minlength=size).astype(np.float64).reshape(shape)
+    if size > 128 or len(index) < 2 * size * size:
+        counts = np.zeros(shape)
+        np.add.at(counts.reshape(-1), index.astype(np.intp, copy=False), 1.0)
+        return counts
     # Counting is the slow step, so entries are counted two at a time.
     half = len(index) // 2
     pairs = index[:half] * np.uint16(size)

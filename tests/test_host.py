@@ -1,0 +1,140 @@
+"""NumPy's threads and memory, and what importing the package costs."""
+
+import os
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pytest
+
+import arraymetrics as am
+from arraymetrics.backends.numpy import threads
+
+from . import data as d
+
+Y, SCORE = d.probability(np.random.default_rng(0), 1_500_000)
+METRICS = am.MetricSet([am.r2_score, am.log_loss, am.roc_auc_score, am.median_absolute_error])
+
+
+def score():
+    return METRICS(Y, SCORE, y_proba=SCORE, sample_weight=SCORE)
+
+
+@pytest.fixture
+def cores(monkeypatch):
+    """Pretends to have eight, with nothing set in the environment."""
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.delenv(threads.SETTING, raising=False)
+    return monkeypatch
+
+
+@pytest.mark.parametrize(
+    ("omp", "own", "expected"),
+    [("", "", 8), ("3", "", 3), ("3,2", "", 3), ("1", "5", 5), ("", "99", 8)],
+)
+def test_thread_count(cores, omp, own, expected):
+    cores.setenv("OMP_NUM_THREADS", omp)
+    cores.setenv(threads.SETTING, own)
+    assert threads.thread_count() == expected
+
+
+def test_a_bad_setting_is_an_error(cores):
+    cores.setenv(threads.SETTING, "many")
+    with pytest.raises(ValueError, match=threads.SETTING):
+        score()
+
+
+def test_one_thread_means_the_callers_own(cores):
+    cores.setenv(threads.SETTING, "1")
+    assert set(threads.parallel_map(lambda _: threading.get_ident(), range(50))) == {
+        threading.get_ident()
+    }
+
+
+def test_threads_never_change_a_result(cores):
+    results = []
+    for count in "138":
+        cores.setenv(threads.SETTING, count)
+        results.append(score())
+    with ThreadPoolExecutor(4) as callers:
+        results += [future.result() for future in [callers.submit(score) for _ in range(4)]]
+    assert all(result == results[0] for result in results)
+
+
+def run(script):
+    return subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=60, check=True
+    ).stdout
+
+
+def test_threads_survive_a_fork():
+    script = """
+import os, threading, numpy as np, arraymetrics as am
+y = np.arange(3e6)
+before = am.r2_score(y, y + 1), threading.active_count()
+if os.fork() == 0:
+    os._exit((am.r2_score(y, y + 1), threading.active_count()) != before)
+print(os.wait()[1])
+"""
+    assert run(script) == "0\n"
+
+
+def test_importing_loads_no_other_library():
+    loaded = run(
+        "import sys, arraymetrics as am; am.f1_score([1], [1]); print(*sys.modules)"
+    ).split()
+    heavy = {
+        "jax",
+        "cupy",
+        "torch",
+        "dask",
+        "pandas",
+        "polars",
+        "scipy",
+        "sklearn",
+        "matplotlib",
+        "tqdm",
+    }
+    assert not heavy.intersection(loaded)
+
+
+@pytest.fixture(scope="module")
+def on_disk(tmp_path_factory):
+    path, rows = tmp_path_factory.mktemp("memmap") / "rows", 40_000_000
+    np.resize(np.int8([0, 1, 1]), rows).tofile(path)
+    labels = np.memmap(path, np.int8, "r")
+    np.resize(np.float16([0.25, 0.5, 0.75, 0.5]), rows).tofile(path.with_suffix(".scores"))
+    return labels, np.memmap(path.with_suffix(".scores"), np.float16, "r")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        am.r2_score,
+        am.log_loss,
+        am.mean_poisson_deviance,
+        partial(am.roc_auc_score, bins=4096),
+        am.f1_score,
+        am.matthews_corrcoef,
+    ],
+)
+@pytest.mark.parametrize("extras", [False, True], ids=["plain", "weighted and masked"])
+def test_memory_stays_under_32_mb(cores, on_disk, function, extras):
+    y, p = on_disk
+    p = y[::-1] if function in (am.f1_score, am.matthews_corrcoef) else p
+    options = (
+        {"sample_weight": on_disk[1], "mask": np.resize(on_disk[0][:5], len(y))} if extras else {}
+    )
+    pool = ThreadPoolExecutor(8)
+    cores.setattr(threads, "_pool", lambda: pool)
+    tracemalloc.start()
+    value = function(y, p, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.isfinite(value)
+    assert peak < 32e6

@@ -1,0 +1,115 @@
+"""Each tuned primitive against the portable one, which runs here on plain NumPy."""
+
+import numpy as np
+import pytest
+
+from arraymetrics.backends import Backend, backend_of
+
+from .backends import assert_close, to_numpy
+
+PORTABLE = Backend(np, "cpu")
+SIZES = [1, 2, 700, 5000, 140_001]
+
+
+@pytest.fixture
+def backend(lib):
+    return backend_of({"x": lib.array([0])})
+
+
+def _crowded(rng, rows):
+    """Neighbours in the last bits, and an outlier that leaves a sort key no room for those bits."""
+    x = 1 + rng.integers(0, 5000, rows) * 2.0**-52
+    x[0] = -1e300
+    return x
+
+
+VALUES = {
+    "probabilities": lambda rng, rows: rng.random(rows, np.float32),
+    "logits": lambda rng, rows: rng.normal(size=rows),
+    "every magnitude": lambda rng, rows: np.float32(
+        rng.choice([-1, 1], rows) * 2 ** rng.uniform(-120, 120, rows)
+    ),
+    "ties and zeros": lambda rng, rows: rng.choice([-np.inf, -1.0, -0.0, 0.0, 2.0, np.inf], rows),
+    "constant": lambda rng, rows: np.full(rows, -3.0),
+    "crowded": _crowded,
+    "integers": lambda rng, rows: rng.integers(-(2**31), 2**31, rows, np.int32),
+    "long integers": lambda rng, rows: rng.integers(-(2**63), 2**63, rows),
+    "unsigned": lambda rng, rows: rng.integers(0, 2**32, rows, np.uint32),
+}
+
+
+@pytest.mark.parametrize("kind", VALUES)
+@pytest.mark.parametrize("rows", [700, 140_001])
+@pytest.mark.parametrize("segmented", [False, True])
+@pytest.mark.parametrize(
+    "flags", [False, True], ids=["rising, with row numbers", "falling, with flags"]
+)
+def test_sort(lib, backend, kind, rows, segmented, flags):
+    if (backend.bits == 32 and kind in ("crowded", "long integers")) or (lib.name, kind) == (
+        "torch",
+        "unsigned",
+    ):
+        pytest.skip("this backend lacks the dtype")
+    rng = np.random.default_rng(0)
+    values = to_numpy(lib.array(VALUES[kind](rng, rows)))
+    carried = rng.random(rows) < 0.5 if flags else np.arange(rows)
+    segments = rng.integers(0, 300, rows) if segmented else None
+    given = None if segments is None else lib.array(segments)
+    actual = backend.sort(lib.array(values), (lib.array(carried),), given, 300, descending=flags)
+    expected = PORTABLE.sort(values, (carried,), segments, 300, descending=flags)
+    assert (to_numpy(actual.values) == expected.values).all()
+    assert segments is None or (to_numpy(actual.segments) == expected.segments).all()
+    changes = expected.values[1:] != expected.values[:-1]
+    run = np.r_[
+        0, (changes if segments is None else changes | (np.diff(expected.segments) != 0)).cumsum()
+    ]
+    assert (
+        np.bincount(run, to_numpy(actual.carried[0])) == np.bincount(run, expected.carried[0])
+    ).all()
+
+
+@pytest.mark.parametrize("rows", SIZES)
+@pytest.mark.parametrize("size", [1, 50, 3000])
+def test_scatters(lib, backend, rows, size):
+    rng = np.random.default_rng(0)
+    index = rng.integers(0, size, rows)
+    x = (rng.random(rows) * 10.0 ** (index % 20 - 10)).astype(lib.float)  # Bins of unlike scales.
+    for values in (x, index % 7):
+        expected = PORTABLE.scatter_add(index, values.astype(values.dtype.kind + "8"), size)
+        assert_close(expected, np.bincount(index, values, size), 1e-11, bounded=False)
+        actual = backend.scatter_add(lib.array(index), lib.array(values), size)
+        assert_close(actual, expected, lib.tolerance, bounded=False)
+    actual = backend.scatter_max(lib.array(index), lib.array(-x), size, -np.inf)
+    assert_close(actual, PORTABLE.scatter_max(index, -x, size, -np.inf), 0)
+
+
+@pytest.mark.parametrize("rows", SIZES)
+def test_the_others(lib, backend, rows):
+    rng = np.random.default_rng(0)
+    x, order = rng.lognormal(0, 9, rows).astype(lib.float), rng.permutation(rows)
+    flags, labels = np.append(rng.random(rows - 1) < 0.3, True), rng.integers(-3, 9, rows)
+    for name, *args in (
+        ("prefix_sums", flags),
+        ("lookup", x, order - 2),
+        ("float_bits", x),
+        ("unsort", x, order),
+        ("neighbours", x, rows // 2),
+        ("neighbours", x, rows - 1),
+        ("distinct", labels, flags),
+        ("distinct", abs(labels), None),
+        ("append", x, np.array(rows // 2), x[::-1], flags),
+    ):
+        moved = [lib.array(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
+        assert_close(getattr(backend, name)(*moved), getattr(PORTABLE, name)(*args), 0)
+    found = to_numpy(backend.positions(lib.array(flags)))
+    assert (np.pad(found, (0, rows - len(found)), "edge") == PORTABLE.positions(flags)).all()
+    scale = to_numpy(backend.power_of_two_above(lib.array(x)))
+    assert ((np.frexp(scale)[0] == 0.5) & (x <= scale) & (scale <= 2 * x)).all()
+
+
+@pytest.mark.parametrize("distinct", [1, 3, 1000, 10**6])
+def test_spans_keep_ties_together(backend, lib, distinct):
+    ordered = np.sort(np.random.default_rng(0).integers(0, distinct, 400_000))
+    spans = backend.spans(lib.array(ordered))
+    assert (np.concatenate([ordered[span] for span in spans]) == ordered).all()
+    assert all(ordered[span.start - 1] != ordered[span.start] for span in spans[1:])
