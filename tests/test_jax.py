@@ -372,3 +372,27 @@ def test_two_processes_get_the_single_process_answer():
             worker.kill()
     assert [worker.returncode for worker in workers] == [0, 0]
     assert all("3 ways agree" in output for output in outputs)
+
+
+@each_case(
+    lambda case: case.result == "fixed" and case.kind in (d.values, d.amounts, d.class_scores)
+)
+@pytest.mark.backends("jax32")
+def test_one_bad_value_among_many_rows_spoils_a_traced_result(case):
+    """Past a few thousand rows, results stand in for the checks that they prove."""
+    data, function = case.data(np.float32, 50_000), jax.jit(case.traced)
+    assert_close(function(data), case(data), 1e-6, bounded=case.bounded)
+    for name in (name for name, x in data.items() if x.dtype.kind == "f"):
+        for bad in (np.nan, np.inf, -np.inf):
+            x = data[name].copy()
+            x.reshape(-1)[12_345] = bad
+            assert np.isnan(function(data | {name: x})).all()
+
+
+@pytest.mark.parametrize("width", [3, 500])
+def test_one_bad_logit_among_many_spoils_a_traced_result(width):
+    z = np.zeros((9000, width), np.float32)
+    for function in (am.accuracy_score, am.top_k_accuracy_score, am.log_loss):
+        metrics = jax.jit(am.MetricSet({"m": function}))
+        for z[77, 1] in (np.nan, np.inf):
+            assert np.isnan(metrics(np.zeros(9000, int), logits=z)["m"])

@@ -69,7 +69,9 @@ class Interpreter:
                 return args[0][..., args[1]]
             case "sum":
                 return backend.total(xp.astype(args[0], dtype, copy=False), axis=-1)
-            case "max" | "min" | "any" | "argmax":
+            case "max":
+                return backend.largest(args[0], axis=-1)
+            case "min" | "any" | "argmax":
                 return xp.astype(getattr(xp, term.op)(args[0], axis=-1), dtype, copy=False)
             case "searchsorted":
                 return xp.astype(xp.searchsorted(*args), dtype)

@@ -140,7 +140,7 @@ class Backend:
             x = self.scalar(True, xp.bool)
         x = xp.astype(x, self.index) if x.dtype == xp.bool else x
         if reduction.index is None:
-            return self.total(x, axis=0) if reduction.op == "add" else xp.max(x, axis=0)
+            return self.total(x, axis=0) if reduction.op == "add" else self.largest(x, axis=0)
         index = value(reduction.index)
         x = x[:, None] if 0 < x.ndim < index.ndim else x
         index, x = (xp.reshape(y, (-1,)) for y in xp.broadcast_arrays(index, x))
@@ -185,6 +185,10 @@ class Backend:
         if axis == 0 and x.ndim == 2:  # Libraries sum pairwise only along contiguous memory.
             x, axis = xp.reshape(xp.reshape(x.T, (-1,)), x.shape[::-1]), -1
         return xp.sum(x, axis=axis)
+
+    def largest(self, x: Array, axis: int) -> Array:
+        """The maximum, which is not finite if there is a NaN."""
+        return self.xp.max(x, axis=axis)
 
     def prefix_sums(self, x: Array) -> Array:
         """The sums of the first 0, 1, ..., n integers or booleans."""

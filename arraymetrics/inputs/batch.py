@@ -96,9 +96,14 @@ def _read_lazily(
 def _read(name: str, x: ArrayLike, home: Backend) -> Array:
     if library_of(x) is None:
         return to_numpy(name, x)
-    if not hasattr(x, "ndim") or type(x).__name__ == "ShapeDtypeStruct":
-        return np.broadcast_to(np.zeros((), x.dtype), x.shape)
+    if _is_description(x):
+        return x
     return to_numpy(name, home.to_host(x)) if home.shares_host_memory else x
+
+
+def _is_description(x: Array) -> bool:
+    """Whether this has only a shape and a dtype, which is all that ``init`` reads."""
+    return not hasattr(x, "__getitem__")
 
 
 def _dtype(name: str, x: Array, backend: Backend) -> Any:
@@ -112,6 +117,8 @@ def _dtype(name: str, x: Array, backend: Backend) -> Any:
 
 def moved(name: str, x: Array, backend: Backend) -> Array:
     """An argument on the device."""
+    if _is_description(x):
+        return x
     if library_of(x) is None:
         x = np.asarray(x)
         if x.dtype.name in ("float16", "bfloat16"):

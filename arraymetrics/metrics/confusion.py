@@ -7,6 +7,7 @@ from typing import Any, Literal
 from .._typing import Array, ArrayLike, Result
 from ..backends import symbolic
 from ..backends.program import MASK
+from ..backends.terms import BOOL
 from ..engine.metric import metric
 from ..statistics.counts import (
     BinaryCounts,
@@ -155,9 +156,11 @@ def _multilabel_confusion_matrix(rows: Rows, labels: ArrayLike | None) -> Formul
 
 @metric(reads="labels", best=None, cellwise=True, keeps_rows=True, result="per row")
 def _row_confusion_matrices(rows: Rows, labels: ArrayLike | None) -> Formula:
-    terms = [x if rows.weight is None else x * rows.weight for x in per_row_counts(rows, labels)]
+    terms = list(per_row_counts(rows, labels))
+    if rows.weight is not None:
+        terms = [x * rows.column("sample_weight") for x in terms]
     if rows.has(MASK):
-        terms = [symbolic.where(rows.column(MASK).astype("bool"), x, 0) for x in terms]
+        terms = [symbolic.where(rows.column(MASK).astype(BOOL), x, 0) for x in terms]
 
     def formula(totals: Totals) -> Array:
         backend = totals.rows.backend

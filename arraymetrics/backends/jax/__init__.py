@@ -81,6 +81,12 @@ class JaxBackend(Backend):
     def total(self, x: Array, axis: int) -> Array:
         return sums.total(x, axis)
 
+    def largest(self, x: Array, axis: int) -> Array:
+        # On the CPU, the maximum of a large array skips NaN.
+        return (
+            jnp.where(jnp.isnan(x), jnp.inf, x) if jnp.issubdtype(x.dtype, jnp.floating) else x
+        ).max(axis)
+
     def scatter_add(self, index: Array, x: Array, size: int) -> Array:
         return sums.scatter_add(self, index, x, size)
 

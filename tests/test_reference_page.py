@@ -1,0 +1,47 @@
+"""The table in the reference says what the definitions declare, which is what the laws test."""
+
+import re
+from pathlib import Path
+
+import sklearn.calibration
+import sklearn.metrics
+
+import arraymetrics as am
+from arraymetrics.engine.metric import declaration_of
+
+from .cases import CASES
+
+PAGE = (Path(__file__).parents[1] / "docs" / "reference.md").read_text()
+
+
+def rows():
+    for name, case in {case.name: case for case in CASES}.items():
+        required = {key: x for key, x in case.options.items() if key in ("beta", "n_features")}
+        metric = declaration_of(
+            lambda *data, f=getattr(am, name), options=required: f(*data, **options)
+        ).metric
+        definition, added = (
+            metric.definition,
+            not (hasattr(sklearn.metrics, name) or hasattr(sklearn.calibration, name)),
+        )
+        state = "rows, or `bins=`" if "bins" in definition.parameters else "rows"
+        yield [
+            f"`{name}`{' +' * added}",
+            definition.reads,
+            definition.best or "",
+            "yes" if definition.result in ("fixed", "per row") else "no",
+            "yes" if definition.result == "fixed" else "no",
+            "yes" if definition.cellwise else "no",
+            state if metric.keeps_rows else "fixed",
+        ]
+
+
+def test_the_table_is_true():
+    table = [[cell.strip() for cell in line.split("|")[1:-1]] for line in PAGE.splitlines()]
+    assert sorted(row for row in table if len(row) == 7 and row[0].startswith("`")) == sorted(
+        rows()
+    )
+
+
+def test_every_public_name_is_there():
+    assert set(am.__all__) <= set(re.findall(r"`(\w+)", PAGE))
