@@ -6,6 +6,7 @@ Tuned backends override primitives; the tests hold each override against the ver
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import accumulate
 from math import ceil, prod
 from typing import Any, NamedTuple, TypeVar
@@ -20,6 +21,8 @@ from .terms import Shape, Term
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 Columns = Mapping[str, Array]
+
+_ANYWHERE = nullcontext()
 
 
 class Sorted(NamedTuple):
@@ -41,6 +44,8 @@ class Backend:
     """Whether the rows lie elsewhere, in chunks, and may be more than fit in memory."""
     shares_host_memory = False
     """Whether NumPy can work on these arrays in place, through ``to_host``."""
+    skips_passes = False
+    """Whether a pass that the device finds is not ``NEEDED`` costs much less than one that is."""
 
     def __init__(self, xp: Namespace, device: Any, bits: int = 64) -> None:
         self.xp, self.device, self.bits = xp, device, bits
@@ -87,9 +92,23 @@ class Backend:
 
     # Ways of running
 
+    def active(self) -> AbstractContextManager[Any]:
+        """A context for working on these arrays, if the library has a current device."""
+        return _ANYWHERE
+
     def call(self, function: Callable[..., Value], plan: Any, *arrays: Any) -> Value:
         """``function(plan, self, *arrays)``, compiled once per plan where that is possible."""
         return function(plan, self, *arrays)
+
+    def fused(
+        self, function: Callable[..., Value], plan: Any, columns: Columns, *statistics: Array
+    ) -> Value:
+        """``function(plan, self, columns, *statistics)``, in few launches where those are costly.
+
+        The function may sample the columns and run programs on them. With the results, and with
+        the statistics, it may only slice, join and do elementwise arithmetic.
+        """
+        return function(plan, self, columns, *statistics)
 
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
         return [function(item) for item in items]

@@ -9,6 +9,8 @@ from .terms import REAL, Shape, Term, in_order
 
 MASK = "mask"
 """The column, if there is one, that is zero for rows that do not exist."""
+NEEDED = "needed"
+"""A flag beside the columns. If it is false, a backend that ``skips_passes`` reads no row."""
 
 # Operations whose result is not finite if an operand is not.
 _PROPAGATING = frozenset(

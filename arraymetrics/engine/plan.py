@@ -77,10 +77,7 @@ class Plan:
                 return [], fault, None
             for name, compute, _ in self._derived:
                 sample.columns[name] = compute(sample)
-        if self.moments.centres:
-            values, fault = self.moments.run(backend, columns, self._run)
-        else:
-            values, fault = self._run(backend, columns)
+        values, fault = backend.fused(Plan.statistics, self, columns)
         if sample is not None and not (backend.host and fault):
             for name, _, position in self._derived:
                 if position is not None:
@@ -88,6 +85,14 @@ class Plan:
             for ranking in self._rankings:
                 ranking.measure(sample, values)
         return values, fault, sample
+
+    def statistics(
+        self, backend: Backend, columns: Mapping[str, Array]
+    ) -> tuple[list[Array], Array]:
+        """The values of the statistics that can be merged, and the worst fault or 0."""
+        if self.moments.centres:
+            return self.moments.run(backend, columns, self._run)
+        return self._run(backend, columns)
 
     def _run(self, backend: Backend, columns: Mapping[str, Array]) -> tuple[list[Array], Array]:
         results, fault = backend.run(self.program, columns)
