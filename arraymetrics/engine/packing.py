@@ -13,6 +13,7 @@ import numpy as np
 
 from .._typing import Array
 from ..backends import NUMPY, Backend
+from ..inputs.layout import flattened
 from ..statistics import pairs
 from ..statistics.rows import Slot
 from ..statistics.totals import Totals
@@ -42,7 +43,20 @@ class Packing:
         return backend.xp.reshape(packed[:, self._spans[slot.name]], (2, *slot.shape))
 
     def of_rows(self, backend: Backend, arrays: Mapping[str, Array]) -> Array:
-        values, fault, _ = self.plan.reduce(backend, arrays)
+        return self._of_columns(backend, flattened(backend.xp, self.plan.layout, arrays))
+
+    def merged(self, backend: Backend, a: Array, b: Array) -> Array:
+        return backend.fused(Packing._merged, self, {}, a, b)
+
+    def updated(self, backend: Backend, packed: Array, arrays: Mapping[str, Array]) -> Array:
+        columns = flattened(backend.xp, self.plan.layout, arrays)
+        return backend.fused(Packing._updated, self, columns, packed)
+
+    def _updated(self, backend: Backend, columns: Mapping[str, Array], packed: Array) -> Array:
+        return self._merged(backend, {}, packed, self._of_columns(backend, columns))
+
+    def _of_columns(self, backend: Backend, columns: Mapping[str, Array]) -> Array:
+        values, fault = self.plan.statistics(backend, columns)
         values[self.plan.fault.position] = fault
         if backend.host:
             packed = np.zeros(self.shape)
@@ -58,7 +72,7 @@ class Packing:
         )
         return xp.stack([xp.concat([xp.reshape(x, (-1,)) for x in word]) for word in words])
 
-    def merged(self, backend: Backend, a: Array, b: Array) -> Array:
+    def _merged(self, backend: Backend, _: Mapping[str, Array], a: Array, b: Array) -> Array:
         """Sums, maxima and moments are each brought to the form of one addition of pairs."""
         xp, sums, maxima = backend.xp, slice(0, self._maxima.start), self._maxima
         first = a[0, maxima] + a[1, maxima] >= b[0, maxima] + b[1, maxima]
@@ -71,9 +85,6 @@ class Packing:
             left, right = moments[slot.name]
             addends.append((xp.reshape(left, (2, -1)), xp.reshape(right, (2, -1))))
         return pairs.add(backend, *(xp.concat(side, axis=1) for side in zip(*addends, strict=True)))
-
-    def updated(self, backend: Backend, packed: Array, arrays: Mapping[str, Array]) -> Array:
-        return self.merged(backend, packed, self.of_rows(backend, arrays))
 
     def _words(self, backend: Backend, packed: Array) -> list[Array]:
         words = {slot.position: self.read(backend, packed, slot) for slot in self.slots}

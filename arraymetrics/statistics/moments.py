@@ -12,11 +12,13 @@ import numpy as np
 from .._typing import Array, Namespace
 from ..backends import Backend, symbolic
 from ..backends.numpy import FORMULA_NAMESPACE
-from ..backends.program import MASK, Program
+from ..backends.program import MASK, NEEDED, Program
 from ..backends.terms import REAL, Term
 from .rows import Rows, Slot
 
 _SAMPLE = 4096
+_TRIAL_SAMPLE = 2**16  # Enough to meet each of several thousand groups.
+_LOSS = 64  # By how much the correction may shrink a float64 spread.
 
 
 class Deviation(NamedTuple):
@@ -104,22 +106,25 @@ class Moments:
         run: Runner,
     ) -> tuple[list[Array], Array]:
         """The program's values, with each mean as a pair: a pivot and an offset from it."""
-        rows = columns["y_true"].shape[0]
         if not backend.host:
             return self._run_blind(backend, columns, run)
+        rows = columns["y_true"].shape[0]
         pivots: dict[str, Array] = self._origin
         rounding: Any = np.float64
-        loss = 64
+        loss = _LOSS
         if rows > _SAMPLE // max(x.size for x in pivots.values()):
             rounding, loss = (np.float32, 2) if self._narrow else (rounding, loss)
-            pivots = self._recentred(backend, self._sample(columns), pivots)
+            pivots = self._recentred(backend, self._sample(backend, columns, _SAMPLE), pivots)
         for _ in range(3):
             if rounding is np.float32:  # As the terms will see them.
                 pivots = {name: np.float64(np.float32(x)) for name, x in pivots.items()}
             values, fault = run(backend, {**columns, **pivots})
             about_pivots = [values[spread.slot.position] for spread in self.spreads]
             self._correct(backend, values, pivots)
-            if fault or self._settled(values, about_pivots, loss):
+            for fine in self._settled(values, about_pivots, loss):
+                if not (fault or (fine.all() if fine.ndim else fine)):
+                    break
+            else:
                 return values, fault
             pivots = {c.slot.name: sum(values[c.slot.position]) for c in self.centres}
         self._drop_noise(np, values, about_pivots, np.finfo(rounding).eps)
@@ -132,22 +137,53 @@ class Moments:
         run: Runner,
     ) -> tuple[list[Array], Array]:
         """Without reading values: two rounds give the correctly rounded mean, so that a constant
-        has no spread at all. A sample will do if it cannot miss a group or all the weight."""
+        has no spread at all. A sample will do if it cannot miss a group or all the weight, or if
+        the device can tell for itself when it has, and go over the rows again."""
         plain = self._plain and MASK not in columns
-        sample = self._sample(columns) if plain else columns
+        on_trial = backend.skips_passes and not plain
+        sample = columns
+        if plain or on_trial:
+            sample = self._sample(backend, columns, _SAMPLE if plain else _TRIAL_SAMPLE)
         pivots = {c.slot.name: backend.zeros(c.slot.shape, backend.real) for c in self.centres}
         pivots = self._recentred(backend, sample, pivots)
         pivots = self._recentred(backend, sample if backend.bits == 64 else columns, pivots)
         values, fault = run(backend, {**columns, **pivots})
+        for _ in range(2 if on_trial else 0):
+            values, pivots = self._retried(backend, columns, run, values, pivots)
         about_pivots = [values[spread.slot.position] for spread in self.spreads]
         self._correct(backend, values, pivots)
         self._drop_noise(backend.xp, values, about_pivots, backend.xp.finfo(backend.real).eps)
         return values, fault
 
-    def _sample(self, columns: Mapping[str, Array]) -> Mapping[str, Array]:
-        step = columns["y_true"].shape[0] // _SAMPLE | 1
-        names = columns.keys() & {"y_true", MASK, *self._centring.columns}
-        return {**columns, **{name: columns[name][::step, ...] for name in names}}
+    def _retried(
+        self,
+        backend: Backend,
+        columns: Mapping[str, Array],
+        run: Runner,
+        values: list[Array],
+        pivots: Mapping[str, Array],
+    ) -> tuple[list[Array], dict[str, Array]]:
+        """Values about better pivots, from a pass that is skipped if these were good enough."""
+        xp, corrected = backend.xp, list(values)
+        self._correct(backend, corrected, pivots)
+        about_pivots = [values[spread.slot.position] for spread in self.spreads]
+        settled = self._settled(corrected, about_pivots, _LOSS)
+        needed = xp.any(xp.concat([xp.reshape(~fine, (-1,)) for fine in settled]))
+        moved = {}
+        for slot, _, _ in self.centres:
+            pivot, offset = corrected[slot.position]
+            moved[slot.name] = xp.where(needed, pivot + offset, pivot)
+        again, _ = run(backend, {**columns, **moved, NEEDED: needed})
+        values = list(values)
+        for slot in [x.slot for x in self.centres] + [x.slot for x in self.spreads]:
+            values[slot.position] = xp.where(needed, again[slot.position], values[slot.position])
+        return values, moved
+
+    def _sample(
+        self, backend: Backend, columns: Mapping[str, Array], size: int
+    ) -> Mapping[str, Array]:
+        names = sorted(columns.keys() & {"y_true", MASK, *self._centring.columns})
+        return {**columns, **{name: backend.sample(columns[name], size) for name in names}}
 
     def _recentred(
         self, backend: Backend, columns: Mapping[str, Array], pivots: Mapping[str, Array]
@@ -179,14 +215,15 @@ class Moments:
                 weight > 0, weight * excess, weight
             )
 
-    def _settled(self, values: list[Array], about_pivots: Sequence[Array], loss: int) -> bool:
-        """Whether the correction cancelled few enough digits, in every spread of a single term."""
-        for (slot, centres, _), before in zip(self.spreads, about_pivots, strict=True):
-            if centres[0] is centres[-1]:
-                fine = before - loss * values[slot.position] <= 0
-                if not (fine.all() if slot.shape else fine):
-                    return False
-        return True
+    def _settled(
+        self, values: list[Array], about_pivots: Sequence[Array], loss: int
+    ) -> list[Array]:
+        """For each spread of a single term: where the correction cancelled few enough digits."""
+        return [
+            before - loss * values[slot.position] <= 0
+            for (slot, centres, _), before in zip(self.spreads, about_pivots, strict=True)
+            if centres[0] is centres[-1]
+        ]
 
     def _drop_noise(
         self, xp: Namespace, values: list[Array], about_pivots: Sequence[Array], eps: float
