@@ -1,0 +1,25 @@
+// Combines what many blocks left, in a fixed order. Each block of this kernel takes one entry.
+// The first `extent` entries are sums, and the others maxima.
+
+constexpr int BLOCK = $block, LANES = 1;
+
+#include "arrays.cuh"
+#include "functions.cuh"
+#include "warps.cuh"
+#include "blocks.cuh"
+
+template <class Op>
+INLINE double combined(const Array& partials, i64 count) {
+    double own = 0;
+    for (i64 at = threadIdx.x; at < count; at += BLOCK) {
+        own = Op::of(own, read<double>(partials.at(blockIdx.x, at)));
+    }
+    return across_block<Op>(own);
+}
+
+extern "C" __global__ void arraymetrics_partials(const Arguments args) {
+    const Array &partials = args.arrays[0], &results = args.arrays[1];
+    const double result = blockIdx.x < args.extent ? combined<Add>(partials, args.length)
+                                                   : combined<Max>(partials, args.length);
+    if (threadIdx.x == 0) write(results.at(blockIdx.x), result);
+}

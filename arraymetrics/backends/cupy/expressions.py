@@ -1,0 +1,232 @@
+"""Turns terms into C statements."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import count
+from math import isinf, isnan, prod
+from textwrap import wrap
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._typing import Array
+from ..terms import BOOL, REAL, Term
+
+STORAGE = {
+    "bool": "unsigned char",
+    "int8": "signed char",
+    "uint8": "unsigned char",
+    "int16": "short",
+    "uint16": "unsigned short",
+    "int32": "int",
+    "uint32": "unsigned",
+    "int64": "i64",
+    "uint64": "u64",
+    "float64": "double",
+}
+"""The C type of each dtype in memory. Narrower floats have functions that read them."""
+
+# Operands were cast to one dtype when the term was recorded, so C's promotions never matter.
+_FORMULAS = {
+    "add": "{0} + {1}",
+    "subtract": "{0} - {1}",
+    "multiply": "{0} * {1}",
+    "divide": "{0} / {1}",
+    "quotient": "{0} / {1}",
+    "negative": "-{0}",
+    "abs": "magnitude({0})",
+    "equal": "{0} == {1}",
+    "not_equal": "{0} != {1}",
+    "less": "{0} < {1}",
+    "less_equal": "{0} <= {1}",
+    "greater": "{0} > {1}",
+    "greater_equal": "{0} >= {1}",
+    "bitwise_and": "{0} & {1}",
+    "bitwise_or": "{0} | {1}",
+    "bitwise_invert": "~{0}",
+    "bitwise_right_shift": "{0} >> {1}",
+    "where": "{0} ? {1} : {2}",
+    "astype": "{0}",
+    "expand": "{0}",
+    "literal": "{0}",
+    "to_float32": "from_float32(to_float32({0}))",
+    "float_bits": "__float_as_int(to_float32({0}))",
+    **{name: name + "({0})" for name in ("exp", "expm1", "log", "log1p", "ceil")},
+    **{name: name + "({0}, {1})" for name in ("maximum", "minimum", "copysign", "pow")},
+}
+ACROSS_ROW = {
+    "sum": "RowSum<{}>",
+    "max": "RowExtreme<Max, {}>",
+    "min": "RowExtreme<Min, {}>",
+    "any": "RowExtreme<Max, {}>",
+    "argmax": "RowArgmax<{}>",
+}
+_LEAVES = ("column", "parameter", "constant")
+_OTHERS = ("slice", "pick", "replace", "integer_part")
+
+
+def expressible(term: Term) -> bool:
+    """The rule for what a kernel computes. The portable interpreter computes any other term."""
+    if term.op in ("lookup", "searchsorted"):
+        return term.args[0].op in ("parameter", "constant")
+    return term.op in _FORMULAS or term.op in ACROSS_ROW or term.op in _LEAVES + _OTHERS
+
+
+class Stored(NamedTuple):
+    """An array that will be on the device when a kernel is launched."""
+
+    slot: int
+    """Its place among the inputs of a recording and the results of its steps."""
+    dtype: str
+
+
+def width(term: Term) -> int:
+    return prod(term.shape)
+
+
+def c_type(dtype: str) -> str:
+    """What a term is computed in."""
+    if dtype == REAL or "float" in dtype:
+        return "double"
+    return {BOOL: "bool", "uint64": "u64"}.get(dtype, "i64")
+
+
+def literal(x: Any) -> str:
+    if isinstance(x, bool | np.bool_):
+        return "true" if x else "false"
+    if isinstance(x, int | np.integer):
+        return f"{x}LL" if abs(int(x)) < 2**63 else f"(i64){int(x) % 2**64}ULL"
+    if isnan(x):
+        return "(infinity() - infinity())"
+    return f"({'-' * bool(x < 0)}infinity())" if isinf(x) else repr(float(x))
+
+
+def read(dtype: str, address: str) -> str:
+    return f"read<{STORAGE[dtype]}>({address})" if dtype in STORAGE else f"read_{dtype}({address})"
+
+
+class Unit:
+    """What the functions of one kernel share: its arrays and its tables of constants."""
+
+    def __init__(self, outputs: int) -> None:
+        self.outputs = outputs
+        """How many arrays come before the inputs."""
+        self.inputs: list[Stored] = []
+        self.tables: list[str] = []
+        self._tables: dict[Term, str] = {}
+        self._numbers = count()
+
+    @property
+    def arrays(self) -> int:
+        return self.outputs + len(self.inputs)
+
+    def fresh(self, prefix: str) -> str:
+        return f"{prefix}{next(self._numbers)}"
+
+    def array(self, stored: Stored) -> str:
+        if stored not in self.inputs:
+            self.inputs.append(stored)
+        return f"args.arrays[{self.outputs + self.inputs.index(stored)}]"
+
+    def entry(self, constant: Term, index: str) -> str:
+        """An entry of a constant. Tables are part of the kernel, so are never uploaded."""
+        values = constant.args[0].ravel()
+        if len(values) == 1:
+            return literal(values.item())
+        if values.dtype.kind == "i" and (np.diff(values) == values[1:2] - values[:1]).all():
+            first, step = values[0], (values[1:2] - values[:1]).item()
+            return f"{literal(first)} + {literal(step)} * ({index})"
+        if constant not in self._tables:
+            self._tables[constant] = self.fresh("table")
+            self.tables += _table(self._tables[constant], values)
+        entry = f"{self._tables[constant]}[{index}]"
+        return f"__longlong_as_double({entry})" if constant.dtype == REAL else entry
+
+
+def _table(name: str, values: Array) -> list[str]:
+    """Floats are given by their bits, since C has no literal for infinity."""
+    words = values.astype(np.float64).view(np.int64) if values.dtype.kind == "f" else values
+    words = words.astype(np.int64)
+    small = -(2**15) <= words.min() and words.max() < 2**15
+    text = ", ".join(map(str if small else literal, words.tolist()))
+    return [f"__device__ const {'short' if small else 'i64'} {name}[] = {{", *wrap(text, 100), "};"]
+
+
+class Scope:
+    """The statements of a function, or of a loop over the columns of a row inside one."""
+
+    def __init__(self, unit: Unit, stored: Mapping[Term, Stored], outer: Scope | None = None):
+        self.unit, self.outer, self._stored = unit, outer, stored
+        self.lines: list[str] = []
+        self._names: dict[tuple[Term, str], str] = {}
+
+    def loop(self) -> Scope:
+        return Scope(self.unit, self._stored, self)
+
+    def know(self, term: Term, name: str) -> None:
+        """Say that a term with one value for each row has been computed already."""
+        self._names[term, "0"] = name
+
+    def declare(self, dtype: str, expression: str) -> str:
+        name = self.unit.fresh("t")
+        self.lines.append(f"const {c_type(dtype)} {name} = {expression};")
+        return name
+
+    def value(self, x: Any, column: str = "0") -> str:
+        """What C calls a number, or a term's entry in a column, which is computed if it is new."""
+        if not isinstance(x, Term):
+            return literal(x)
+        if width(x) == 1:
+            if self.outer is not None:
+                return self.outer.value(x)
+            column = "0"
+        if (x, column) not in self._names:
+            self._names[x, column] = self.declare(x.dtype, self._expression(x, column))
+        return self._names[x, column]
+
+    def _index(self, index: Term, column: str, size: int) -> str:
+        return self.declare("index", f"clipped({self.value(index, column)}, {size})")
+
+    def _entry(self, table: Term, row: str, column: str = "0") -> str:
+        if table.op == "constant":
+            flat = f"{row} * {table.shape[1]} + {column}" if len(table.shape) == 2 else row
+            return self.unit.entry(table, flat)
+        if table not in self._stored:
+            return self.value(table)
+        stored = self._stored[table]
+        return read(stored.dtype, f"{self.unit.array(stored)}.at({row}, {column})")
+
+    def _expression(self, term: Term, column: str) -> str:
+        args = term.args
+        if term.op in ("parameter", "constant"):
+            return self._entry(term, column)
+        if term in self._stored:
+            return self._entry(term, "row.number", column)
+        match term.op:
+            case "index":
+                return "i"
+            case "element":
+                return read(args[1], f"{self.unit.array(args[0])}.data + 8 * {self.value(args[2])}")
+            case "folded":
+                array = self.unit.array(args[0])
+                return f"folded<{args[1]}>({array}.at({self.value(args[2])}), {array}.row_stride)"
+            case "slice":
+                return self.value(args[0], str(args[1] % width(args[0])))
+            case "pick":
+                return self.value(args[0], self._index(args[1], column, width(args[0])))
+            case "replace":
+                x, index, new = (self.value(arg, column) for arg in args)
+                return f"{column} == {index} ? {new} : {x}"
+            case "lookup":
+                return self._entry(args[0], self._index(args[1], column, args[0].shape[0]), column)
+            case "searchsorted":
+                entry = f"[&](i64 at) {{ return {self._entry(args[0], 'at')}; }}"
+                return f"entries_below({self.value(args[1], column)}, {width(args[0])}, {entry})"
+            case "integer_part":
+                return f"{self.value(args[0], column)} & {'~' * (args[1] == 'high')}0xfffLL"
+            case "bitwise_invert" if term.dtype == BOOL:
+                return f"!{self.value(args[0], column)}"
+            case "pow" if isinstance(args[1], int | float) and args[1] == 2:
+                return "{0} * {0}".format(self.value(args[0], column))
+        return _FORMULAS[term.op].format(*(self.value(arg, column) for arg in args))
