@@ -2,7 +2,8 @@
 
 import numpy as np
 
-NAMES = ("numpy", "strict", "jax32", "jax64", "torch", "cupy")
+NAMES = ("numpy", "strict", "jax32", "jax64", "torch", "cupy", "cuda-emulated")
+CUDA = ("cupy", "cuda-emulated")
 JAX = ("jax32", "jax64")
 
 
@@ -25,6 +26,10 @@ class Library:
             jax.config.update("jax_enable_x64", name == "jax64")
             jax.config.update("jax_num_cpu_devices", 4)
             self.xp = jax.numpy
+        elif name == "cuda-emulated":
+            from .cuda import stand_in
+
+            self.xp = stand_in.install()
         else:
             self.xp = __import__(name)
 

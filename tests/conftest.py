@@ -18,11 +18,18 @@ LIBRARY = pytest.StashKey[Library]()
 
 def pytest_addoption(parser):
     parser.addoption("--backend", choices=NAMES, default="numpy", help="the library under test")
+    parser.addoption(
+        "--compile-all", action="store_true", help="compile every emulated kernel for sm_90 too"
+    )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "backends(*names): run only with these, without the fixture")
     config.stash[LIBRARY] = Library(config.getoption("backend"))
+    if config.getoption("compile_all"):
+        from .cuda.stand_in import machine
+
+        machine.compiles = True
 
 
 def pytest_collection_modifyitems(config, items):

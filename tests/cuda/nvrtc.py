@@ -1,0 +1,40 @@
+"""Compiles CUDA source for sm_90 with NVRTC, as CuPy does. It needs no GPU."""
+
+import ctypes
+from functools import cache
+from importlib.metadata import files
+
+# CuPy adds these to the options that it is given.
+CUPY_OPTIONS = ("-ftz=true", "-arch=sm_90", "--device-as-default-execution-space")
+
+
+@cache
+def _library():
+    paths = {path.name: str(path.locate()) for path in files("nvidia-cuda-nvrtc")}
+    (builtins,) = (path for name, path in paths.items() if name.startswith("libnvrtc-builtins.so"))
+    ctypes.CDLL(builtins, ctypes.RTLD_GLOBAL)  # NVRTC would not find it by itself.
+    return ctypes.CDLL(next(path for name, path in paths.items() if name.startswith("libnvrtc.so")))
+
+
+def _output(program, what):
+    size = ctypes.c_size_t()
+    getattr(_library(), f"nvrtcGet{what}Size")(program, ctypes.byref(size))
+    buffer = ctypes.create_string_buffer(size.value)
+    getattr(_library(), f"nvrtcGet{what}")(program, buffer)
+    return buffer
+
+
+def compiled(source, options):
+    """The machine code, and the compiler's log."""
+    nvrtc, program = _library(), ctypes.c_void_p()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None)
+    words = [option.encode() for option in (*options, *CUPY_OPTIONS)]
+    try:
+        failed = nvrtc.nvrtcCompileProgram(
+            program, len(words), (ctypes.c_char_p * len(words))(*words)
+        )
+        log = _output(program, "ProgramLog").value.decode()
+        assert not failed, log
+        return _output(program, "CUBIN").raw, log
+    finally:
+        nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
