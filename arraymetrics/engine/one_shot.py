@@ -28,7 +28,8 @@ def evaluate(
     batch = read_batch(
         data, num_classes, num_groups, mergeable=lambda: not any(m.keeps_rows for m in metrics)
     )
-    return evaluate_batch(metrics, batch, False)
+    with batch.home.active():
+        return evaluate_batch(metrics, batch, False)
 
 
 @np.errstate(all="ignore")

@@ -178,7 +178,8 @@ class Stream:
             new = pairs.normalised(NUMPY, *new).astype(np.float32) if home.bits == 32 else new
             packed = _merged(home, packing, packed, new)
         if self._kept:
-            rows = self._with_rows(home, rows, [kept.chunk_of(batch, predictions)])
+            with home.active():
+                rows = self._with_rows(home, rows, [kept.chunk_of(batch, predictions)])
         return State({key: packed}, rows)
 
     def _with_rows(
@@ -196,9 +197,9 @@ class Stream:
         home = backend_of({"one state": a, "the other": b})
         packed = _merged(home, self.packing(key, home), a, b)
         key = other if "sample_weight" in other and "sample_weight" not in key else key
-        return State(
-            {key: packed}, self._with_rows(home, tuple(kept.stored(home, x) for x in rows), more)
-        )
+        with home.active():
+            rows = self._with_rows(home, tuple(kept.stored(home, x) for x in rows), more)
+        return State({key: packed}, rows)
 
     def all_reduce(self, state: State, axis_name: Any) -> State:
         key, packed, rows = self.opened(state)
@@ -228,7 +229,8 @@ class Stream:
         else:
             values = delivered(home, packing.on_host(home.to_host(packed).astype(np.float64)))
         if self._kept:
-            values += self._of_kept_rows(home, key, rows)
+            with home.active():
+                values += self._of_kept_rows(home, key, rows)
         results = dict(zip([*self._merged, *self._kept], values, strict=True))
         return {name: results[name] for name in self.metrics}
 

@@ -12,7 +12,7 @@ import numpy as np
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
 from ..engine.metric import metric
-from ..inputs.batch import read_batch
+from ..inputs.batch import Batch, read_batch
 from ..statistics import predictions
 from ..statistics.labels import codes, discovered, spelled, truth
 from ..statistics.ranking import nonzero, ranking
@@ -239,9 +239,15 @@ def auc(x: ArrayLike, y: ArrayLike) -> Result:
     0.75
     """
     try:
-        arrays, layout, backend, home = read_batch({"y_true": x, "y_pred": y}, None)
+        batch = read_batch({"y_true": x, "y_pred": y}, None)
     except ValueError as error:
         raise ValueError(str(error).replace("y_true", "x").replace("y_pred", "y")) from None
+    with batch.home.active():
+        return _area(batch)
+
+
+def _area(batch: Batch) -> Result:
+    arrays, layout, backend, home = batch
     xp = backend.xp
     x, y = (
         xp.astype(xp.reshape(array, (-1,)), backend.real, copy=False) for array in arrays.values()

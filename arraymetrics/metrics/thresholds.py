@@ -36,12 +36,17 @@ def metric_at_thresholds(
         {n: x for n, x in given.items() if x is not None}, None
     )
     metric = count_metric(function)
-    if metric is None:
-        *_, thresholds = confusion_matrix_at_thresholds(**arrays, pos_label=1)
-        values = _one_by_one(backend, function, flattened(backend.xp, layout, arrays), thresholds)
-    else:
-        *counts, thresholds = confusion_matrix_at_thresholds(**(given if layout.names else arrays))
-        values = of_counts(backend, metric, counts, whole=sample_weight is None)
+    with home.active():
+        if metric is None:
+            *_, thresholds = confusion_matrix_at_thresholds(**arrays, pos_label=1)
+            values = _one_by_one(
+                backend, function, flattened(backend.xp, layout, arrays), thresholds
+            )
+        else:
+            *counts, thresholds = confusion_matrix_at_thresholds(
+                **(given if layout.names else arrays)
+            )
+            values = of_counts(backend, metric, counts, whole=sample_weight is None)
     values, thresholds = delivered(home, [values, thresholds])
     return values, thresholds
 
