@@ -72,7 +72,8 @@ class CuPyBackend(Backend):
 
     def adopt(self, x: Array, beside: Sequence[Array] = ()) -> Array:
         # An empty state is made on the device, so that a graph can capture a first update.
-        return self.asarray(x) if x.any() else self.zeros(x.shape, x.dtype)
+        with self.active():
+            return self.asarray(x) if x.any() else self.zeros(x.shape, x.dtype)
 
     def call(self, function: Callable[..., Value], plan: Any, *arrays: Any) -> Value:
         with self.active():

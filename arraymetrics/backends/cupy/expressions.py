@@ -148,7 +148,7 @@ def _table(name: str, values: Array) -> list[str]:
     """Floats are given by their bits, since C has no literal for infinity."""
     words = values.astype(np.float64).view(np.int64) if values.dtype.kind == "f" else values
     words = words.astype(np.int64)
-    small = -(2**15) <= words.min() and words.max() < 2**15
+    small = words.min() >= -(2**15) and words.max() < 2**15
     text = ", ".join(map(str if small else literal, words.tolist()))
     return [f"__device__ const {'short' if small else 'i64'} {name}[] = {{", *wrap(text, 100), "};"]
 

@@ -1,4 +1,4 @@
-"""The steps of a recording. Each is given all the arrays so far, and appends those that it makes."""
+"""The steps of a recording. Each is given the arrays so far, and appends those that it makes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
