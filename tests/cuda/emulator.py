@@ -31,8 +31,13 @@ def _folder():
     return Path(os.environ["EMULATED_KERNELS"])
 
 
+def kept(source, flags, suffix):
+    """Where to keep what a compiler makes of this source."""
+    return _folder() / (sha256((flags + source).encode()).hexdigest() + suffix)
+
+
 def _built(source, flags):
-    library = _folder() / f"{sha256((flags + source).encode()).hexdigest()}.so"
+    library = kept(source, flags, ".so")
     if not library.exists():
         unfinished = library.with_suffix(f".{os.getpid()}")
         command = ["g++", "-std=c++17", "-shared", "-fPIC", "-pipe", "-fvisibility-inlines-hidden"]
@@ -65,16 +70,17 @@ class Emulated:
         self._library = ctypes.CDLL(_built((HERE / "shim.h").read_text() + source + entry, flags))
 
     def __call__(self, grid, block, packed, ranges, backwards=False):
+        """Gives the number of bytes that were read from each range of addresses."""
         (across, down), (threads,) = (*grid, 1)[:2], block
         assert 0 < across < 2**31
         assert 0 < down < 2**16
         assert threads in range(32, 1025, 32)
         assert packed.size == 1
         assert packed.nbytes == self._library.argument_bytes() <= 4096
-        ends = [end for pair in ranges for end in pair]
-        ends = (ctypes.c_ulong * (len(ends) + 2))(*ends)
+        extents = (ctypes.c_ulong * 3 * (len(ranges) + 1))(*ranges)
         error = scheduler().launch(
-            self._library.entry, packed.ctypes.data, ends, across, down, threads, backwards
+            self._library.entry, packed.ctypes.data, extents, across, down, threads, backwards
         )
         if error:
             raise RuntimeError(ERRORS[error])
+        return [extent[2] for extent in extents[:-1]]

@@ -4,6 +4,8 @@ import ctypes
 from functools import cache
 from importlib.metadata import files
 
+from .emulator import kept
+
 # CuPy adds these to the options that it is given.
 CUPY_OPTIONS = ("-ftz=true", "-arch=sm_90", "--device-as-default-execution-space")
 
@@ -22,6 +24,13 @@ def _output(program, what):
     buffer = ctypes.create_string_buffer(size.value)
     getattr(_library(), f"nvrtcGet{what}")(program, buffer)
     return buffer
+
+
+def check(source, options):
+    """Fails unless the source compiles. What has compiled once in this run is not tried again."""
+    cubin = kept(source, " ".join(options), ".cubin")
+    if not cubin.exists():
+        cubin.write_bytes(compiled(source, options)[0])
 
 
 def compiled(source, options):

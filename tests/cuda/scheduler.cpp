@@ -31,7 +31,9 @@ struct Fiber {
 jmp_buf scheduler;
 void (*kernel)(const void*);
 const void* argument;
-const unsigned long* extents;
+struct Extent {
+    unsigned long start, end, bytes_read;
+}* extents;
 Error error;
 
 // Two sets in turn, so that no thread overwrites a word that another has yet to read.
@@ -103,8 +105,11 @@ const unsigned long long* exchange(unsigned mask, unsigned long long word) {
 
 void check_address(const void* pointer, unsigned long size) {
     const unsigned long address = (unsigned long)pointer;
-    for (const unsigned long* range = extents; range[1] && address % size == 0; range += 2) {
-        if (range[0] <= address && address + size <= range[1]) return;
+    for (Extent* array = extents; array->end && address % size == 0; ++array) {
+        if (array->start <= address && address + size <= array->end) {
+            array->bytes_read += size;
+            return;
+        }
     }
     error = BAD_ADDRESS;
     stop(FINISHED);
@@ -118,10 +123,10 @@ double from_float16(unsigned short bits) {
     return bits >> 15 ? -size : size;
 }
 
-// `ranges` holds the first and the end address of each array, and then two zeros.
-int launch(void (*entry)(const void*), const void* packed, const unsigned long* ranges,
+// An empty extent ends the list of arrays.
+int launch(void (*entry)(const void*), const void* packed, Extent* arrays,
            unsigned across, unsigned down, unsigned threads, bool backwards) {
-    kernel = entry, argument = packed, extents = ranges, error = NONE;
+    kernel = entry, argument = packed, extents = arrays, error = NONE;
     gridDim = {across, down}, blockDim = {threads, 1};
     for (unsigned n = 0; n < across * down && !error; ++n) {
         const unsigned block = nth(n, across * down, backwards);

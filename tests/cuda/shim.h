@@ -19,7 +19,7 @@ extern Dimensions threadIdx, blockIdx, blockDim, gridDim;
 void __syncthreads();
 // Waits for the whole warp, and gives the word that each of its threads passed.
 const unsigned long long* exchange(unsigned mask, unsigned long long word);
-// Notes an error unless the address is aligned and inside an array of the launch.
+// Counts a read. It is an error unless the address is aligned and inside an array of the launch.
 void check_address(const void* address, unsigned long size);
 double from_float16(unsigned short bits);
 

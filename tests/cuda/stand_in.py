@@ -63,6 +63,8 @@ class Device:
 class ndarray:
     __module__ = "cupy"
     __array_ufunc__ = None
+    bytes_read = 0
+    """By raw kernels, from this array and its views."""
 
     def __init__(self, shape, dtype=float):
         self._values, self.base, self._device = np.empty(shape, dtype), None, machine.device
@@ -200,13 +202,16 @@ class RawKernel:
         # The caller's arrays say which addresses the kernel may read, and on which device they are.
         arrays = sys._getframe(1).f_locals["arrays"]
         _check_device(arrays)
-        ranges = [np.lib.array_utils.byte_bounds(x._values) for x in arrays if x.size]
-        self._emulated()(grid, block, packed, ranges, machine.backwards)
+        arrays = [x for x in arrays if x.size]
+        ranges = [np.lib.array_utils.byte_bounds(x._values) for x in arrays]
+        reads = self._emulated()(grid, block, packed, ranges, machine.backwards)
+        for x, count in zip(arrays, reads, strict=True):
+            (x if x.base is None else x.base).bytes_read += count
 
     @cache  # noqa: B019 - The backend keeps its kernels for good anyway.
     def _emulated(self):
         if machine.compiles:
-            nvrtc.compiled(self.code, self.options)
+            nvrtc.check(self.code, self.options)
         return Emulated(self.code, self.name)
 
 

@@ -1,0 +1,129 @@
+"""What crosses between host and device, and how much is launched, as the stand-in counts it."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+import arraymetrics as am
+
+from ..backends import assert_close, to_numpy
+from ..cases import ROWS, each_case, is_fixed
+from ..test_laws import padded, with_weights
+from .stand_in import machine, watched
+from .test_kernels import extras, values
+
+pytestmark = [
+    pytest.mark.backends("cuda-emulated"),
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+]
+
+PASS, ARITHMETIC = "arraymetrics_rows", "arraymetrics_pointwise"
+SIX = [
+    am.mean_absolute_error,
+    am.mean_squared_error,
+    am.root_mean_squared_error,
+    am.mean_absolute_percentage_error,
+    am.max_error,
+    am.r2_score,
+]
+
+
+@each_case()
+@pytest.mark.parametrize("capacity", [None, 4 * ROWS])
+def test_update_and_merge_neither_wait_nor_upload(lib, case, capacity):
+    data, metrics = lib.arrays(padded(case.data(lib.float))), case.in_set(capacity=capacity)
+    metrics.update(None, **data)
+    with watched() as events:
+        state = metrics.update(metrics.update(None, **data), **data)
+        metrics.merge(state, state)
+    assert PASS in events
+    assert not {"wait", "upload"} & set(events)
+
+
+def test_joining_kept_rows_uploads_nothing(lib):
+    metrics, state = am.MetricSet([am.median_absolute_error]), None
+    data = lib.arrays(values(10))
+    with watched() as events:
+        for _ in range(20):
+            state = metrics.update(state, **data)
+    assert len(state.rows) < 20
+    assert not {"wait", "upload"} & set(events)
+
+
+@each_case(is_fixed)
+def test_a_value_takes_one_readback(lib, case):
+    data, metrics = lib.arrays(with_weights(case, case.data(lib.float))), case.in_set()
+    state = metrics.update(None, **data)
+    with watched() as events:
+        metrics.compute(state)
+    assert events.count("wait") == 1 + case.metric.keeps_rows
+    if case.num_classes or case.argument != "y_pred" or case.metric.definition.reads == "values":
+        metrics(**data)
+        with watched() as events:
+            metrics(**data)
+        assert events.count("wait") == 1
+
+
+@pytest.mark.parametrize(("metrics", "sampled"), [(SIX[:5], 0), (SIX, 2)], ids=["sums", "moments"])
+def test_an_update_is_one_pass_and_one_more_launch(lib, metrics, sampled):
+    metrics, data = am.MetricSet(metrics), lib.arrays(values(10_000))
+    state = metrics.init(**data)
+    with watched() as events:
+        metrics.update(state, **data)
+    assert events == [PASS] * (sampled + 1) + [ARITHMETIC]
+    with watched() as events:
+        metrics.merge(state, state)
+    assert events == [ARITHMETIC]
+
+
+def test_classification_from_logits_is_one_pass(lib):
+    functions = [am.accuracy_score, am.log_loss, partial(am.f1_score, average="macro")]
+    metrics, rng = am.MetricSet(functions, num_classes=10), np.random.default_rng(0)
+    data = lib.arrays({"y_true": rng.integers(0, 10, 500), "logits": rng.normal(size=(500, 10))})
+    with watched() as events:
+        metrics(**data)
+    assert events == [PASS, ARITHMETIC, "wait", *["upload"] * len(functions)]
+
+
+@pytest.mark.parametrize("groups", [None, 5])
+def test_weighted_and_masked_moments_read_the_rows_once(lib, monkeypatch, groups):
+    monkeypatch.setattr("arraymetrics.backends.cupy.recording.MANY_ROWS", 1000)
+    monkeypatch.setattr("arraymetrics.statistics.moments._TRIAL_SAMPLE", 200)
+    data = values(20_000) | extras(20_000, groups)
+    metrics, on_device = am.MetricSet(SIX, num_groups=groups), lib.arrays(data)
+    assert_close(metrics(**on_device), metrics(**data), 1e-12)
+    for x in on_device.values():
+        assert x.nbytes <= x.bytes_read < 1.15 * x.nbytes  # Samples and the last tile add a little.
+
+
+def test_kernels_do_not_depend_on_length(lib, monkeypatch):
+    metrics = am.MetricSet([am.r2_score, am.median_absolute_error, am.spearman_corrcoef])
+    monkeypatch.setattr(machine, "kernels", set())
+    metrics(**lib.arrays(values(100)))
+    first = set(machine.kernels)
+    for rows in (2, 777, 3000):
+        metrics(**lib.arrays(values(rows)))
+    assert machine.kernels == first
+
+
+@each_case()
+def test_work_runs_on_the_device_of_the_inputs(lib, case):
+    """The stand-in raises if an operation meets an array that is not on the current device."""
+    data, metrics = padded(case.data(lib.float)), case.in_set()
+    with lib.xp.cuda.Device(1):
+        there = lib.arrays(data)
+    state = metrics.merge(metrics.update(None, **there), metrics.init(**there))
+    for value in (case(there), metrics.compute(state)["m"]):
+        assert_close(value, case(data), 1e-12, bounded=case.bounded)
+        first = value[0] if isinstance(value, tuple) else value
+        assert isinstance(first, dict) or first.device.id == 1
+    assert lib.xp.cuda.Device().id == 0
+
+
+def test_functions_of_curves_run_on_the_device_of_the_inputs(lib):
+    with lib.xp.cuda.Device(1):
+        y, score = lib.array([0, 1, 1]), lib.array([0.0, 0.5, 1.0])
+    assert float(am.auc(score, y)) == 0.75
+    recalls, _ = am.metric_at_thresholds(y, score, am.recall_score)
+    assert to_numpy(recalls).tolist() == [0.5, 1, 1]
