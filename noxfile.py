@@ -5,7 +5,7 @@ import subprocess
 
 import nox
 
-nox.options.sessions = ["lint", "types", "numpy", "strict", "jax", "torch", "cupy"]
+nox.options.sessions = ["lint", "types", "numpy", "strict", "jax", "torch", "cuda", "cupy"]
 nox.options.default_venv_backend = "venv"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
@@ -65,18 +65,36 @@ def torch(session):
     pytest(session, "torch")
 
 
-def cuda_extra(session):
-    """The extra that suits this machine's driver. Skips the session if there is no GPU."""
+@nox.session
+def cuda(session):
+    """The CUDA kernels without a GPU: compiled for sm_90, and run on the CPU. Needs g++."""
+    install(session, also=["ml-dtypes", "nvidia-cuda-nvrtc"])
+    pytest(session, "cuda-emulated", "--compile-all")
+    session.run("python", "benchmarks/gpu.py", "--quick")
+
+
+def cuda_version():
+    """The major version of CUDA that suits this machine's driver, or None if there is no GPU."""
     if not shutil.which("nvidia-smi"):
-        session.skip("no NVIDIA GPU: nvidia-smi is not installed")
+        return None
     driver = subprocess.run(["nvidia-smi"], capture_output=True, text=True)
-    if driver.returncode:
-        session.skip("no NVIDIA GPU: nvidia-smi finds no device")
-    return "cuda12" if "CUDA Version: 12" in driver.stdout else "cuda13"
+    return None if driver.returncode else 12 if "CUDA Version: 12" in driver.stdout else 13
 
 
 @nox.session
 def cupy(session):
     """CuPy, on a GPU."""
-    install(session, cuda_extra(session))
-    pytest(session, "cupy")
+    if not (version := cuda_version()):
+        session.skip("nvidia-smi finds no GPU")
+    install(session, also=["ml-dtypes", f"cupy-cuda{version}x[ctk]>=14"])
+    # One process: each worker would hold a context and a memory pool of its own.
+    session.run("pytest", "-q", "--backend", "cupy", *session.posargs)
+
+
+@nox.session
+def bench_gpu(session):
+    """CuPy and JAX on a GPU, beside their peers. Without one, only a quick run on the CPU."""
+    version = cuda_version()
+    libraries = [f"cupy-cuda{version}x[ctk]>=14", f"jax[cuda{version}]"] if version else []
+    install(session, "jax", also=[*libraries, "torch" if version else TORCH, "torchmetrics"])
+    session.run("python", "benchmarks/gpu.py", *([] if version else ["--quick"]), *session.posargs)

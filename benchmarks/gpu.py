@@ -1,0 +1,327 @@
+"""Times CuPy and JAX input on a GPU beside other libraries, and prints Markdown.
+
+It needs only this file. A peer that is not installed is left out, and named. With --quick, NumPy
+takes CuPy's place and everything runs on the CPU at a tiny size, which shows only that it runs.
+"""
+
+import argparse
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+import arraymetrics as am
+
+CLASSES = 10
+VOCABULARY = 1000
+OURS, JAX, PLAIN = "arraymetrics", "arraymetrics, JAX", "plain expression"
+SIX = [
+    am.mean_absolute_error,
+    am.mean_squared_error,
+    am.root_mean_squared_error,
+    am.mean_absolute_percentage_error,
+    am.max_error,
+    am.r2_score,
+]
+
+
+class Workload(NamedTuple):
+    data: str
+    function: Callable
+    plain: Callable
+    """Given ``xp``, the truth and the predictions."""
+    torchmetrics: Callable
+    """Given ``torchmetrics.functional``, the truth and the predictions."""
+    namesake: Callable | None
+    """Given the ``metrics`` module of scikit-learn or cuML, the truth and the predictions."""
+    target: str | None
+
+
+def plain_matrix(xp, y, p):
+    return xp.bincount(y * CLASSES + p, minlength=CLASSES**2).reshape(CLASSES, CLASSES)
+
+
+def plain_f1(xp, y, p):
+    matrix = plain_matrix(xp, y, p)
+    return (2 * matrix.diagonal() / (matrix.sum(0) + matrix.sum(1))).mean()
+
+
+def plain_auc(xp, y, score):
+    """It ignores ties, so does less than the others."""
+    ordered = y[score.argsort()]
+    positives = ordered.sum()
+    return (xp.cumsum(1 - ordered) * ordered).sum() / (positives * (len(y) - positives))
+
+
+def plain_cross_entropy(xp, y, z):
+    z = z - z.max(1, keepdims=True)
+    return (xp.log(xp.exp(z).sum(1)) - z[xp.arange(len(y)), y]).mean()
+
+
+UNCHECKED = {"validate_args": False}
+WORKLOADS = {
+    "MSE": Workload(
+        "values",
+        am.mean_squared_error,
+        lambda xp, y, p: ((y - p) ** 2).mean(),
+        lambda tm, y, p: tm.mean_squared_error(p, y),
+        lambda m, y, p: m.mean_squared_error(y, p),
+        "pass",
+    ),
+    "R2": Workload(
+        "values",
+        am.r2_score,
+        lambda xp, y, p: 1 - ((y - p) ** 2).sum() / ((y - y.mean()) ** 2).sum(),
+        lambda tm, y, p: tm.r2_score(p, y),
+        lambda m, y, p: m.r2_score(y, p),
+        "pass",
+    ),
+    "accuracy": Workload(
+        "labels",
+        partial(am.accuracy_score, num_classes=CLASSES),
+        lambda xp, y, p: (y == p).mean(),
+        lambda tm, y, p: tm.classification.multiclass_accuracy(p, y, CLASSES, "micro", **UNCHECKED),
+        lambda m, y, p: m.accuracy_score(y, p),
+        "pass",
+    ),
+    "macro F1": Workload(
+        "labels",
+        partial(am.f1_score, average="macro", num_classes=CLASSES),
+        plain_f1,
+        lambda tm, y, p: tm.classification.multiclass_f1_score(p, y, CLASSES, **UNCHECKED),
+        lambda m, y, p: m.f1_score(y, p, average="macro"),
+        "pass",
+    ),
+    "confusion matrix": Workload(
+        "labels",
+        partial(am.confusion_matrix, num_classes=CLASSES),
+        plain_matrix,
+        lambda tm, y, p: tm.classification.multiclass_confusion_matrix(p, y, CLASSES, **UNCHECKED),
+        lambda m, y, p: m.confusion_matrix(y, p),
+        "pass",
+    ),
+    "log loss": Workload(
+        "probabilities",
+        partial(am.log_loss, num_classes=2),
+        lambda xp, y, p: -xp.log(xp.where(y == 1, p, 1 - p)).mean(),
+        lambda tm, y, p: sys.modules["torch"].nn.functional.binary_cross_entropy(p, y.float()),
+        lambda m, y, p: m.log_loss(y, p),
+        "pass",
+    ),
+    f"log loss of {VOCABULARY} logits": Workload(
+        "logits",
+        lambda y, z: am.log_loss(y, logits=z),
+        plain_cross_entropy,
+        lambda tm, y, z: tm.text.perplexity(z[None], y[None]).log(),
+        None,
+        None,
+    ),
+    "ROC AUC": Workload(
+        "probabilities",
+        partial(am.roc_auc_score, num_classes=2),
+        plain_auc,
+        lambda tm, y, p: tm.classification.binary_auroc(p, y, **UNCHECKED),
+        lambda m, y, p: m.roc_auc_score(y, p),
+        "sort",
+    ),
+}
+
+
+def host_data(kind, rows):
+    """Floats are float32 and labels int64. There are as many logits in all as other rows."""
+    rng = np.random.default_rng(0)
+    if kind == "values":
+        y = rng.standard_normal(rows, np.float32) + 10
+        return y, y + rng.standard_normal(rows, np.float32) / 2
+    if kind == "labels":
+        y = rng.integers(0, CLASSES, rows)
+        return y, np.where(rng.random(rows, np.float32) < 0.7, y, rng.integers(0, CLASSES, rows))
+    if kind == "probabilities":
+        p = rng.random(rows, np.float32) * 0.98 + 0.01
+        return (rng.random(rows, np.float32) < p).astype(np.int64), p
+    rows = max(rows // VOCABULARY, 2)
+    return rng.integers(0, VOCABULARY, rows), rng.standard_normal((rows, VOCABULARY), np.float32)
+
+
+class Bench:
+    """The libraries that are there, and a clock that waits for the device."""
+
+    def __init__(self, quick):
+        self.quick, self.repeats = quick, 1 if quick else 9
+        self.xp = np if quick else __import__("cupy")
+        names = ["jax", "torchmetrics", "sklearn", *([] if quick else ["cuml"])]
+        self.peers = {name for name in names if find_spec(name)}
+        if not quick:
+            if "jax" in self.peers and __import__("jax").default_backend() == "cpu":
+                self.peers.remove("jax")
+            if "torchmetrics" in self.peers and not __import__("torch").cuda.is_available():
+                self.peers.remove("torchmetrics")
+        self.missing = [name for name in names if name not in self.peers]
+
+    def machine(self):
+        if self.quick:
+            return "the CPU, with NumPy in place of CuPy. These times mean nothing"
+        card = self.xp.cuda.runtime.getDeviceProperties(self.xp.cuda.Device().id)["name"].decode()
+        return f"{card}, CuPy {self.xp.__version__}"
+
+    def wait(self):
+        if not self.quick:
+            self.xp.cuda.Device().synchronize()  # For the streams of every library.
+
+    def seconds(self, call):
+        """The median time of a call that has been made before. A slow one is repeated less."""
+        times = []
+        while len(times) < self.repeats and sum(times) < 2:
+            self.wait()
+            start = time.perf_counter()
+            call()
+            self.wait()
+            times.append(time.perf_counter() - start)
+        return median(times)
+
+    def rivals(self, workload, host):
+        """Each library's name and call, on arrays of its own that are already on the device."""
+        y, p = map(self.xp.asarray, host)
+        yield OURS, partial(workload.function, y, p)
+        yield PLAIN, partial(workload.plain, self.xp, y, p)
+        if "jax" in self.peers:
+            import jax
+
+            compiled, arrays = jax.jit(workload.function), jax.device_put(host)
+            yield JAX, lambda: jax.block_until_ready(compiled(*arrays))
+        if "torchmetrics" in self.peers:
+            import torch
+            import torchmetrics.functional as tm
+
+            tensors = [torch.as_tensor(x, device="cpu" if self.quick else "cuda") for x in host]
+            yield "torchmetrics", partial(workload.torchmetrics, tm, *tensors)
+        if workload.namesake and "sklearn" in self.peers:
+            import sklearn.metrics
+
+            sklearn.set_config(array_api_dispatch=True)
+            yield "scikit-learn", partial(workload.namesake, sklearn.metrics, y, p)
+        if workload.namesake and "cuml" in self.peers:
+            import cuml.metrics
+
+            yield "cuML", partial(workload.namesake, cuml.metrics, y, p)
+
+    def race(self, workload, host):
+        """The time of each rival that gets our value, and what went wrong with the others."""
+        times, notes, expected = {}, [], None
+        for name, call in self.rivals(workload, host):
+            try:
+                value = np.asarray(_listed(call()), float)
+            except Exception as error:
+                if name in (OURS, JAX) or self.quick:
+                    raise
+                notes.append(f"{name} raises {type(error).__name__}")
+                continue
+            expected = value if name == OURS else expected
+            if not np.allclose(value, expected, rtol=5e-3):  # Several peers add up in float32.
+                if self.quick:
+                    raise AssertionError(f"{name} gives {value}, not {expected}")
+                notes.append(f"{name} gives another value")
+            times[name] = self.seconds(call)
+        return times, notes
+
+
+def _listed(value):
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def table(title, *headings):
+    print(f"\n### {title}\n")
+    row(*headings)
+    print("|---" * len(headings) + "|")
+
+
+def one_shot(bench, rows, targets):
+    source = bench.xp.ones(2 * rows, np.float32)
+    copy = partial(bench.xp.copyto, bench.xp.empty_like(source), source)
+    copy()
+    bandwidth = 2 * source.nbytes / bench.seconds(copy)
+    print(f"\nA device-to-device copy reads and writes {bandwidth / 1e9:,.0f} GB/s in all.")
+    names = [OURS, JAX, PLAIN, "torchmetrics", "scikit-learn", "cuML"]
+    table(f"One call on {rows:,} rows, in ms", "Metric", *names, "Notes")
+    for title, workload in WORKLOADS.items():
+        host = host_data(workload.data, rows)
+        times, notes = bench.race(workload, host)
+        row(
+            title, *(f"{times[n] * 1e3:.3g}" if n in times else "" for n in names), "; ".join(notes)
+        )
+        if workload.target == "pass":
+            share = sum(x.nbytes for x in host) / times[OURS] / bandwidth
+            targets.append((f"{title}: share of the copy's bandwidth", share, ">=", 0.7))
+        if workload.target:
+            lead = min(t for name, t in times.items() if name not in (OURS, JAX)) / times[OURS]
+            targets.append((f"{title}: times as fast as the fastest peer", lead, ">=", 2))
+
+
+def sets(bench, rows, targets):
+    y, p = map(bench.xp.asarray, host_data("values", rows))
+    calls = [partial(am.MetricSet(functions), y, p) for functions in (SIX, [am.mean_squared_error])]
+    for call in calls:
+        call()
+    six, one = map(bench.seconds, calls)
+    targets.append(("Six regression metrics: cost over that of MSE", six / one, "<=", 1.3))
+
+
+def updates(bench, targets):
+    rows, count = 10_000, 3 if bench.quick else 1000
+    streams = {
+        "MSE": (am.MetricSet([am.mean_squared_error]), "values"),
+        "six regression metrics": (am.MetricSet(SIX), "values"),
+        "macro F1": (am.MetricSet([WORKLOADS["macro F1"].function]), "labels"),
+    }
+    for title, (metrics, kind) in streams.items():
+        y, p = map(bench.xp.asarray, host_data(kind, rows))
+
+        def epoch(metrics=metrics, y=y, p=p):
+            state = None
+            for _ in range(count):
+                state = metrics.update(state, y, p)
+
+        epoch()
+        each = bench.seconds(epoch) / count * 1e6
+        targets.append((f"Update of {title} with {rows:,} rows, in µs", each, "<=", 50))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="on the CPU, to see that it all runs")
+    parser.add_argument("--rows", type=lambda text: int(float(text)), help="1e8 by default")
+    options = parser.parse_args()
+    os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn needs it to take CuPy arrays.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if options.quick:
+        os.environ["JAX_PLATFORMS"] = "cpu"
+    warnings.simplefilter("ignore")
+
+    bench, targets = Bench(options.quick), []
+    rows = options.rows or (5000 if options.quick else 10**8)
+    print(f"On {bench.machine()}.")
+    if bench.missing:
+        print(f"Not installed, or not for this device: {', '.join(bench.missing)}.")
+    one_shot(bench, rows, targets)
+    sets(bench, rows, targets)
+    updates(bench, targets)
+    table("Targets", "Measure", "Value", "Target", "Met")
+    for title, value, relation, bound in targets:
+        met = value >= bound if relation == ">=" else value <= bound
+        verdict = "" if options.quick else "yes" if met else "no"
+        row(title, f"{value:.3g}", f"{relation} {bound}", verdict)
+
+
+if __name__ == "__main__":
+    main()
