@@ -19,7 +19,7 @@ from .expressions import (
     width,
 )
 from .launch import Kernel, generated
-from .placement import Geometry, Place, Placement, counts, geometry, placement
+from .placement import STEPS, Geometry, Place, Placement, counts, geometry, placement
 
 FAULT = Reduction("max", None, None, ())
 """Stands for the highest fault, which is kept like a reduction."""
@@ -79,9 +79,10 @@ def reducing_kernel(
     placed = placement([*reductions, FAULT], writer.geometry)
     *places, last = placed.places
     sinks = [writer.accumulated(r, place) for r, place in zip(reductions, places, strict=True)]
-    writer.add("fields", f"InRegisters<Max, int, 1, {last.first}> fault;")
+    writer.add("finish", f"InRegisters<Max, int, 1, {last.first}> fault;")
+    sinks += map(writer.checked, checks)
     writer.add("finish", "fault.finish(args.arrays[0]);")
-    return writer.kernel(sinks + [_checked(check) for check in checks], reduces=True), placed
+    return writer.kernel(sinks, reduces=True), placed
 
 
 def mapping_kernel(terms: Sequence[Term], dtypes: Sequence[str], sources: Sources) -> RowKernel:
@@ -101,17 +102,12 @@ def mapping_kernel(terms: Sequence[Term], dtypes: Sequence[str], sources: Source
     return writer.kernel([stored(number) for number in range(len(terms))], reduces=False)
 
 
-def _checked(check: Check) -> _Sink:
-    def statement(x: str) -> str:
-        if check.bounds is None:
-            passes = f"fabs({x}) < infinity()"
-        elif check.value.dtype == BOOL:
-            passes = f"{x} == {literal(bool(check.bounds[0]))}"
-        else:
-            passes = f"{x} >= {literal(check.bounds[0])} && {x} <= {literal(check.bounds[1])}"
-        return f"fault.put(row.keep && !({passes}), 0, {check.fault});"
-
-    return _Sink([check.value], statement)
+def _passes(check: Check, x: str) -> str:
+    if check.bounds is None:
+        return f"fabs({x}) < infinity()"
+    if check.value.dtype == BOOL:
+        return f"{x} == {literal(bool(check.bounds[0]))}"
+    return f"{x} >= {literal(check.bounds[0])} && {x} <= {literal(check.bounds[1])}"
 
 
 def _shuffled_type(term: Term) -> str:
@@ -161,6 +157,12 @@ class _Writer:
 
         value = True if reduction.value is None else reduction.value
         return _Sink([value] if reduction.index is None else [value, reduction.index], statement)
+
+    def checked(self, check: Check) -> _Sink:
+        name = self._unit.fresh("failed")
+        self.add("fields", f"bool {name} = false;")
+        self.add("finish", f"fault.put({name}, 0, {check.fault});")
+        return _Sink([check.value], lambda x: f"{name} |= row.keep & !({_passes(check, x)});")
 
     def kernel(self, sinks: Sequence[_Sink], *, reduces: bool) -> RowKernel:
         visit = Scope(self._unit, self._sources.stored)
@@ -213,14 +215,14 @@ class _Writer:
                 after = max(depth[x] for x in sink.terms if isinstance(x, Term))
                 loops[after, sink.width][1].append(sink)
         for key in sorted(loops):
-            self._loop(visit, key[1], *loops[key])
-        visit.lines += ["const int step = 0, j = 0;", "const bool inside = lane == 0;"]
+            self._loop(visit, *key, *loops[key])
+        visit.lines += ["[[maybe_unused]] const int step = 0, j = 0, inside = lane == 0;"]
         for sink in sinks:
             if sink.width == 1:
                 visit.lines.append(sink.statement(*map(visit.value, sink.terms)))
 
     def _loop(
-        self, visit: Scope, columns: int, across: Sequence[Term], sinks: Sequence[_Sink]
+        self, visit: Scope, depth: int, columns: int, across: Sequence[Term], sinks: Sequence[_Sink]
     ) -> None:
         loop, names = visit.loop(), {term: self._unit.fresh("across") for term in across}
         for term, name in names.items():
@@ -229,7 +231,8 @@ class _Writer:
         for sink in sinks:
             loop.lines.append(sink.statement(*(loop.value(x, "j") for x in sink.terms)))
         visit.lines += [
-            "#pragma unroll 8",
+            # The first time over a row comes from memory, and wants more loads in flight.
+            f"#pragma unroll {STEPS if depth else 2 * STEPS}",
             f"for (int step = 0; step < {-(-columns // self.geometry.lanes)}; ++step) {{",
             f"    const bool inside = step * LANES + lane < {columns};",
             f"    const int j = inside ? step * LANES + lane : {columns - 1};",

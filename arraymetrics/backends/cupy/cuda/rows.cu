@@ -57,12 +57,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK) arraymetrics_rows(const Argu
     const i64 length = terms.needed ? args.length : 0;
     for (i64 tile = (i64)blockIdx.x * TILE; tile < length; tile += (i64)gridDim.x * TILE) {
         // Threads past the end take the last row again, so that a warp never has to part.
+        const int last = (int)minimum<i64>(length - tile, TILE) - 1;
         Row rows[UNROLL];
 #pragma unroll
         for (int turn = 0; turn < UNROLL; ++turn) {
-            const i64 number = tile + turn * ABREAST + threadIdx.x / LANES;
-            rows[turn].keep = rows[turn].exists = number < length;
-            rows[turn].number = minimum(number, length - 1);
+            const int place = turn * ABREAST + threadIdx.x / LANES;
+            rows[turn].keep = rows[turn].exists = place <= last;
+            rows[turn].number = tile + (unsigned)minimum(place, last);
             terms.load(args, rows[turn]);
         }
 #pragma unroll
