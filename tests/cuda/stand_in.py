@@ -141,7 +141,7 @@ def _like(function, name):
             _note("operation")
         if name in WAITING or (indexes and any(_is_mask(x) for x in _items(args[1]))):
             _note("wait")
-        if name == "concatenate" and len(args[0]) > 8:
+        if name in ("concatenate", "stack") and len(args[0]) > 8:
             _note("upload")
         return result
 
