@@ -1,4 +1,4 @@
-// Runs a grid on one CPU thread. Each CUDA thread is a fiber, which runs until it reaches a barrier.
+// Runs a grid on one CPU thread. Each CUDA thread is a fiber, which runs up to its next barrier.
 // A warp gets as far ahead of the others as barriers allow, which exposes any that are missing.
 
 #include <math.h>

@@ -40,7 +40,9 @@ struct SharedCounts {
     }
 
     INLINE void finish(const Array& partials) const {
-        for (int bin = threadIdx.x; bin < SIZE; bin += BLOCK) leave(partials, FIRST + bin, bins[bin]);
+        for (int bin = threadIdx.x; bin < SIZE; bin += BLOCK) {
+            leave(partials, FIRST + bin, bins[bin]);
+        }
     }
 };
 
@@ -53,7 +55,9 @@ struct SharedMaxima {
     }
 
     INLINE void finish(const Array& partials) const {
-        for (int bin = threadIdx.x; bin < SIZE; bin += BLOCK) leave(partials, FIRST + bin, bins[bin]);
+        for (int bin = threadIdx.x; bin < SIZE; bin += BLOCK) {
+            leave(partials, FIRST + bin, bins[bin]);
+        }
     }
 };
 
