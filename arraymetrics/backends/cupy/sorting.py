@@ -18,7 +18,7 @@ def sort_float32(
     count: int,
     descending: bool,
 ) -> Sorted:
-    """Flags, or else row numbers, travel in the keys if there is room. See ``keys.cuh``."""
+    """Flags, or else row numbers, travel in the keys if they fit. Values come back as float64."""
     length = values.shape[0]
     room = SPARE_BITS - (0 if segments is None else (count - 1).bit_length())
     flags = carried if len(carried) <= room and all(x.dtype == bool for x in carried) else ()
