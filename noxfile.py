@@ -2,10 +2,10 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import nox
 
-nox.options.sessions = ["lint", "types", "numpy", "strict", "jax", "torch", "cuda", "cupy"]
 nox.options.default_venv_backend = "venv"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
@@ -14,7 +14,7 @@ TORCH = "torch==2.13.0"
 
 def install(session, extras="", *, groups=("test",), also=()):
     packages = nox.project.dependency_groups(PROJECT, *groups)
-    session.install("-e", f".[{extras}]" if extras else ".", *packages, *also)
+    session.install("--no-compile", "-e", f".[{extras}]" if extras else ".", *packages, *also)
 
 
 def pytest(session, backend, *args):
@@ -38,7 +38,7 @@ def types(session):
 
 @nox.session
 def numpy(session):
-    """NumPy, and all that belongs to no backend: dataframes, Dask, plots and the docs."""
+    """NumPy, and all that belongs to no backend: dataframes, Dask and plots."""
     install(session, "dask,plot,progress", groups=("test", "frames"))
     pytest(session, "numpy")
 
@@ -58,6 +58,32 @@ def jax(session, bits):
     pytest(session, f"jax{bits}")
 
 
+def newer_python():
+    for name in ("python3.14", "python3.13", "python3.12"):
+        if shutil.which(name) and not subprocess.run([name, "-V"], capture_output=True).returncode:
+            return name
+    return None
+
+
+@nox.session(python=newer_python())
+def jax_newest(session):
+    """The JAX tests on the newest JAX, which needs Python 3.12 or later."""
+    if not session.python:
+        session.skip("there is no Python 3.12 or later")
+    install(session, "jax", groups=("test", "training"))
+    pytest(session, "jax32", "-k", "test_jax or test_hard_cases or jit_and_vmap")
+
+
+@nox.session
+def oldest(session):
+    """The oldest NumPy and array-api-compat that the package admits."""
+    floors = [x.replace(">=", "==") for x in PROJECT["project"]["dependencies"]]
+    install(session, also=floors)
+    pytest(
+        session, "numpy", "tests/test_references.py", "tests/test_laws.py", "-k", "not fractions"
+    )
+
+
 @nox.session
 def torch(session):
     """PyTorch tensors on the CPU."""
@@ -70,7 +96,6 @@ def cuda(session):
     """The CUDA kernels without a GPU: compiled for sm_90, and run on the CPU. Needs g++."""
     install(session, also=["ml-dtypes", "nvidia-cuda-nvrtc"])
     pytest(session, "cuda-emulated", "--compile-all")
-    session.run("python", "benchmarks/gpu.py", "--quick")
 
 
 def cuda_version():
@@ -91,10 +116,47 @@ def cupy(session):
     session.run("pytest", "-q", "--backend", "cupy", *session.posargs)
 
 
-@nox.session
+@nox.session(default=False)
 def bench_gpu(session):
     """CuPy and JAX on a GPU, beside their peers. Without one, only a quick run on the CPU."""
     version = cuda_version()
     libraries = [f"cupy-cuda{version}x[ctk]>=14", f"jax[cuda{version}]"] if version else []
     install(session, "jax", also=[*libraries, "torch" if version else TORCH, "torchmetrics"])
     session.run("python", "benchmarks/gpu.py", *([] if version else ["--quick"]), *session.posargs)
+
+
+@nox.session(default=False)
+def bench(session):
+    """The benchmarks; ``-- --help`` lists them. By default, the seven common metrics."""
+    install(session, "jax,plot", groups=("test", "peers"), also=[TORCH])
+    session.run("python", "-m", "benchmarks", *session.posargs or ["core"])
+
+
+@nox.session
+def docs(session):
+    """Every snippet and example runs, and so does every benchmark, at a tiny size."""
+    install(session, "jax,dask,plot,progress", groups=("test", "training", "peers"), also=[TORCH])
+    session.run("python", "docs/check.py", "README.md", *sorted(Path("docs").glob("*.md")))
+    for example in sorted(Path("examples").glob("*.py")):
+        session.run("python", example, silent=True)
+    session.run("python", "-m", "benchmarks", "--quick", silent=True)
+    session.run("python", "benchmarks/gpu.py", "--quick", silent=True)
+
+
+@nox.session
+@nox.parametrize("source", ["wheel", "git"], ids=["wheel", "git"])
+def installed(session, source):
+    """The README runs outside the checkout, with nothing but the required dependencies."""
+    root, elsewhere = Path.cwd(), Path(session.create_tmp()).absolute()
+    if source == "wheel":
+        session.run("pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", elsewhere, ".")
+    target = next(elsewhere.glob("*.whl")) if source == "wheel" else f"git+{root.as_uri()}"
+    session.install("--no-compile", str(target))
+    session.chdir(elsewhere)
+    session.run("python", root / "docs" / "check.py", root / "README.md")
+    where = "import arraymetrics; print(*arraymetrics.__path__)"
+    package = Path(session.run("python", "-c", where, silent=True).strip())
+    assert package != root / "arraymetrics"
+    for path in (root / "arraymetrics").rglob("*"):
+        if path.suffix in (".cu", ".cuh", ".typed"):
+            assert (package / path.relative_to(root / "arraymetrics")).exists(), path

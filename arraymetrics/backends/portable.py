@@ -78,9 +78,9 @@ class Backend:
     def fetch(self, arrays: Sequence[Array]) -> list[Array]:
         """Small arrays as float64 on the host, in one transfer."""
         xp = self.xp
-        flat = [xp.reshape(xp.astype(x, self.real, copy=False), (-1,)) for x in arrays]
+        flat = self.joined([xp.astype(x, self.real, copy=False) for x in arrays])
         ends = list(accumulate(prod(x.shape) for x in arrays))
-        parts = np.split(self.to_host(xp.concat(flat)).astype(np.float64), ends[:-1])
+        parts = np.split(self.to_host(flat).astype(np.float64), ends[:-1])
         return [part.reshape(x.shape)[()] for part, x in zip(parts, arrays, strict=True)]
 
     def adopt(self, x: Array, beside: Sequence[Array] = ()) -> Array:
@@ -176,6 +176,10 @@ class Backend:
         return worst
 
     # Primitives
+
+    def joined(self, arrays: Sequence[Array]) -> Array:
+        """The entries of small arrays, one after another."""
+        return self.xp.concat([self.xp.reshape(x, (-1,)) for x in arrays])
 
     def clip(self, x: Array, low: float, high: float) -> Array:
         xp = self.xp

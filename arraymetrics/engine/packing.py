@@ -70,7 +70,7 @@ class Packing:
         words = zip(
             *(x if isinstance(x, tuple) else pairs.split(backend, x) for x in chosen), strict=True
         )
-        return xp.stack([xp.concat([xp.reshape(x, (-1,)) for x in word]) for word in words])
+        return xp.stack([backend.joined(word) for word in words])
 
     def _merged(self, backend: Backend, _: Mapping[str, Array], a: Array, b: Array) -> Array:
         """Sums, maxima and moments are each brought to the form of one addition of pairs."""

@@ -72,6 +72,17 @@ class JaxBackend(Backend):
     def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
         return reductions.run(self, program, columns)
 
+    def joined(self, arrays: Sequence[Array]) -> Array:
+        size = sum(x.size for x in arrays)
+        if size * len(arrays) > 2**14:
+            return super().joined(arrays)
+        # A concatenation takes a kernel for each operand; selections fuse into one.
+        place, result, start = jnp.arange(size), jnp.zeros(size, arrays[0].dtype), 0
+        for x in arrays:
+            spread = jnp.pad(x.ravel(), (start, size - start - x.size)) if x.ndim else x
+            result, start = jnp.where(place >= start, spread, result), start + x.size
+        return result
+
     def lookup(self, table: Array, index: Array) -> Array:
         return table.at[index].get(mode="clip", wrap_negative_indices=False)
 
