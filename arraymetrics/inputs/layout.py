@@ -35,6 +35,8 @@ class Layout(NamedTuple):
     """If the labels were text: the sorted labels, whose positions the columns hold."""
     classes: tuple[tuple[int, ...], ...] | None = None
     """The labels that ``y_true``, and ``y_pred`` if given, were found to hold."""
+    resampled: bool = False
+    """Whether formulas will also see resamples of the rows, which may lack a class."""
 
 
 @lru_cache(maxsize=1024)

@@ -78,7 +78,7 @@ class ClassCounts:
             classes = tuple(range(rows.layout.num_classes))
         elif classes is None:
             classes = discovered(rows, predicted=True, assume_ids=False)
-            self._all_occur = rows.group is None
+            self._all_occur = rows.group is None and not rows.layout.resampled
             if classes is None and rows.layout.mode != "eager":
                 raise ValueError(
                     "the classes cannot be discovered under a trace or in a stream. Pass "
