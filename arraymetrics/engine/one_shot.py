@@ -37,14 +37,20 @@ def evaluate_batch(metrics: tuple[Metric, ...], batch: Batch, may_be_empty: bool
     arrays, layout, backend, home = batch
     if 0 in arrays["y_true"].shape:
         raise ValueError("there are no rows to score: y_true is empty")
-    plan = plan_for(metrics, layout)
-    if plan is not None:
-        if backend.traced:
-            return backend.call(Plan.traced_once, plan, arrays)
-        totals, fault = plan.totals_of(backend, arrays)
-    if plan is None or (fault and _needs_discovery(plan, fault)):
-        plan, totals, fault = _with_discovered_classes(metrics, batch)
+    if backend.traced:
+        return backend.call(Plan.traced_once, plan_for(metrics, layout), arrays)
+    plan, totals, fault = measured(metrics, batch)
     return delivered(home, plan.on_host(totals, fault, may_be_empty=may_be_empty))
+
+
+def measured(metrics: tuple[Metric, ...], batch: Batch) -> tuple[Plan, Totals, int]:
+    """The plan that fits concrete rows, their statistics, and the worst fault."""
+    plan = plan_for(metrics, batch.layout)
+    if plan is not None:
+        totals, fault = plan.totals_of(batch.backend, batch.arrays)
+        if not (fault and _needs_discovery(plan, fault)):
+            return plan, totals, fault
+    return _with_discovered_classes(metrics, batch)
 
 
 def _needs_discovery(plan: Plan, fault: int) -> bool:
