@@ -31,6 +31,18 @@ Height = Callable[..., Array]
 """``height(xp, steps, *options)``: what a positive with that score contributes."""
 
 
+class Declared(NamedTuple):
+    """What a ranking measures, for code that measures it in another way."""
+
+    terms: tuple[Term, Term]
+    """The score, and whether it is of a positive."""
+    weight: Term | None
+    pooled: bool
+    heights: list[tuple[Height, tuple[Any, ...]]]
+    positions: tuple[int, ...]
+    """Where formulas find the positives, the negatives and each mean height."""
+
+
 class _Ordered(NamedTuple):
     scores: Array
     positive: Array
@@ -114,6 +126,12 @@ class Ranking:
             positions = (*self._positions, *self._heights.values())
             for position, parts in zip(positions, zip(*results, strict=True), strict=True):
                 values[position] = sample.per_segment(list(parts), self._shape)
+
+    def declared(self) -> Declared:
+        sort = self._sort
+        positions = (*self._positions, *self._heights.values())
+        terms = sort._score, self._positive
+        return Declared(terms, sort._weight, sort._pooled, list(self._heights), positions)
 
     def curve(self, sample: Sample) -> tuple[Array, Array, Array]:
         """True positives, false positives and the threshold at each score, highest first."""
