@@ -304,6 +304,24 @@ class Backend:
         x = x if keep is None else x[self.xp.astype(keep, self.xp.bool)]
         return np.sort(self.to_host(self.xp.unique_values(x)))
 
+    def weighted_totals(self, counts: Array, terms: Array) -> Array:
+        """``counts @ terms.T``, but never in the reduced precision of a GPU's matrix units."""
+        weights = self.xp.astype(counts, self.real)
+        return self.total(weights[:, None, :] * terms[None, :, :], axis=-1)
+
+    def random_counts(self, key: int, resamples: int, rows: int) -> Array:
+        """For each resample, how often each row comes up in ``rows`` draws. ``key`` has 63 bits."""
+        xp = self.xp
+        place = xp.arange(resamples * rows, dtype=xp.int64, device=self.device)
+        # The standard has no random numbers. This is SplitMix64, on signed integers that wrap.
+        bits = place * (0x9E3779B97F4A7C15 - 2**64) + key
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            bits = (bits ^ ((bits >> shift) & (2 ** (64 - shift) - 1))) * (factor - 2**64)
+        drawn = ((bits >> 1) & (2**63 - 1)) % rows + place // rows * rows
+        drawn = xp.astype(drawn, self.index, copy=False)
+        counts = self.scatter_add(drawn, xp.ones_like(drawn), resamples * rows)
+        return xp.reshape(counts, (resamples, rows))
+
     def append(self, buffer: Array, filled: Array, rows: Array, keep: Array) -> Array:
         """A copy of ``buffer`` with the kept rows written from ``filled`` on, while they fit."""
         xp = self.xp

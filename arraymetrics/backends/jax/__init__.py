@@ -127,9 +127,19 @@ class JaxBackend(Backend):
         ordered, first = self.call(_first_of_each, None, x, keep)
         return np.asarray(ordered)[np.asarray(first)]
 
+    def random_counts(self, key: int, resamples: int, rows: int) -> Array:
+        words = jax.device_put(np.array(divmod(key, 2**32), np.uint32), self._placement)
+        return self.call(_random_counts, (resamples, rows), words)
+
     def append(self, buffer: Array, filled: Array, rows: Array, keep: Array) -> Array:
         targets = jnp.where(keep, filled + jnp.cumsum(keep) - 1, len(buffer))
         return buffer.at[targets].set(rows, mode="drop")
+
+
+def _random_counts(shape: tuple[int, int], backend: Backend, words: Array) -> Array:
+    key = jax.random.wrap_key_data(words, impl="threefry2x32")
+    drawn = jax.random.randint(key, shape, 0, shape[1])
+    return jnp.zeros(shape, backend.index).at[jnp.arange(shape[0])[:, None], drawn].add(1)
 
 
 def _first_of_each(_: None, backend: Backend, x: Array, keep: Array | None) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from ..._typing import Array
 from ..portable import Backend, Columns, Item, Sorted, Value
 from ..program import Program
 from ..terms import Shape, Term
-from . import blocks, operations, sorting
+from . import blocks, draws, operations, sorting
 from .namespace import FORMULA_NAMESPACE as FORMULA_NAMESPACE
 from .threads import parallel_map, slices
 
@@ -131,6 +131,13 @@ class NumPyBackend(Backend):
             others = np.unique(np.concatenate([others, *more]))
         small = seen.nonzero()[0].astype(x.dtype)
         return np.union1d(others, small) if len(others) else small
+
+    def weighted_totals(self, counts: Array, terms: Array) -> Array:
+        # Not by BLAS, whose order of addition depends on how many threads it has.
+        return np.einsum("bn,kn->bk", counts.astype(np.float64), terms)
+
+    def random_counts(self, key: int, resamples: int, rows: int) -> Array:
+        return draws.random_counts(np.random.default_rng(key), resamples, rows)
 
     def append(self, buffer: Array, filled: Array, rows: Array, keep: Array) -> Array:
         buffer = buffer.copy()
