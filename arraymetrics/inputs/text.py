@@ -71,7 +71,7 @@ def _positions(name: str, position: dict[Any, int], chunk: Array) -> Array:
 
 def group_ids(groups: ArrayLike, mask: ArrayLike | None) -> tuple[Array, Array]:
     """Arbitrary keys as ids, and the sorted keys of the kept rows, which the ids stand for."""
-    x = _coded("groups", to_numpy("groups", groups))
+    x = _coded("groups", _keys(groups))
     hidden = np.ma.getmask(groups)
     if mask is not None and library_of(mask) is None:
         x = _without_masked(x, to_numpy(MASK, mask))
@@ -86,6 +86,15 @@ def group_ids(groups: ArrayLike, mask: ArrayLike | None) -> tuple[Array, Array]:
     return np.ma.array(ids, mask=hidden) if hidden.any() else ids, np.array(x.names)[order]
 
 
+def _keys(groups: ArrayLike) -> Array:
+    """Dates and durations are not labels, but they are keys."""
+    if str(getattr(groups, "dtype", "")).lower().startswith(("date", "timedelta", "duration")):
+        groups = np.asarray(groups)
+        if groups.dtype.kind in "Mm":
+            return groups
+    return to_numpy("groups", groups)
+
+
 def _coded(name: str, x: Array) -> Coded:
     if isinstance(x, Coded):
         return x
@@ -96,7 +105,8 @@ def _coded(name: str, x: Array) -> Coded:
         return Coded((seen.cumsum() - 1).take(x), seen.nonzero()[0].tolist())
     values, codes = np.unique(x, return_inverse=True)
     present = np.count_nonzero(values == values)  # NaN sorts last.
-    return Coded(np.where(codes < present, codes, -1), values[:present].tolist())
+    names = list(values[:present]) if x.dtype.kind in "Mm" else values[:present].tolist()
+    return Coded(np.where(codes < present, codes, -1), names)
 
 
 def _recoded(x: Coded, table: Any) -> Array:
