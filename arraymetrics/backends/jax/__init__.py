@@ -64,7 +64,10 @@ class JaxBackend(Backend):
         return lax.scan(lambda carry, x: (function(carry, x), None), first, rest)[0]
 
     def on_one_device(self, x: Array) -> Array:
-        return x if len(x.devices()) == 1 else jax.device_put(x, x.addressable_shards[0].device)
+        if isinstance(x.sharding, jax.sharding.SingleDeviceSharding):
+            return x
+        # Given a bare device, device_put leaves an Explicit mesh in the array's type.
+        return jax.device_put(x, jax.sharding.SingleDeviceSharding(x.addressable_shards[0].device))
 
     def gather_shards(self, x: Array, axis_name: Any) -> Array:
         return meshes.gather(x, axis_name)
