@@ -277,6 +277,7 @@ class Backend:
     ) -> Sorted:
         """Sort by segment, of which there are ``count``, and then by value. Ties in any order."""
         xp = self.xp
+        values = xp.astype(values, xp.int8) if values.dtype == xp.bool else values
         order = xp.argsort(values)
         order = xp.flip(order) if descending else order
         if segments is not None:
