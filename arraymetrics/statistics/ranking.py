@@ -56,6 +56,15 @@ class _Ordered(NamedTuple):
         positive = self.positive[span]
         return positive, ~positive if self.negative is None else self.negative[span]
 
+    def whole_segments(self, span: slice) -> _Ordered:
+        """A span that cuts no segment, with the empty ones that follow it, numbered from 0."""
+        ids: Array = self.segments
+        first = int(ids[span.start]) if span.start else 0
+        stop = int(ids[span.stop]) if span.stop < ids.shape[0] else self.number
+        negative = None if self.negative is None else self.negative[span]
+        segments = ids[span] - first
+        return _Ordered(self.scores[span], self.positive[span], negative, segments, stop - first)
+
 
 class _Sort:
     """One sort of some scores, which carries every notion of positive that was asked for."""
@@ -189,6 +198,9 @@ def _means(
 ) -> list[Array]:
     """For each segment: the weight of positives, that of negatives, and each mean height."""
     xp, segments, count = backend.xp, ordered.segments, ordered.number
+    if segments is not None and len(whole := backend.spans(segments)) > 1:
+        parts = backend.map(lambda x: _means(backend, ordered.whole_segments(x), heights), whole)
+        return [xp.concat(x) for x in zip(*parts, strict=True)]
     spans = backend.spans(ordered.scores) if segments is None else [slice(None)]
 
     def class_totals(span: slice) -> list[Array]:
