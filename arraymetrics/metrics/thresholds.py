@@ -2,17 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from math import isfinite
 from typing import Any
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
+from ..backends.ambient import outside_any_mesh
+from ..backends.program import MASK
 from ..engine.metric import Metric, declaration_of
 from ..engine.one_shot import delivered, evaluate
+from ..engine.plan import check_traceable
 from ..inputs.batch import read_batch
 from ..inputs.layout import flattened
 from .curves import confusion_matrix_at_thresholds
 
+_SETS_IN_CACHE = 2**14
 
+
+@outside_any_mesh()
 def metric_at_thresholds(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -35,28 +42,32 @@ def metric_at_thresholds(
     arrays, layout, backend, home = read_batch(
         {n: x for n, x in given.items() if x is not None}, None
     )
+    if backend.traced:
+        check_traceable(declaration_of(confusion_matrix_at_thresholds).metric)
+    columns = flattened(backend.xp, layout, arrays)
+    labels = backend.distinct(columns["y_true"], columns.get(MASK)).tolist()
+    if layout.names is not None or any(x not in (0, 1) and isfinite(x) for x in labels):
+        raise ValueError("y_true must hold 0 and 1, as the predictions will; pass y_true == label")
+    *counts, thresholds = confusion_matrix_at_thresholds(**arrays)
     metric = count_metric(function)
-    with home.active():
-        if metric is None:
-            *_, thresholds = confusion_matrix_at_thresholds(**arrays, pos_label=1)
-            values = _one_by_one(
-                backend, function, flattened(backend.xp, layout, arrays), thresholds
-            )
-        else:
-            *counts, thresholds = confusion_matrix_at_thresholds(
-                **(given if layout.names else arrays)
-            )
-            values = of_counts(backend, metric, counts, whole=sample_weight is None)
+    if metric is None:
+        values = _one_by_one(backend, function, columns, thresholds)
+    else:
+        values = of_counts(backend, metric, counts, whole=sample_weight is None)
     values, thresholds = delivered(home, [values, thresholds])
     return values, thresholds
 
 
+def is_ours(function: Callable[..., Any]) -> bool:
+    """Whether a function is this library's, so that probing it calls no one else's code."""
+    while isinstance(function, partial):
+        function = function.func
+    return str(getattr(function, "__module__", "")).startswith("arraymetrics.")
+
+
 def count_metric(function: Callable[..., Any]) -> Metric | None:
     """What a function computes, if it is one of ours that confusion counts determine."""
-    plain = function
-    while isinstance(plain, partial):
-        plain = plain.func
-    if not getattr(plain, "__module__", "").startswith("arraymetrics."):
+    if not is_ours(function):
         return None
     metric = declaration_of(function).metric
     return (
@@ -68,6 +79,13 @@ def count_metric(function: Callable[..., Any]) -> Metric | None:
 
 def of_counts(backend: Backend, metric: Metric, counts: list[Array], *, whole: bool) -> Array:
     """A metric for each set of ``tn, fp, fn, tp``: each is a group of four weighted rows."""
+    length = counts[0].shape[0]
+    step = _SETS_IN_CACHE if backend.host else length
+    blocks = [[x[at : min(at + step, length)] for x in counts] for at in range(0, length, step)]
+    return backend.xp.concat(backend.map(partial(_of_block, backend, metric, whole), blocks))
+
+
+def _of_block(backend: Backend, metric: Metric, whole: bool, counts: list[Array]) -> Array:
     xp, groups = backend.xp, counts[0].shape[0]
     weights, cell = xp.reshape(xp.stack(counts, axis=1), (-1,)), backend.arange(4 * groups)
     data = {
@@ -87,8 +105,8 @@ def _one_by_one(
     backend: Backend, function: Callable[..., Any], columns: Mapping[str, Array], thresholds: Array
 ) -> Array:
     xp = backend.xp
-    if "mask" in columns:
-        keep = xp.astype(columns["mask"], xp.bool)
+    if MASK in columns:
+        keep = xp.astype(columns[MASK], xp.bool)
         columns = {name: x[keep] for name, x in columns.items()}
     weights = {name: x for name, x in columns.items() if name == "sample_weight"}
     predictions = (xp.astype(columns["y_score"] >= t, xp.int32) for t in xp.unstack(thresholds))
