@@ -1,0 +1,179 @@
+"""Statistics of many resamples at once, from terms that were computed, and sorted, only once.
+
+``counts`` has a row for each resample, which says how often each row of the data occurs in it.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+from .._typing import Array
+from ..backends import Backend
+from ..backends.program import Reduction
+from .ranking import Declared, nonzero
+from .runs import Runs
+from .sample import Segmented
+
+
+def by_column(backend: Backend, x: Array) -> Array:
+    """A term's values as floats, with each column contiguous and the rows along the last axis."""
+    xp, rows = backend.xp, x.shape[0]
+    flat = xp.reshape(xp.reshape(xp.astype(x, backend.real, copy=False), (rows, -1)).T, (-1,))
+    return xp.reshape(flat, (-1, rows))
+
+
+def reduced(
+    backend: Backend, reduction: Reduction, counts: Array, x: Array | None, index: Array | None
+) -> Array:
+    """A reduction for each resample. ``x`` and ``index`` have the rows along their last axis."""
+    xp, shape = backend.xp, (counts.shape[0], *reduction.shape)
+    if x is None and index is None:
+        return xp.astype(xp.sum(counts, axis=-1), backend.real)
+    if reduction.op == "add" and index is None:
+        return xp.reshape(backend.weighted_totals(counts, x), shape)
+    weights = xp.astype(counts if reduction.op == "add" else counts > 0, backend.real)[:, None, :]
+    weighted = weights if x is None else weights * x
+    if index is None:
+        return xp.reshape(xp.max(weighted, axis=-1), shape)
+    assert reduction.op == "add", "only groups take maxima within bins"
+    return xp.reshape(_binned(backend, weighted, index, reduction.size), shape)
+
+
+def _binned(backend: Backend, x: Array, index: Array, size: int) -> Array:
+    """For each entry of the leading axis, the total of the rest of ``x`` in ``size`` bins."""
+    xp, resamples = backend.xp, x.shape[0]
+    first = xp.reshape(backend.arange(resamples) * size, (-1, *[1] * index.ndim))
+    index, x = (xp.reshape(y, (-1,)) for y in xp.broadcast_arrays(first + index, x))
+    return xp.reshape(backend.scatter_add(index, x, resamples * size), (resamples, size))
+
+
+class _Side(NamedTuple):
+    """The positives or the negatives, segment by segment, from the highest score down."""
+
+    rows: Array
+    weights: Array | None
+    edges: Array
+    """Where each segment starts, and the last one ends."""
+
+    def weighed(self, backend: Backend, counts: Array) -> Array:
+        xp, taken = backend.xp, backend.xp.take(counts, self.rows, axis=1)
+        if self.weights is None:
+            return xp.astype(taken, backend.index, copy=False)
+        return xp.astype(taken, backend.real) * self.weights
+
+
+class Order(NamedTuple):
+    """How the scores stand to one another, which is the same in every resample."""
+
+    positives: _Side
+    negatives: _Side
+    segments: Array | None
+    """Of each positive, like the three that follow."""
+    positives_reached: Array
+    negatives_reached: Array
+    negatives_above: Array | None
+    """None if no negative ties with a positive."""
+
+
+def order_of(backend: Backend, piece: Segmented, rows: int) -> Order:
+    arrays = piece.arrays, piece.weight, piece.segments
+    entries, places, edges, tied = backend.call(_positives_first, (piece.number, rows), *arrays)
+    count = int(edges[0][-1])
+
+    def part(arrays: list[Array | None], span: slice) -> list[Array]:
+        return [None if x is None else x[span] for x in arrays]
+
+    positives = _Side._make([*part(entries, slice(count)), edges[0]])
+    negatives = _Side._make([*part(entries, slice(count, None)), edges[1]])
+    segments, tp, fp, above = part(places, slice(count))
+    return Order(positives, negatives, segments, tp, fp, above if tied else None)
+
+
+def _positives_first(
+    sizes: tuple[int, int],
+    backend: Backend,
+    arrays: tuple[Array, ...],
+    weight: Array | None,
+    segments: Array | None,
+) -> tuple[list[Array | None], list[Array | None], tuple[Array, Array], Array]:
+    """The parts of an ``Order`` for every entry, in shapes that do not depend on the data."""
+    xp, (number, rows), (score, flags) = backend.xp, sizes, arrays
+    everywhere = backend.arange(score.shape[0])
+    score, (origin,), segments = backend.sort(
+        score, (everywhere,), segments, number, descending=True
+    )
+    flags, runs = xp.take(flags, origin), Runs(backend, score, segments, number)
+    positives_before = backend.prefix_sums(flags)
+
+    def counts_before(places: Array) -> tuple[Array, Array]:
+        positives = xp.take(positives_before, places)
+        return positives, places - positives
+
+    edges = backend.asarray([0, score.shape[0]], backend.index)
+    if segments is not None:
+        edges = xp.searchsorted(segments, backend.arange(number + 1))
+    positives, negatives = counts_before(everywhere)
+    moved = backend.unsort(everywhere, xp.where(flags, positives, positives_before[-1] + negatives))
+    origin, run = xp.take(origin, moved), xp.take(runs.numbers(), moved)
+    tp, fp = counts_before(xp.take(runs.edges, run + 1))
+    _, above = counts_before(xp.take(runs.edges, run))
+    tied = xp.any((above != fp) & (everywhere < positives_before[-1]))
+    weight = None if weight is None else xp.astype(xp.take(weight, origin), backend.real)
+    segments = None if segments is None else xp.take(segments, moved)
+    return [origin % rows, weight], [segments, tp, fp, above], counts_before(edges), tied
+
+
+class _Steps:
+    """Reads like ``Steps``, at each positive. A height pays only for what it reads."""
+
+    def __init__(self, backend: Backend, order: Order, counts: Array) -> None:
+        self._backend, self._order = backend, order
+        self.gain = order.positives.weighed(backend, counts)
+        self._false = self._running(order.negatives.weighed(backend, counts))
+        ends = backend.xp.take(self._false, order.negatives.edges, axis=1)
+        self.all_negatives = backend.xp.astype(ends[:, 1:] - ends[:, :-1], backend.real)
+
+    def _running(self, x: Array) -> Array:
+        return self._backend.xp.cumulative_sum(x, axis=1, include_initial=True)
+
+    def _at(self, running: Array, side: _Side, places: Array) -> Array:
+        xp, segments = self._backend.xp, self._order.segments
+        reached = xp.take(running, places, axis=1)
+        if segments is not None:
+            reached = reached - xp.take(running, xp.take(side.edges, segments), axis=1)
+        return xp.astype(reached, self._backend.real, copy=False)
+
+    @cached_property
+    def tp(self) -> Array:
+        order = self._order
+        return self._at(self._running(self.gain), order.positives, order.positives_reached)
+
+    @cached_property
+    def fp(self) -> Array:
+        return self._at(self._false, self._order.negatives, self._order.negatives_reached)
+
+    @cached_property
+    def fp_above(self) -> Array:
+        places = self._order.negatives_above
+        return self.fp if places is None else self._at(self._false, self._order.negatives, places)
+
+    @cached_property
+    def negatives(self) -> Array:
+        segments, totals = self._order.segments, nonzero(self._backend.xp, self.all_negatives)
+        return totals if segments is None else self._backend.xp.take(totals, segments, axis=1)
+
+
+def ranked(backend: Backend, declared: Declared, order: Order, counts: Array) -> list[Array]:
+    """For each resample and segment: the positives, the negatives, and each mean height."""
+    xp, steps = backend.xp, _Steps(backend, order, counts)
+    gain = xp.astype(steps.gain, backend.real, copy=False)
+
+    def total(x: Array) -> Array:
+        if order.segments is None or not x.shape[1]:
+            return xp.sum(x, axis=1, keepdims=True) + xp.zeros_like(steps.all_negatives)
+        return _binned(backend, x, order.segments, steps.all_negatives.shape[1])
+
+    positives = total(gain)
+    areas = [total(gain * height(xp, steps, *options)) for height, options in declared.heights]
+    return [positives, steps.all_negatives, *(area / nonzero(xp, positives) for area in areas)]
