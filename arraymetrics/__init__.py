@@ -1,8 +1,17 @@
 """Model-evaluation metrics, written once, for NumPy, JAX and CuPy."""
 
+from . import plot
 from ._warnings import UndefinedMetricWarning
 from .engine.metric_set import MetricSet
 from .engine.stream import State
+from .judging.baselines import baseline
+from .judging.decomposition import BiasVariance, bias_variance
+from .judging.evaluation import evaluate
+from .judging.intervals import Comparison, Interval, bootstrap, compare
+from .judging.penalties import elastic_net_penalty, l1_penalty, l2_penalty, project_l1_ball
+from .judging.reports import Report
+from .judging.splits import Split, split
+from .judging.thresholds import Threshold, best_threshold
 from .metrics.accuracy import (
     accuracy_score,
     balanced_accuracy_score,
@@ -89,21 +98,32 @@ from .statistics.counts import ConfusionCounts
 __version__ = "0.1.0"
 
 __all__ = [
+    "BiasVariance",
+    "Comparison",
     "ConfusionCounts",
+    "Interval",
     "MetricSet",
+    "Report",
+    "Split",
     "State",
+    "Threshold",
     "UndefinedMetricWarning",
     "accuracy_score",
     "adjusted_r2_score",
     "auc",
     "average_precision_score",
     "balanced_accuracy_score",
+    "baseline",
+    "best_threshold",
+    "bias_variance",
+    "bootstrap",
     "brier_score_loss",
     "calibration_curve",
     "calibration_error",
     "class_likelihood_ratios",
     "classification_report",
     "cohen_kappa_score",
+    "compare",
     "confusion_counts",
     "confusion_matrix",
     "confusion_matrix_at_thresholds",
@@ -115,6 +135,8 @@ __all__ = [
     "d2_tweedie_score",
     "dcg_score",
     "det_curve",
+    "elastic_net_penalty",
+    "evaluate",
     "explained_variance_score",
     "f1_score",
     "fbeta_score",
@@ -122,6 +144,8 @@ __all__ = [
     "hinge_loss",
     "huber_loss",
     "jaccard_score",
+    "l1_penalty",
+    "l2_penalty",
     "label_ranking_average_precision_score",
     "label_ranking_loss",
     "log_loss",
@@ -142,9 +166,11 @@ __all__ = [
     "negative_predictive_value",
     "pearson_corrcoef",
     "perplexity",
+    "plot",
     "precision_recall_curve",
     "precision_recall_fscore_support",
     "precision_score",
+    "project_l1_ball",
     "r2_score",
     "recall_score",
     "residuals",
@@ -155,6 +181,7 @@ __all__ = [
     "root_mean_squared_log_error",
     "spearman_corrcoef",
     "specificity_score",
+    "split",
     "symmetric_mean_absolute_percentage_error",
     "top_k_accuracy_score",
     "zero_one_loss",

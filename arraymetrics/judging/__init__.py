@@ -1,0 +1,1 @@
+"""Judging a model: baselines, intervals, verdicts, thresholds, splits and penalties."""

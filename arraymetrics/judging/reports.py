@@ -1,0 +1,91 @@
+"""What ``evaluate`` returns, as text, as HTML and as plain data."""
+
+from dataclasses import dataclass
+from html import escape
+from math import isfinite
+from typing import Any
+
+from .verdicts import MEANINGS, REMEDIES, Scores, Verdict, number, span
+
+_LEGEND = (
+    "gain: how much better than the baseline on test. gap: how much better on train than on test."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The figures of each metric, and a verdict on the first."""
+
+    metrics: dict[str, Scores]
+    verdict: Verdict
+    evidence: tuple[str, ...]
+    notes: tuple[str, ...]
+    """Where a metric was undefined."""
+    rows: dict[str, int]
+    confidence: float
+    n_resamples: int
+
+    @property
+    def remedies(self) -> tuple[str, ...]:
+        return REMEDIES[self.verdict]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, as strict JSON can hold it: an undefined value is None."""
+        return _plain(vars(self) | {"remedies": self.remedies})
+
+    def _table(self) -> list[list[str]]:
+        splits = [name for name in ("train", "validation") if name in self.rows]
+        interval = f"{100 * self.confidence:g}% interval"
+        table = [["metric", "best", *splits, "test", interval, "baseline", "gain", "gap"]]
+        for name, x in self.metrics.items():
+            values = [number(getattr(x, split)) for split in splits]
+            best = "high" if x.higher_is_better else "low"
+            against = map(number, (x.baseline, x.gain.estimate, x.gap.estimate))
+            table.append(
+                [str(name), best, *values, number(x.test.estimate), span(x.test), *against]
+            )
+        return table
+
+    def _sizes(self) -> str:
+        return "Rows: " + ", ".join(f"{count:,} {name}" for name, count in self.rows.items()) + "."
+
+    def _lists(self) -> dict[str, tuple[str, ...]]:
+        lists = {"Evidence": self.evidence, "Remedies": self.remedies}
+        return {title: items for title, items in lists.items() if items}
+
+    def __repr__(self) -> str:
+        table = self._table()
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = [
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+            for name, *cells in table
+        ]
+        lines.insert(1, "-" * len(lines[0]))
+        lines += [_LEGEND, self._sizes(), *self.notes, ""]
+        lines.append(f"Verdict: {self.verdict}. {MEANINGS[self.verdict]}")
+        for title, items in self._lists().items():
+            lines += [f"{title}:", *(f"  - {item}" for item in items)]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        def each(tag: str, texts: Any) -> str:
+            return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
+
+        head, *body = self._table()
+        rows = "".join(f"<tr>{each('th', [name])}{each('td', cells)}</tr>" for name, *cells in body)
+        lists = (f"<p>{title}:</p><ul>{each('li', x)}</ul>" for title, x in self._lists().items())
+        return (
+            f"<div><table><thead><tr>{each('th', head)}</tr></thead><tbody>{rows}</tbody></table>"
+            f"{each('p', [f'{_LEGEND} {self._sizes()}', *self.notes])}"
+            f"<p><strong>Verdict: {self.verdict}.</strong> {MEANINGS[self.verdict]}</p>"
+            f"{''.join(lists)}</div>"
+        )
+
+
+def _plain(x: Any) -> Any:
+    x = x._asdict() if hasattr(x, "_asdict") else x
+    if isinstance(x, dict):
+        return {str(key): _plain(value) for key, value in x.items()}
+    if isinstance(x, tuple):
+        return list(x)
+    return None if isinstance(x, float) and not isfinite(x) else x

@@ -1,0 +1,102 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+import arraymetrics as am
+
+from .. import data as d
+from ..backends import assert_close
+from ..cases import ROWS, each_case
+from .devices import on_device
+
+
+def suits_a_dummy(case):
+    one_hot_or_relevance = case.kind in (d.one_hot, d.relevance)
+    return case.result == "fixed" and not one_hot_or_relevance and "hinge" not in case.name
+
+
+@each_case(suits_a_dummy)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_it_scores_what_a_dummy_predicts(lib, case):
+    train, test = (case.data(lib.float, seed=seed)["y_true"] for seed in (1, 2))
+    weights, features = np.random.default_rng(0).integers(1, 99, (2, ROWS)) / 4, np.zeros((ROWS, 1))
+    reads = case.metric.definition.reads
+    dummy = DummyRegressor() if reads == "values" else DummyClassifier()
+    dummy.fit(features, train.astype(np.float64) if reads == "values" else train, weights[0])
+    predicted = (dummy.predict if case.argument == "y_pred" else dummy.predict_proba)(features)
+    if isinstance(predicted, list):
+        predicted = np.stack(predicted, axis=1)[..., 1]
+    expected = case({"y_true": test, case.argument: predicted, "sample_weight": weights[1]})
+    arrays = lib.array(train), lib.array(test)
+    actual = am.baseline(case.function, *arrays, train_weight=weights[0], sample_weight=weights[1])
+    assert_close(actual, expected, lib.tolerance, bounded=case.bounded)
+
+
+def test_a_set_gives_a_dict_where_the_data_is(lib):
+    y = [1, 1, 1, 0, 0] * 2
+    metrics = am.MetricSet([am.accuracy_score, am.brier_score_loss, am.roc_auc_score])
+    expected = dict(zip(metrics.metrics, (0.6, 0.24, 0.5), strict=True))
+    for train, test in ((lib.array(y), y), (y, lib.array(y))):
+        results = am.baseline(metrics, train, test)
+        assert all(map(lib.owns, results.values()))
+        assert_close(results, expected, lib.tolerance)
+    assert_close(
+        am.baseline(metrics, on_device(lib, y), on_device(lib, y)), expected, lib.tolerance
+    )
+
+
+def test_only_the_training_labels_are_fitted():
+    assert am.baseline(am.accuracy_score, [0, 0, 1], [1, 1, 1, 0]) == 0.25
+    assert am.baseline(am.r2_score, [0, 2], [0, 1, 2]) == 0
+    assert am.baseline(am.r2_score, [1, 3], [0, 1, 2]) == -1.5
+
+
+def test_r2_is_never_above_zero():
+    for y in np.random.default_rng(0).normal(5, 1, (50, 37)):
+        assert -1e-12 < am.baseline(am.r2_score, y, y) <= 0
+
+
+@pytest.mark.parametrize("names", [["a", "b", "c"], [3, 7, 20], [0, 1, 2]])
+def test_a_class_may_be_missing_from_either_split(names):
+    a, b, c = names
+    assert am.baseline(am.log_loss, [a, b, c, c], [c, b]) == pytest.approx(np.log(8) / 2)
+    assert am.baseline(am.brier_score_loss, [a, c], [b, b]) == 1.5
+    assert am.baseline(am.accuracy_score, [c, c, a], [b, c]) == 0.5
+    assert am.baseline(partial(am.brier_score_loss, labels=names), [a, c], [c, c]) == 0.5
+    assert am.baseline(partial(am.recall_score, pos_label=c), [c, c, a], [a, c]) == 1
+
+
+def test_masks_and_token_ids(lib):
+    train, test = lib.array([[2, 2, 1], [1, 1, -100]]), lib.array([[1, -100], [2, 1]])
+    masks = {"train_mask": train >= 0, "mask": test >= 0}
+    actual = am.baseline([am.accuracy_score, am.perplexity], train, test, num_classes=5, **masks)
+    expected = {"accuracy_score": 2 / 3, "perplexity": (0.6 * 0.6 * 0.4) ** (-1 / 3)}
+    assert_close(actual, expected, lib.tolerance)
+
+
+def test_masked_cells_are_not_fitted():
+    train = np.array([[1, 10], [3, np.nan]])
+    assert am.baseline(am.mean_squared_error, train, [[2, 12]], train_mask=~np.isnan(train)) == 2
+
+
+@pytest.mark.parametrize(
+    ("metric", "train", "test", "message"),
+    [
+        (am.r2_score, [1, np.nan], [1, 2], "y_train holds missing"),
+        (am.r2_score, [1, 2], [1, np.inf], "y_test holds missing"),
+        (am.r2_score, [], [1, 2], "y_train is empty"),
+        (am.r2_score, [[1, 2]], [1, 2], "y_train has 2 outputs"),
+        (am.r2_score, ["a"], ["a"], "y_train must hold numbers"),
+        (am.f1_score, [0.5, 1], [0, 1], "y_train holds continuous"),
+        (am.f1_score, ["a", None], ["a"], "y_train holds missing"),
+        (am.accuracy_score, ["a"], [1], "mix text and numbers"),
+        (partial(am.log_loss, labels=[0, 1]), [0, 2], [0, 1], "y_train holds a class"),
+        (partial(am.log_loss, num_classes=2), [0, 2], [0, 1], "y_train holds a label"),
+        (lambda y, p: 0, [0], [0], "not an arraymetrics metric"),
+    ],
+)
+def test_bad_input(metric, train, test, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        am.baseline(metric, train, test)
