@@ -13,7 +13,7 @@ import numpy as np
 
 from ._typing import Array, ArrayLike
 from .backends import backend_of, library_of
-from .backends.ambient import outside_any_mesh
+from .backends.ambient import on_the_datas_device
 from .engine.metric import declaration_of
 from .engine.one_shot import measured
 from .judging.arguments import kept_rows
@@ -104,7 +104,7 @@ def confusion_matrix(
     return ax
 
 
-@outside_any_mesh()
+@on_the_datas_device
 def _classes(y_true: ArrayLike, y_pred: ArrayLike, options: dict[str, Any]) -> list[Any]:
     data = {"y_true": y_true, "y_pred": y_pred, "mask": options.get("mask")}
     batch, _ = kept_rows(data, options.get("num_classes"))

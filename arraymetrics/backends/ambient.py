@@ -1,16 +1,39 @@
-"""Settings that a caller has made for a whole library, and that some work must step out of."""
+"""The device, or mesh, that the caller has made current, which need not be that of the data."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from . import backend_of, library_of
+
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
 
 
-@contextmanager
-def outside_any_mesh() -> Iterator[None]:
-    """For work on one device: under ``jax.set_mesh``, every operation wants all of the mesh."""
-    jax = sys.modules.get("jax")
-    if jax is None or jax.sharding.get_abstract_mesh().empty:
-        yield
-    else:
-        with jax.set_mesh(None):
-            yield
+def on_the_datas_device(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    """For an eager function that works on its arguments one operation at a time."""
+
+    @wraps(function)
+    def wrapped(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
+        with ExitStack() as stack:
+            if (x := next(_device_arrays([*args, *kwargs.values()]), None)) is not None:
+                backend, jax = backend_of({"data": x}), sys.modules.get("jax")
+                stack.enter_context(backend.active())
+                # Under jax.set_mesh, every operation would want all the devices of the mesh.
+                if jax and not backend.traced and not jax.sharding.get_abstract_mesh().empty:
+                    stack.enter_context(jax.set_mesh(None))
+            return function(*args, **kwargs)
+
+    return wrapped
+
+
+def _device_arrays(items: Iterable[Any]) -> Iterator[Any]:
+    for x in items:
+        if library_of(x):
+            yield x
+        elif isinstance(x, dict):
+            yield from _device_arrays(x.values())
+        elif isinstance(x, tuple | list):  # A pair of arrays, a stack of them, or plain rows.
+            yield from _device_arrays(x[:2])

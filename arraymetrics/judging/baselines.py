@@ -8,7 +8,7 @@ import numpy as np
 
 from .._typing import Array, ArrayLike
 from ..backends import NUMPY
-from ..backends.ambient import outside_any_mesh
+from ..backends.ambient import on_the_datas_device
 from ..engine.metric import Metric, declaration_of
 from ..engine.one_shot import delivered, evaluate_batch
 from ..engine.resampled import Resampled
@@ -31,7 +31,7 @@ from .arguments import (
 _TRAIN = {"y_true": "y_train", "sample_weight": "train_weight", "mask": "train_mask"}
 
 
-@outside_any_mesh()
+@on_the_datas_device
 def baseline(
     metric: Metrics,
     y_train: ArrayLike,

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import NUMPY, Backend, backend_of, library_of
+from ..backends.ambient import on_the_datas_device
 from ..engine.one_shot import delivered
 from ..inputs.batch import moved
 from ..inputs.containers import to_numpy
@@ -30,6 +31,7 @@ class BiasVariance:
     """True if nothing was known of the noise, which is then given as 0."""
 
 
+@on_the_datas_device
 def bias_variance(
     y_true: ArrayLike,
     predictions: ArrayLike,

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from .._typing import Array, ArrayLike
-from ..backends.ambient import outside_any_mesh
+from ..backends.ambient import on_the_datas_device
 from ..engine.metric import Metric
 from ..inputs.batch import Batch
 from ..inputs.layout import PREDICTIONS, SCORES
@@ -41,7 +41,7 @@ Data: TypeAlias = tuple[ArrayLike, ArrayLike] | Mapping[str, ArrayLike]
 Task: TypeAlias = Literal["regression", "classification", "binary", "multiclass", "multilabel"]
 
 
-@outside_any_mesh()
+@on_the_datas_device
 def evaluate(
     *,
     train: Data,

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._typing import Array, ArrayLike, Result
 from .._warnings import warn
-from ..backends.ambient import outside_any_mesh
+from ..backends.ambient import on_the_datas_device
 from ..engine.one_shot import delivered
 from ..inputs.batch import Batch
 from ..inputs.layout import PREDICTIONS
@@ -44,7 +44,7 @@ class Comparison(NamedTuple):
     """The resamples on which the metric was undefined for either model, which are left out."""
 
 
-@outside_any_mesh()
+@on_the_datas_device
 def bootstrap(
     metric: Metrics,
     y_true: ArrayLike,
@@ -90,7 +90,7 @@ def bootstrap(
     return metrics.shaped(results)
 
 
-@outside_any_mesh()
+@on_the_datas_device
 def compare(
     metric: Metrics,
     y_true: ArrayLike,

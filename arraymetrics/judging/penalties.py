@@ -97,8 +97,9 @@ def _is_valid(name: str, x: Any) -> Any:
 
 
 def _require_finite(backend: Backend, total: Array) -> None:
-    if not backend_of({"total": total}).traced and not backend.xp.isfinite(total):
-        raise ValueError(_NOT_FINITE)
+    with backend.active():
+        if not backend_of({"total": total}).traced and not backend.xp.isfinite(total):
+            raise ValueError(_NOT_FINITE)
 
 
 def _absolute(backend: Backend, w: Array) -> Array:

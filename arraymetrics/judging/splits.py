@@ -7,6 +7,7 @@ import numpy as np
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import backend_of, library_of
+from ..backends.ambient import on_the_datas_device
 from ..inputs.text import group_ids
 from ..metrics import options
 from .arguments import gathered, renamed, require_concrete
@@ -21,6 +22,7 @@ class Split(NamedTuple):
     test: Result
 
 
+@on_the_datas_device
 def split(
     n: int,
     *,

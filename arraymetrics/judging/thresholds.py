@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
-from ..backends.ambient import outside_any_mesh
+from ..backends.ambient import on_the_datas_device
 from ..engine.metric import Metric, declaration_of
 from ..engine.one_shot import delivered, evaluate_batch
 from ..metrics import options
@@ -28,7 +28,7 @@ class Threshold(NamedTuple):
     recall: Result
 
 
-@outside_any_mesh()
+@on_the_datas_device
 def best_threshold(
     y_true: ArrayLike,
     y_score: ArrayLike,

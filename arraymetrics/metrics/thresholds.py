@@ -7,7 +7,7 @@ from typing import Any
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
-from ..backends.ambient import outside_any_mesh
+from ..backends.ambient import on_the_datas_device
 from ..backends.program import MASK
 from ..engine.metric import Metric, declaration_of
 from ..engine.one_shot import delivered, evaluate
@@ -19,7 +19,7 @@ from .curves import confusion_matrix_at_thresholds
 _SETS_IN_CACHE = 2**14
 
 
-@outside_any_mesh()
+@on_the_datas_device
 def metric_at_thresholds(
     y_true: ArrayLike,
     y_score: ArrayLike,
