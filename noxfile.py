@@ -132,6 +132,13 @@ def bench(session):
     session.run("python", "-m", "benchmarks", *session.posargs or ["core"])
 
 
+@nox.session(default=False)
+def bench_judging(session):
+    """The bootstrap, slices and the other tools, beside their peers."""
+    install(session, "jax", groups=("test", "peers", "training"), also=[TORCH])
+    session.run("python", "-m", "benchmarks.judging", *session.posargs)
+
+
 @nox.session
 def docs(session):
     """Every snippet and example runs, and so does every benchmark, at a tiny size."""
@@ -140,6 +147,7 @@ def docs(session):
     for example in sorted(Path("examples").glob("*.py")):
         session.run("python", example, silent=True)
     session.run("python", "-m", "benchmarks", "--quick", silent=True)
+    session.run("python", "-m", "benchmarks.judging", "--quick", silent=True)
     session.run("python", "benchmarks/gpu.py", "--quick", silent=True)
 
 

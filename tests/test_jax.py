@@ -299,6 +299,7 @@ def test_eager_calls_on_sharded_inputs_discover_raise_and_draw_curves(lib, axis_
     with pytest.raises(ValueError, match="out of range"):
         am.accuracy_score(a, b, num_classes=4)
     with jax.set_mesh(mesh_of(axis_type)):
+        assert_close(am.roc_curve(binary, b), am.roc_curve(y % 2, p * 7), lib.tolerance)
         assert_close(jax.jit(lambda: am.accuracy_score(a, b))(), np.mean(y == p), lib.tolerance)
 
 

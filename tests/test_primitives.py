@@ -93,6 +93,8 @@ def test_the_others(lib, backend, rows):
         ("lookup", x, order - 2),
         ("float_bits", x),
         ("unsort", x, order),
+        ("extremes", labels),
+        ("largest", x, 0),
         ("neighbours", x, rows // 2),
         ("neighbours", x, rows - 1),
         ("distinct", labels, flags),
@@ -105,6 +107,13 @@ def test_the_others(lib, backend, rows):
     assert (np.pad(found, (0, rows - len(found)), "edge") == PORTABLE.positions(flags)).all()
     scale = to_numpy(backend.power_of_two_above(lib.array(x)))
     assert ((np.frexp(scale)[0] == 0.5) & (x <= scale) & (scale <= 2 * x)).all()
+
+
+@pytest.mark.parametrize("count", [1, 8, 4000])
+def test_sort_rows(lib, backend, count):
+    x = np.random.default_rng(0).permutation(8000).astype(lib.float) - 4000
+    actual = backend.sort_rows(lib.array(x), (lib.array(x % 3 == 0),), count)
+    assert_close(tuple(actual), tuple(PORTABLE.sort_rows(x, (x % 3 == 0,), count)), 0)
 
 
 @pytest.mark.parametrize("distinct", [1, 3, 1000, 10**6])

@@ -1,6 +1,7 @@
 """The table in the reference says what the definitions declare, which is what the laws test."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import sklearn.calibration
@@ -17,9 +18,7 @@ PAGE = (Path(__file__).parents[1] / "docs" / "reference.md").read_text()
 def rows():
     for name, case in {case.name: case for case in CASES}.items():
         required = {key: x for key, x in case.options.items() if key in ("beta", "n_features")}
-        metric = declaration_of(
-            lambda *data, f=getattr(am, name), options=required: f(*data, **options)
-        ).metric
+        metric = declaration_of(partial(getattr(am, name), **required)).metric
         definition, added = (
             metric.definition,
             not (hasattr(sklearn.metrics, name) or hasattr(sklearn.calibration, name)),

@@ -27,6 +27,12 @@ def test_update_is_pure(lib):
     assert_close(metrics.compute(state), before, 0)
 
 
+def test_overflow_is_an_error(lib):
+    metrics, y = am.MetricSet([am.median_absolute_error], capacity=3), lib.array([0.0, 1.0])
+    with pytest.raises(ValueError, match="capacity=3"):
+        metrics.compute(metrics.update(metrics.update(None, y, y), y, y))
+
+
 def test_no_rows():
     metrics = am.MetricSet([am.r2_score])
     assert metrics.merge(None, None) is None
@@ -174,11 +180,13 @@ def saved_sets():
 
 
 def test_every_file_of_format_1_opens_and_resumes(lib):
-    """The files and the values beside them are never written again."""
-    with np.load(SAVED / "format-1" / "expected.npz") as file:
+    """Each holds the first 50 of the rows beside it. These files are never written again."""
+    with np.load(SAVED / "format-1" / "rows.npz") as file:
         recorded = dict(file)
     sets = {name: metrics for name, metrics, _ in saved_sets()}
-    for path in sorted((SAVED / "format-1").glob("state-*.npz")):
+    paths = sorted((SAVED / "format-1").glob("state-*.npz"))
+    assert len(paths) == 18
+    for path in paths:
         kind = path.stem.removeprefix("state-")
         with np.load(path) as file:
             names = json.loads(file["header"].item())["set"]["metrics"]

@@ -1,8 +1,6 @@
 """The device, or mesh, that the caller has made current, which need not be that of the data."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -17,13 +15,8 @@ def on_the_datas_device(function: Callable[Arguments, Value]) -> Callable[Argume
 
     @wraps(function)
     def wrapped(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
-        with ExitStack() as stack:
-            if (x := next(_device_arrays([*args, *kwargs.values()]), None)) is not None:
-                backend, jax = backend_of({"data": x}), sys.modules.get("jax")
-                stack.enter_context(backend.active())
-                # Under jax.set_mesh, every operation would want all the devices of the mesh.
-                if jax and not backend.traced and not jax.sharding.get_abstract_mesh().empty:
-                    stack.enter_context(jax.set_mesh(None))
+        x = next(_device_arrays([*args, *kwargs.values()]), None)
+        with backend_of({"data": x}).active():
             return function(*args, **kwargs)
 
     return wrapped

@@ -285,6 +285,14 @@ class Backend:
             segments = xp.take(segments, order)
         return Sorted(xp.take(values, order), tuple(xp.take(x, order) for x in carried), segments)
 
+    def sort_rows(self, values: Array, carried: tuple[Array, ...], count: int) -> Sorted:
+        """A descending ``sort`` of ``count`` segments of equal length that lie end to end."""
+        segments = self.arange(values.shape[0]) // (values.shape[0] // count)
+        return self.sort(values, carried, segments, count, descending=True)
+
+    def extremes(self, x: Array) -> tuple[Array, Array]:
+        return self.xp.min(x), self.xp.max(x)
+
     def unsort(self, values: Array, origins: Array) -> Array:
         """The array that has ``values[i]`` at ``origins[i]``, for a permutation ``origins``."""
         return self.xp.take(values, self.xp.argsort(origins))

@@ -147,22 +147,33 @@ def appended(_: None, backend: Backend, buffer: Chunk, chunk: Chunk) -> Chunk:
     return result
 
 
-def contents(home: Backend, buffer: Chunk) -> Chunk:
-    """The rows in a buffer. Overflow raises, or under a trace makes the weights NaN."""
-    backend, buffer = working_copy(home, buffer)
-    xp, capacity = backend.xp, buffer["y_true"].shape[0]
-    chunk = {name: x for name, x in buffer.items() if name != FILLED}
-    if backend.traced:
-        used = backend.arange(capacity) < buffer[FILLED]
-        chunk[MASK] = chunk[MASK] & used[:, None] if MASK in chunk else used
-        chunk[_WEIGHT] = xp.where(buffer[FILLED] > capacity, xp.nan, chunk[_WEIGHT])
-        return chunk
-    filled = int(buffer[FILLED])
+def length(buffer: Chunk) -> int:
+    """How many rows a buffer holds. This waits for the device."""
+    filled, capacity = int(buffer[FILLED]), buffer["y_true"].shape[0]
     if filled > capacity:
         raise ValueError(
             f"the stream had more rows than its capacity={capacity:,}. Raise capacity=, or use "
             "bins= for a state of fixed size"
         )
-    chunk = {name: x[:filled, ...] for name, x in chunk.items()}
+    return filled
+
+
+def contents(home: Backend, buffer: Chunk, *, trim: bool) -> Chunk:
+    """The rows in a buffer. On a device, spare room is masked unless it must be trimmed away."""
+    backend, buffer = working_copy(home, buffer)
+    if backend.traced or not (backend.host or trim):
+        return backend.call(_masked, None, buffer)
+    filled = length(buffer)
+    chunk = {name: x[:filled, ...] for name, x in buffer.items() if name != FILLED}
     idle = [name for name in (_WEIGHT, MASK) if backend.host and np.all(chunk.get(name) == 1)]
     return {name: x for name, x in chunk.items() if name not in idle}
+
+
+def _masked(_: None, backend: Backend, buffer: Chunk) -> Chunk:
+    """Overflow makes the weights NaN, which no metric lets pass."""
+    chunk, weights = dict(buffer), buffer[_WEIGHT]
+    filled = backend.xp.astype(chunk.pop(FILLED), backend.index)
+    used, spoilt = backend.arange(weights.shape[0]) < filled, backend.scalar(np.nan, weights.dtype)
+    chunk[MASK] = chunk[MASK] & used[:, None] if MASK in chunk else used
+    chunk[_WEIGHT] = backend.xp.where(filled > weights.shape[0], spoilt, weights)
+    return chunk

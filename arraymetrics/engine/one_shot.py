@@ -43,21 +43,25 @@ def evaluate_batch(metrics: tuple[Metric, ...], batch: Batch, may_be_empty: bool
     return delivered(home, plan.on_host(totals, fault, may_be_empty=may_be_empty))
 
 
-def measured(metrics: tuple[Metric, ...], batch: Batch) -> tuple[Plan, Totals, int]:
+def measured(
+    metrics: tuple[Metric, ...], batch: Batch, also: tuple[Array, ...] = ()
+) -> tuple[Plan, Totals, int]:
     """The plan that fits concrete rows, their statistics, and the worst fault."""
     plan = plan_for(metrics, batch.layout)
     if plan is not None:
-        totals, fault = plan.totals_of(batch.backend, batch.arrays)
+        totals, fault = plan.totals_of(batch.backend, batch.arrays, also)
         if not (fault and _needs_discovery(plan, fault)):
             return plan, totals, fault
-    return _with_discovered_classes(metrics, batch)
+    return _with_discovered_classes(metrics, batch, also)
 
 
 def _needs_discovery(plan: Plan, fault: int) -> bool:
     return plan.rows.assumes_ids and cause_of(int(fault)) is Cause.UNKNOWN_LABEL
 
 
-def _with_discovered_classes(metrics: tuple[Metric, ...], batch: Batch) -> tuple[Plan, Totals, int]:
+def _with_discovered_classes(
+    metrics: tuple[Metric, ...], batch: Batch, also: tuple[Array, ...]
+) -> tuple[Plan, Totals, int]:
     arrays, layout, backend, _ = batch
     for classes, certain in guesses(backend, flattened(backend.xp, layout, arrays)):
         try:
@@ -67,7 +71,7 @@ def _with_discovered_classes(metrics: tuple[Metric, ...], batch: Batch) -> tuple
                 raise
             continue
         assert plan is not None
-        totals, fault = plan.totals_of(backend, arrays)
+        totals, fault = plan.totals_of(backend, arrays, also)
         if not (fault and _needs_discovery(plan, fault)):
             break
     assert plan is not None

@@ -91,6 +91,7 @@ class Packing:
         return [words[position] for position in range(len(words))]
 
     def on_host(self, packed: Array) -> list[Any]:
+        packed = packed.astype(np.float64, copy=False)
         totals = Totals(NUMPY, [x[0] + x[1] for x in self._words(NUMPY, packed)], False)
         totals.fractional = bool(self.plan.fractional_rows(totals).any())
         return self.plan.on_host(totals, self.plan.fault(totals), may_be_empty=True)

@@ -158,19 +158,26 @@ class Plan:
     def flat(self, values: list[Array], fault: Array) -> list[Array]:
         return [*(x[0] if isinstance(x, tuple) else x for x in values), fault]
 
-    def totals_of(self, backend: Backend, arrays: Mapping[str, Array]) -> tuple[Totals, int]:
-        """The statistics of concrete arrays, on the host, and the worst fault."""
+    def totals_of(
+        self, backend: Backend, arrays: Mapping[str, Array], also: tuple[Array, ...] = ()
+    ) -> tuple[Totals, int]:
+        """The statistics of concrete arrays, on the host, and the worst fault.
+
+        Arrays that are ``also`` wanted there share the transfer, and follow the statistics.
+        """
         if backend.host:
             values, fault, sample = self.reduce(backend, arrays)
-        elif self.returns_rows:
+            return Totals(
+                NUMPY, [*values, *also] if also else values, self.fractional, sample
+            ), fault
+        if self.returns_rows:
             arrays = {name: backend.on_one_device(x) for name, x in arrays.items()}
             values, fault, sample = self.reduce(backend, arrays)
-            *values, fault = backend.fetch(self.flat(values, fault))
+            on_device = self.flat(values, fault)
         else:
-            (*values, fault), sample = (
-                backend.fetch(backend.call(Plan.to_fetch, self, arrays)),
-                None,
-            )
+            on_device, sample = backend.call(Plan.to_fetch, self, arrays), None
+        values = backend.fetch([*on_device, *also])
+        fault = values.pop(len(on_device) - 1)
         return Totals(NUMPY, values, self.fractional, sample), fault
 
 

@@ -176,7 +176,7 @@ class Resampled:
         values = backend.fetch(backend.call(_statistics, self._plan, counts, self._prepared))
         before = [values[spread.slot.position] for spread in moments.spreads]
         real = np.dtype(f"float{backend.bits}").type
-        moments._correct(NUMPY, values, {n: np.float64(real(x)) for n, x in self._pivots.items()})
+        moments.correct(NUMPY, values, {n: np.float64(real(x)) for n, x in self._pivots.items()})
         for (slot, centres, _), about_pivot in zip(moments.spreads, before, strict=True):
             if centres[0] is centres[-1] and (about_pivot > 64 * values[slot.position]).any():
                 return None

@@ -17,7 +17,7 @@ from ..statistics import pairs
 from ..statistics.predictions import SOURCES
 from . import kept
 from .metric import Metric
-from .one_shot import delivered, evaluate_batch
+from .one_shot import delivered, evaluate_batch, measured
 from .packing import Packing, packing_of
 from .plan import check_traceable, plan_for
 
@@ -222,22 +222,41 @@ class Stream:
         key, packed, rows = self.opened(state)
         home = backend_of({"the state": packed})
         packing = self.packing(key, home)
-        if home.traced:
-            for metric in self._merged.values():
-                check_traceable(metric)
-            values = home.call(Packing.traced, packing, packed)
-        else:
-            values = delivered(home, packing.on_host(home.to_host(packed).astype(np.float64)))
-        if self._kept:
-            with home.active():
-                values += self._of_kept_rows(home, key, rows)
+        with home.active():
+            batch = self._kept_batch(home, key, rows) if self._kept else None
+            if home.traced:
+                values = self._traced(packing, packed, home, batch)
+            elif batch is None:
+                values = delivered(home, packing.on_host(home.to_host(packed)))
+            else:
+                values = delivered(home, self._with_kept_rows(packing, packed, batch, rows))
         results = dict(zip([*self._merged, *self._kept], values, strict=True))
         return {name: results[name] for name in self.metrics}
 
-    def _of_kept_rows(self, home: Backend, key: str, rows: tuple[kept.Chunk, ...]) -> list[Any]:
+    def _traced(
+        self, packing: Packing, packed: Array, home: Backend, batch: Batch | None
+    ) -> list[Any]:
+        for metric in self._merged.values():
+            check_traceable(metric)
+        values = home.call(Packing.traced, packing, packed)
+        return values + (evaluate_batch(tuple(self._kept.values()), batch, True) if batch else [])
+
+    def _with_kept_rows(
+        self, packing: Packing, packed: Array, batch: Batch, rows: tuple[kept.Chunk, ...]
+    ) -> list[Any]:
+        packed = batch.home.to_host(packed) if batch.backend.host else packed
+        plan, totals, fault = measured(tuple(self._kept.values()), batch, (packed,))
+        if fault and self.capacity:
+            kept.length(rows[0])  # Overflow shows as a fault, and has a better message.
+        return packing.on_host(totals.values[-1]) + plan.on_host(totals, fault, may_be_empty=True)
+
+    def _kept_batch(self, home: Backend, key: str, rows: tuple[kept.Chunk, ...]) -> Batch:
         chunk = None
-        if rows:
-            chunk = kept.contents(home, rows[0]) if self.capacity else kept.joined(home, rows)[1]
+        if rows and self.capacity:
+            trim = any(metric.definition.result == "per row" for metric in self._kept.values())
+            chunk = kept.contents(home, rows[0], trim=trim)
+        elif rows:
+            chunk = kept.joined(home, rows)[1]
         if chunk is None or not chunk["y_true"].shape[0]:
             columns = self._layout(key, home.bits).columns
             chunk = {name: np.zeros((1, *shape), dtype) for name, dtype, shape in columns}
@@ -245,7 +264,7 @@ class Stream:
             if key.endswith(",text"):
                 chunk["y_true"] = np.array([""])
         batch = read_batch({"y_true": chunk["y_true"], **chunk}, self.num_classes, self.num_groups)
-        return evaluate_batch(tuple(self._kept.values()), batch._replace(home=home), True)
+        return batch._replace(home=home)
 
 
 def _on(home: Backend, packed: Array) -> Array:

@@ -133,7 +133,7 @@ def _from_fixed_width(argument: str, x: Array) -> Array:
     """Looks each string up, by a hash, among those of a sample. Only the rest become objects."""
     strings = np.ascontiguousarray(x).ravel()
     unit = np.uint32 if x.dtype.kind == "U" else np.uint8
-    letters = strings.view(unit).reshape(len(strings), -1)
+    letters: Array = strings.view(unit).reshape(len(strings), -1)
     multipliers = np.random.default_rng(0).integers(0, 2**32, letters.shape[1], np.uint32)
     step = len(strings) // _SAMPLE | 1
     hashes, first = np.unique(np.einsum("ij,j->i", letters[::step], multipliers), return_index=True)

@@ -266,9 +266,10 @@ def _greater_label(sample: Sample, y: Term) -> Array:
     """The positive label; the lowest integer if there is a lone one that could be either."""
     xp, index = sample.backend.xp, sample.backend.index
     (x,) = sample.values(y)
-    bounds, keep = xp.iinfo(index), True if sample.keep is None else sample.keep
-    low, high = xp.min(xp.where(keep, x, bounds.max)), xp.max(xp.where(keep, x, bounds.min))
-    return xp.where(low == high, xp.where(xp.abs(low) <= 1, 1, bounds.min), high)
+    if sample.keep is not None:
+        x = xp.where(sample.keep, x, x[xp.argmax(sample.keep)])
+    low, high = sample.backend.extremes(x)
+    return xp.where(low == high, xp.where(xp.abs(low) <= 1, 1, xp.iinfo(index).min), high)
 
 
 def as_label(rows: Rows, column: Term, classes: Sequence[int]) -> Term:

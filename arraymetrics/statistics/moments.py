@@ -11,7 +11,6 @@ import numpy as np
 
 from .._typing import Array, Namespace
 from ..backends import Backend, symbolic
-from ..backends.numpy import FORMULA_NAMESPACE
 from ..backends.program import MASK, NEEDED, Program
 from ..backends.terms import REAL, Term
 from .rows import Rows, Slot
@@ -120,7 +119,7 @@ class Moments:
                 pivots = {name: np.float64(np.float32(x)) for name, x in pivots.items()}
             values, fault = run(backend, {**columns, **pivots})
             about_pivots = [values[spread.slot.position] for spread in self.spreads]
-            self._correct(backend, values, pivots)
+            self.correct(backend, values, pivots)
             for fine in self._settled(values, about_pivots, loss):
                 if not (fault or (fine.all() if fine.ndim else fine)):
                     break
@@ -151,7 +150,7 @@ class Moments:
         for _ in range(2 if on_trial else 0):
             values, pivots = self._retried(backend, columns, run, values, pivots)
         about_pivots = [values[spread.slot.position] for spread in self.spreads]
-        self._correct(backend, values, pivots)
+        self.correct(backend, values, pivots)
         self._drop_noise(backend.xp, values, about_pivots, backend.xp.finfo(backend.real).eps)
         return values, fault
 
@@ -165,7 +164,7 @@ class Moments:
     ) -> tuple[list[Array], dict[str, Array]]:
         """Values about better pivots, from a pass that is skipped if these were good enough."""
         xp, corrected = backend.xp, list(values)
-        self._correct(backend, corrected, pivots)
+        self.correct(backend, corrected, pivots)
         about_pivots = [values[spread.slot.position] for spread in self.spreads]
         settled = self._settled(corrected, about_pivots, _LOSS)
         needed = xp.any(xp.concat([xp.reshape(~fine, (-1,)) for fine in settled]))
@@ -197,8 +196,9 @@ class Moments:
             moved[centre.slot.name] = pivots[centre.slot.name] + _ratio(xp, total, weight)
         return moved
 
-    def _correct(self, backend: Backend, values: list[Array], pivots: Mapping[str, Array]) -> None:
-        xp, means, weights = FORMULA_NAMESPACE if backend.host else backend.xp, {}, {}
+    def correct(self, backend: Backend, values: list[Array], pivots: Mapping[str, Array]) -> None:
+        """Moves the spreads, in place, from the pivots to the means."""
+        xp, means, weights = backend.xp, {}, {}
         for slot, weight_slot, _ in self.centres:
             weight, pivot = values[weight_slot.position], pivots[slot.name]
             if backend.host:

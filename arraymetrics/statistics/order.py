@@ -37,11 +37,12 @@ def _quantile(backend: Backend, piece: Segmented, q: float) -> Array:
         low, high = xp.astype(low, backend.real), xp.astype(high, backend.real)
         return low / 2 + high / 2 if between else low
     weight = () if piece.weight is None else (piece.weight,)
-    x, weight, segments = backend.sort(x, weight, piece.segments, piece.number)
-    weights, before, after = weight[0] if weight else None, 0.0, 0.0
+    x, carried, segments = backend.sort(x, weight, piece.segments, piece.number)
+    weights: Array = carried[0] if carried else None
+    before = after = 0.0
     if segments is None and backend.host:
-        span, before, after = _around(backend, x, weight[0], q)
-        x, weights = x[span], weight[0][span]
+        span, before, after = _around(backend, x, weights, q)
+        x, weights = x[span], weights[span]
     runs = Runs(backend, x, segments, piece.number)
     x, below = xp.astype(runs.firsts(x), backend.real), before + runs.running(weights)[1]
     owners, none = runs.owners, backend.scalar(inf, backend.real)
@@ -114,7 +115,7 @@ def _cut_points(sample: Sample, x: Term, parts: int) -> Array:
     (piece,) = sample.pieces((x,), sample.rows.weight)
     ordered, runs, _, below = _sorted_runs(backend, piece)
     one_row = backend.scalar(1, backend.real)
-    if _is_weighted(backend, piece):
+    if piece.weight is not None and _is_weighted(backend, piece):
         one_row = xp.min(xp.where(piece.weight > 0, xp.minimum(piece.weight, one_row), one_row))
     places = xp.astype(backend.arange(parts)[1:], backend.real) * (below[-1] - one_row) / parts
     cuts = backend.lookup(runs.firsts(ordered.values), xp.searchsorted(below, places, side="right"))

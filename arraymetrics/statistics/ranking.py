@@ -80,10 +80,10 @@ class _Sort:
             score, *carried = (
                 piece.arrays if piece.weight is None else (*piece.arrays, piece.weight)
             )
-            ordered = backend.sort(
-                score, tuple(carried), piece.segments, piece.number, descending=True
-            )
-            return ordered, piece.number
+            moved, segments, count = tuple(carried), piece.segments, piece.number
+            if segments is not None and sample.rows.group is None:  # They are whole columns.
+                return backend.sort_rows(score, moved, count), count
+            return backend.sort(score, moved, segments, count, descending=True), count
 
         def weighed(piece: tuple[Sorted, int]) -> _Ordered:
             (scores, carried, segments), count = piece
@@ -186,11 +186,8 @@ def _mean_within_row(
 
 def sorted_within_rows(backend: Backend, score: Array, carried: tuple[Array, ...]) -> Sorted:
     """Flat arrays, in which each row is a segment, with its highest score first."""
-    xp, (rows, width) = backend.xp, score.shape
-    score, *flat = (xp.reshape(x, (-1,)) for x in (score, *carried))
-    return backend.sort(
-        score, tuple(flat), backend.arange(rows * width) // width, rows, descending=True
-    )
+    flat, *moved = (backend.xp.reshape(x, (-1,)) for x in (score, *carried))
+    return backend.sort_rows(flat, tuple(moved), score.shape[0])
 
 
 def _means(

@@ -53,11 +53,13 @@ def test_joining_kept_rows_uploads_nothing(lib):
 
 @each_case(is_fixed)
 def test_a_value_takes_one_readback(lib, case):
-    data, metrics = lib.arrays(with_weights(case, case.data(lib.float))), case.in_set()
-    state = metrics.update(None, **data)
-    with watched() as events:
+    data = lib.arrays(with_weights(case, case.data(lib.float)))
+    for metrics in (case.in_set(capacity=2 * ROWS), case.in_set()):
+        state = metrics.update(None, **data)
         metrics.compute(state)
-    assert events.count("wait") == 1 + case.metric.keeps_rows
+        with watched() as events:
+            metrics.compute(state)
+        assert events.count("wait") == 1
     if case.num_classes or case.argument != "y_pred" or case.metric.definition.reads == "values":
         metrics(**data)
         with watched() as events:

@@ -1,6 +1,7 @@
 """The JAX backend: traced under transformations, and otherwise compiled once per plan."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -52,6 +53,12 @@ class JaxBackend(Backend):
 
     def copy(self, x: Array) -> Array:
         return jnp.copy(x)
+
+    def active(self) -> AbstractContextManager[Any]:
+        # Under jax.set_mesh, every operation would want all the devices of the mesh.
+        if self.traced or jax.sharding.get_abstract_mesh().empty or _inside_a_trace():
+            return super().active()
+        return jax.set_mesh(None)
 
     def call(self, function: Callable[..., Value], plan: Any, *arrays: Any) -> Value:
         return _compiled(function, plan, self)(*arrays)
@@ -118,6 +125,15 @@ class JaxBackend(Backend):
     ) -> Sorted:
         return sorting.sort(values, carried, segments, descending)
 
+    def sort_rows(self, values: Array, carried: tuple[Array, ...], count: int) -> Sorted:
+        values, *moved = (x.reshape(count, -1) for x in (values, *carried))
+        ordered = sorting.sort(values, tuple(moved), None, True)
+        segments = self.arange(values.size) // values.shape[1]
+        return Sorted(ordered.values.ravel(), tuple(x.ravel() for x in ordered.carried), segments)
+
+    def extremes(self, x: Array) -> tuple[Array, Array]:
+        return reductions.extremes(x)
+
     def unsort(self, values: Array, origins: Array) -> Array:
         return jnp.zeros_like(values).at[origins].set(values, unique_indices=True)
 
@@ -158,6 +174,11 @@ def _compiled(function: Callable[..., Any], plan: Any, backend: Backend) -> Call
     return jax.jit(meshes.automatic(partial(function, plan, backend)))
 
 
+def _inside_a_trace() -> bool:
+    """Arrays that a traced function closes over are concrete; what it computes from them is not."""
+    return isinstance(jnp.zeros(()), jax.core.Tracer)
+
+
 def backend_of(arrays: Mapping[str, Array]) -> Backend:
     bits = 64 if jax.config.jax_enable_x64 else 32  # type: ignore[attr-defined]
     if any(isinstance(x, jax.core.Tracer) for x in arrays.values()):
@@ -168,8 +189,7 @@ def backend_of(arrays: Mapping[str, Array]) -> Backend:
     devices = {device for sharding in shardings for device in sharding.device_set}
     if len(devices) <= 1 and all(device.platform == "cpu" for device in devices):
         return _backend(bits, placement, False, True)
-    # Arrays that a traced function closes over are concrete, but what is computed from them is not.
-    traced = isinstance(jnp.zeros(()), jax.core.Tracer)
+    traced = _inside_a_trace()
     return _backend(bits, None if traced else placement, traced, False)
 
 

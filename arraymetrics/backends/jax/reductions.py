@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from ..._typing import Array
@@ -118,3 +119,14 @@ def _reduce_together(operands: list[Array], ops: Sequence[str]) -> list[Array]:
     whole = rows - rows % _STRIPS  # One result gets one thread, so reduce strips side by side.
     results = along(along([x[:whole].reshape(_STRIPS, -1) for x in operands], 1), 0)
     return step(results, along([x[whole:] for x in operands], 0)) if whole < rows else results
+
+
+def extremes(x: Array) -> tuple[Array, Array]:
+    """Of integers, as one variadic reduction: many times quicker on the CPU than two plain ones."""
+    if not _on_one_cpu(x):
+        return x.min(), x.max()
+    bounds = np.iinfo(x.dtype)
+    initial = x.dtype.type(bounds.max), x.dtype.type(bounds.min)
+    return lax.reduce(
+        (x, x), initial, lambda a, b: (lax.min(a[0], b[0]), lax.max(a[1], b[1])), (0,)
+    )

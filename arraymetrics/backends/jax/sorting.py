@@ -13,6 +13,7 @@ _FEW = 4096  # Up to here, packing saves less time than it takes to compile.
 def sort(
     values: Array, carried: tuple[Array, ...], segments: Array | None, descending: bool
 ) -> Sorted:
+    """Along the last axis."""
     values = lax.stop_gradient(values)
     values = values.astype(jnp.float32) if values.dtype.itemsize < 4 else values
     keys = _keys(values)
@@ -22,7 +23,7 @@ def sort(
     flags = 0 < len(carried) <= 3 and all(x.dtype == bool for x in carried)
     if segments is not None:
         segments, keys, *moved = lax.sort((segments, keys, *carried), is_stable=False, num_keys=2)
-    elif flags and values.dtype.kind == "f" and len(values) > _FEW:
+    elif flags and values.dtype.kind == "f" and values.size > _FEW:
         keys, *moved = _sort_with_flags(keys, carried)
     else:
         keys, *moved = _sort_together(keys, carried)

@@ -11,7 +11,7 @@ from ..portable import Backend, Columns, Item, Sorted, Value
 from ..program import Program
 from ..terms import Shape, Term
 from . import blocks, draws, operations, sorting
-from .namespace import FORMULA_NAMESPACE as FORMULA_NAMESPACE
+from .namespace import NAMESPACE
 from .threads import parallel_map, slices
 
 _BLOCK = 2**16
@@ -146,4 +146,4 @@ class NumPyBackend(Backend):
         return buffer
 
 
-NUMPY = NumPyBackend(FORMULA_NAMESPACE, "cpu")
+NUMPY = NumPyBackend(NAMESPACE, "cpu")

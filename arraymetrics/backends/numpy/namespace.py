@@ -14,8 +14,8 @@ def _where(condition: Any, x: Any, y: Any) -> Array:
     return np.where(condition, x, y)
 
 
-def _sum(x: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return np.add.reduce(x, axis, None, None, keepdims)
+def _sum(x: Array, axis: Any = None, *, keepdims: Any = False) -> Array:
+    return np.add.reduce(x, axis, keepdims=keepdims)
 
 
 def _cumulative_sum(x: Array, *, axis: int = 0, include_initial: bool = False) -> Array:
@@ -26,8 +26,8 @@ def _cumulative_sum(x: Array, *, axis: int = 0, include_initial: bool = False) -
     return sums
 
 
-FORMULA_NAMESPACE = SimpleNamespace(**vars(np))
-vars(FORMULA_NAMESPACE).update(
+NAMESPACE = SimpleNamespace(**vars(np))
+vars(NAMESPACE).update(
     where=_where,
     sum=_sum,
     cumulative_sum=_cumulative_sum,
