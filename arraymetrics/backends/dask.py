@@ -22,6 +22,11 @@ class DaskBackend(NumPyBackend):
 
     def asarray(self, x: Any, dtype: Any = None) -> Array:
         if hasattr(x, "to_dask_array"):
+            dtypes = x.dtypes if x.ndim == 2 else [x.dtype]
+            if all(t.kind in "biuf" for t in dtypes) and not all(
+                isinstance(t, np.dtype) for t in dtypes
+            ):
+                x = x.astype(np.float64)  # Nullable columns would become arrays of objects.
             return x.to_dask_array(lengths=True)
         if not isinstance(x, da.Array):
             return np.asarray(x, dtype)

@@ -129,6 +129,10 @@ class Backend:
         """``function`` folded over the leading axis of what ``gather_shards`` gave."""
         raise NotImplementedError
 
+    def placed_like(self, x: Array, other: Array) -> Array:
+        """A result of ``call``, divided between devices as another array of its shape is."""
+        return x
+
     def on_one_device(self, x: Array) -> Array:
         return x
 

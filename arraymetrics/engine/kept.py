@@ -1,7 +1,7 @@
 """The rows that a stream keeps for exact ranks and medians: in growing chunks, or in a buffer."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -95,7 +95,7 @@ def _concatenated(_: None, backend: Backend, chunks: Sequence[Chunk]) -> Chunk:
         width = max(tuple(chunk[name].shape[1:]) for chunk in chunks if name in chunk)
         parts = [_column(backend, chunk, name, width) for chunk in chunks]
         if not backend.host and len({x.dtype for x in parts}) > 1:
-            dtype = backend.real if any(_is_float(backend, x) for x in parts) else backend.index
+            dtype = _common_dtype(backend, parts)
             parts = [xp.astype(x, dtype) for x in parts]
         result[name] = xp.concat(parts)
     return result
@@ -108,17 +108,22 @@ def _column(backend: Backend, chunk: Chunk, name: str, width: tuple[int, ...]) -
     return backend.xp.broadcast_to(x, (chunk["y_true"].shape[0], *width))
 
 
-def _is_float(backend: Backend, x: Array) -> bool:
-    return "float" in backend.dtype_name(x)
+def _roomy(dtype: str, bits: int) -> str:
+    """The backend's widest dtype that holds every value of this one."""
+    return dtype if dtype == f"uint{bits}" else f"{'float' if 'float' in dtype else 'int'}{bits}"
+
+
+def _common_dtype(backend: Backend, arrays: Sequence[Array]) -> Any:
+    dtypes = {_roomy(backend.dtype_name(x), backend.bits) for x in arrays}
+    return getattr(backend.xp, dtypes.pop()) if len(dtypes) == 1 else backend.real
 
 
 def empty_buffer(home: Backend, batch: Batch, predictions: Sequence[str], capacity: int) -> Chunk:
     """Host arrays with room for weights and, if rows have several outputs, for masks of them."""
-    real, index = f"float{home.bits}", f"int{home.bits}"
-    buffer = {FILLED: np.zeros((), np.int32), _WEIGHT: np.zeros(capacity, real)}
+    buffer = {FILLED: np.zeros((), np.int32), _WEIGHT: np.zeros(capacity, f"float{home.bits}")}
     for name, dtype, width in batch.layout.columns:
         if name in ("y_true", *predictions, "groups"):
-            buffer[name] = np.zeros((capacity, *width), real if "float" in dtype else index)
+            buffer[name] = np.zeros((capacity, *width), _roomy(dtype, home.bits))
     if buffer["y_true"].ndim == 2:
         buffer[MASK] = np.zeros(buffer["y_true"].shape, bool)
     return buffer
@@ -141,8 +146,7 @@ def appended(_: None, backend: Backend, buffer: Chunk, chunk: Chunk) -> Chunk:
     for name, room in buffer.items():
         if name != FILLED:
             new = _column(backend, chunk, name, tuple(room.shape[1:]))
-            if _is_float(backend, new) and not _is_float(backend, room):
-                room = xp.astype(room, backend.real)
+            room = xp.astype(room, _common_dtype(backend, [room, new]), copy=False)
             result[name] = backend.append(room, filled, xp.astype(new, room.dtype), keep)
     return result
 

@@ -63,7 +63,8 @@ def _with_discovered_classes(
     metrics: tuple[Metric, ...], batch: Batch, also: tuple[Array, ...]
 ) -> tuple[Plan, Totals, int]:
     arrays, layout, backend, _ = batch
-    for classes, certain in guesses(backend, flattened(backend.xp, layout, arrays)):
+    columns = flattened(backend.xp, layout, arrays, in_blocks=backend is NUMPY)
+    for classes, certain in guesses(backend, columns):
         try:
             plan = plan_for(metrics, layout._replace(classes=classes))
         except ValueError:

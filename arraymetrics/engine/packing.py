@@ -13,7 +13,7 @@ import numpy as np
 
 from .._typing import Array
 from ..backends import NUMPY, Backend
-from ..inputs.layout import flattened
+from ..inputs.layout import CELLS, flattened
 from ..statistics import pairs
 from ..statistics.rows import Slot
 from ..statistics.totals import Totals
@@ -28,6 +28,7 @@ class Packing:
         self.slots = sorted(plan.rows.slots.values(), key=lambda s: (_KINDS.index(s.kind), s.name))
         self.contents = tuple((slot.name, slot.shape) for slot in self.slots)
         """Two packings with the same contents can take turns on one state."""
+        self.widths = {x.name: x.shape for x in plan.layout.columns if x.name != CELLS}
         edges = [0, *accumulate(prod(slot.shape) for slot in self.slots)]
         self._spans = {
             s.name: slice(a, b) for s, a, b in zip(self.slots, edges, edges[1:], strict=False)
@@ -43,13 +44,14 @@ class Packing:
         return backend.xp.reshape(packed[:, self._spans[slot.name]], (2, *slot.shape))
 
     def of_rows(self, backend: Backend, arrays: Mapping[str, Array]) -> Array:
-        return self._of_columns(backend, flattened(backend.xp, self.plan.layout, arrays))
+        columns = flattened(backend.xp, self.plan.layout, arrays, in_blocks=backend is NUMPY)
+        return self._of_columns(backend, columns)
 
     def merged(self, backend: Backend, a: Array, b: Array) -> Array:
         return backend.fused(Packing._merged, self, {}, a, b)
 
     def updated(self, backend: Backend, packed: Array, arrays: Mapping[str, Array]) -> Array:
-        columns = flattened(backend.xp, self.plan.layout, arrays)
+        columns = flattened(backend.xp, self.plan.layout, arrays, in_blocks=backend is NUMPY)
         return backend.fused(Packing._updated, self, columns, packed)
 
     def _updated(self, backend: Backend, columns: Mapping[str, Array], packed: Array) -> Array:

@@ -30,8 +30,16 @@ if TYPE_CHECKING:
 class Plan:
     def __init__(self, metrics: tuple[Metric, ...], layout: Layout) -> None:
         check_count("num_classes", layout.num_classes)
-        named = tuple(filter(None, (metric.named_options.get("labels") for metric in metrics)))
-        self.layout, self.rows = layout, Rows(layout, named)
+        # A label metric's labels= may be any choice of classes; as text, it can only mean columns.
+        text = layout.names is not None
+        options = [
+            {"labels": m.named_options.get("labels")}
+            if m.definition.reads == "labels"
+            else m.named_options
+            for m in metrics
+            if text or m.definition.reads != "labels"
+        ]
+        self.layout, self.rows = layout, Rows(layout, options)
         rows = self.rows
         for metric in metrics:
             _check_fit(metric, rows)
@@ -69,7 +77,8 @@ class Plan:
         self, backend: Backend, arrays: Mapping[str, Array]
     ) -> tuple[list[Array], Array, Sample | None]:
         """Every statistic's value, the worst fault or 0, and the rows if formulas need them."""
-        columns, sample = flattened(backend.xp, self.layout, arrays), None
+        in_blocks, sample = backend is NUMPY and not self._needs_sample, None
+        columns = flattened(backend.xp, self.layout, arrays, in_blocks=in_blocks)
         if self._needs_sample:
             sample = Sample(backend, columns, self.rows, tuple(arrays["y_true"].shape))
             columns = sample.columns
@@ -130,7 +139,8 @@ class Plan:
         xp = totals.xp
         for late_fault in self.rows.late_faults:
             fault = xp.maximum(fault, late_fault(totals))
-        live = (self.rows.total_weight(totals) > 0) & (fault == 0)
+        live = self.rows.total_weight(totals) > 0
+        spoilt = xp.where(fault == 0, 1.0, xp.nan)  # As a factor, it spoils the gradient too.
         most = xp.maximum(
             self.rows.count(totals), 0 if totals.fractional else self.rows.total_weight(totals)
         )
@@ -140,7 +150,9 @@ class Plan:
 
         def blanked(x: Array) -> Array:
             return (
-                xp.where(live, x.T, xp.nan) if x.dtype.kind == "f" else xp.where(exact, x.T, -1)
+                xp.where(live, x.T, xp.nan) * spoilt
+                if x.dtype.kind == "f"
+                else xp.where(exact, x.T, -1)
             ).T
 
         return [each_array(blanked, formula(totals)) for formula in self.formulas]
@@ -200,6 +212,11 @@ def _check_fit(metric: Metric, rows: Rows) -> None:
     name, sources = definition.name, SOURCES[definition.reads]
     if not any(map(rows.has, sources)):
         raise ValueError(f"{name} needs {definition.reads}: pass {'= or '.join(sources)}=")
+    for option, value in metric.named_options.items():
+        if definition.build.__annotations__.get(option) is bool and value not in (True, False):
+            raise ValueError(f"{option} must be True or False, not {value!r}")
+        if option == "labels" and not isinstance(value, tuple | None):
+            raise ValueError(f"labels must be a list of classes, not {value!r}")
     if rows.has(CELLS) and not definition.cellwise:
         raise ValueError(f"{name} scores whole rows, so mask needs one entry for each row")
     if definition.result != "fixed" and rows.lead:

@@ -53,7 +53,7 @@ class Stream:
     @cached_property
     def description(self) -> str:
         metrics = {
-            name: [metric.definition.name, _canonical(metric.named_options)]
+            str(name): [metric.definition.name, _canonical(metric.named_options)]
             for name, metric in self.metrics.items()
         }
         sizes = {
@@ -115,7 +115,11 @@ class Stream:
         return key, packed, tuple(state.rows)
 
     def _check_alike(self, key: str, packing: Packing) -> None:
-        if packing.contents != self.packing(key, NUMPY).contents:
+        own = self.packing(key, NUMPY)
+        resized = any(
+            own.widths.get(name, width) != width for name, width in packing.widths.items()
+        )
+        if resized or packing.contents != own.contents:
             before, now = (x.partition(",")[2] for x in (key, self._key(packing.plan.layout)))
             raise ValueError(
                 f"the state was made for rows of widths {before}, but these have {now} (0 is a "
@@ -169,7 +173,7 @@ class Stream:
         backend, home, packing = batch.backend, batch.home, self._packing_for(batch.layout)
         self._check_alike(key, packing)
         if 0 in batch.arrays["y_true"].shape:
-            return State({key: packed}, rows)
+            return State({key: backend_of({"state": packed}).copy(packed)}, rows)
         if backend is home:
             packed = home.call(Packing.updated, packing, _on(home, packed), batch.arrays)
         else:

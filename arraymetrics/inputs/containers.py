@@ -13,9 +13,9 @@ import numpy as np
 
 from .._typing import Array, ArrayLike
 from ..backends import NUMPY
+from .lazy import LARGE, SparseRows
 
 _SAMPLE = 4096
-_DENSE_ELEMENTS = 2**22
 
 
 class Coded(NamedTuple):
@@ -23,27 +23,6 @@ class Coded(NamedTuple):
 
     codes: Array
     names: Sequence[Any]
-
-
-class SparseRows:
-    """A large sparse matrix that is made dense one block of rows at a time."""
-
-    ndim = 2
-
-    def __init__(self, matrix: Any) -> None:
-        self._matrix, self.shape, self.dtype = matrix.tocsr(), matrix.shape, matrix.dtype
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, rows: Any) -> Array:
-        return self._matrix[rows].toarray()
-
-    def take(self, rows: Array, axis: int) -> "SparseRows":
-        return SparseRows(self._matrix[rows])
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        return self._matrix.toarray()
 
 
 def is_plain(dtype: np.dtype[Any]) -> bool:
@@ -63,8 +42,10 @@ def to_numpy(argument: str, x: ArrayLike) -> Array:
         return _decoded(argument, codes, names.tolist())
     if package == "polars":
         return _from_polars(argument, x)
+    if package == "pandas" and x.dtype.kind in "iu":
+        return _from_integers(argument, np.asarray(x))
     if hasattr(x, "tocsr"):
-        small = x.shape[0] * x.shape[-1] <= _DENSE_ELEMENTS or x.shape[1:] in ((), (1,))
+        small = x.shape[0] * x.shape[-1] <= LARGE or x.shape[1:] in ((), (1,))
         return x.toarray() if small else SparseRows(x)
     if isinstance(x, list | tuple):
         return _from_sequence(argument, x)
@@ -91,11 +72,22 @@ def _from_frame(argument: str, frame: Any, package: str) -> Array:
 def _from_polars(argument: str, series: Any) -> Array:
     polars = sys.modules["polars"]
     if series.dtype not in (polars.String, polars.Categorical, polars.Enum):
-        return _from_array(argument, series.to_numpy())
+        read = _from_integers if series.dtype.is_integer() else _from_array
+        return read(argument, series.to_numpy())
     if series.dtype != polars.Enum:
         series = series.cast(polars.Enum(series.unique().drop_nulls().cast(polars.String)))
     codes = series.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
     return Coded(codes, series.dtype.categories.to_list())
+
+
+def _from_integers(argument: str, x: Array) -> Array:
+    """Integers that have become floats if any was missing."""
+    if x.dtype.kind == "f" and np.fmax.reduce(np.abs(x), initial=0) >= 2**53:
+        raise ValueError(
+            f"{argument} has missing values beside integers too large for floats to hold exactly. "
+            "Fill in the missing ones, and leave them out with mask="
+        )
+    return _from_array(argument, x)
 
 
 def _from_sequence(argument: str, items: Sequence[Any]) -> Array:
@@ -180,4 +172,5 @@ def _decoded(argument: str, codes: Array, values: list[Any]) -> Array:
             return Coded(codes, names)
         if codes.min(initial=0) >= 0:
             return np.array(names, bool if set(map(type, names)) == {bool} else np.int64)[codes]
+        return _from_integers(argument, np.array([*names, np.nan], np.float64))[codes]
     return np.array([*names, np.nan], np.float64)[codes]

@@ -5,9 +5,12 @@ from functools import lru_cache
 from math import prod
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from .._typing import Array, Namespace
 from ..backends.program import MASK
 from ..backends.terms import Shape
+from .lazy import LARGE, SparseRows, rows_of
 
 SCORES = ("y_score", "y_proba", "logits")
 PREDICTIONS = ("y_pred", *SCORES)
@@ -104,18 +107,30 @@ def _mismatch(name: str, shape: Shape, truth: Shape) -> ValueError:
     return ValueError(f"{name} has shape {shape}, but y_true has shape {truth}. {cure}")
 
 
-def flattened(xp: Namespace, layout: Layout, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
-    """The arguments as columns with a single axis of rows."""
+def flattened(
+    xp: Namespace, layout: Layout, arrays: Mapping[str, Array], *, in_blocks: bool = False
+) -> Mapping[str, Array]:
+    """The arguments as columns with a single axis of rows.
+
+    If they will only be read ``in_blocks``, large host arrays are not copied.
+    """
     if layout.row_axes is None:
         return arrays
     rows = tuple(arrays["y_true"].shape[: layout.row_axes])
     columns = {}
     for name, _, trailing in layout.columns:
         x, wanted = arrays[MASK if name == CELLS else name], (prod(rows), *trailing)
+        if isinstance(x, SparseRows) and (x.shape != wanted or name == CELLS):
+            x = np.asarray(x)
         if prod(x.shape) != prod(wanted):
             leading = tuple(x.shape[: len(rows)])
             x = xp.broadcast_to(xp.reshape(x, leading + (1,) * (len(rows) - len(leading))), rows)
-        columns[name] = x if x.shape == wanted else xp.reshape(x, wanted)
+        if x.shape == wanted:
+            columns[name] = x
+        elif in_blocks and type(x) is np.ndarray and x.size > LARGE and name != CELLS:
+            columns[name] = rows_of(x, len(rows), wanted)
+        else:
+            columns[name] = xp.reshape(x, wanted)
     if CELLS in columns:
         columns[MASK] = xp.any(xp.astype(columns[CELLS], xp.bool), axis=-1)
     return columns

@@ -31,6 +31,11 @@ def share_names(arrays: dict[str, Array]) -> tuple[Any, ...] | None:
         found = " and ".join(f"{name} holds {example!r}" for name, example in kinds.values())
         raise ValueError(f"the labels mix text and numbers: {found}. Convert them to one type")
     names = tuple(sorted({label for x in columns.values() for label in x.names}))
+    if names and all(
+        isinstance(label, int | float) and -(2**53) < label < 2**53 for label in names
+    ):
+        arrays.update((name, _recoded(x, x.names)) for name, x in columns.items())
+        return None  # Only the padding was text.
     position = {label: code for code, label in enumerate(names)}
     for name, x in columns.items():
         arrays[name] = _recoded(x, [position[label] for label in x.names])
@@ -47,8 +52,8 @@ def share_names_lazily(backend: Any, arrays: dict[str, Array]) -> tuple[Any, ...
         if not isinstance(x, Coded):
             seen = list(backend.reduce_chunks(_names_in, _union, {name: x}))
             found[name] = Coded(np.arange(len(seen)), seen)
-    names = share_names(found)
-    assert names is not None
+    if (names := share_names(found)) is None:
+        return None
     position = {label: code for code, label in enumerate(names)}
     for name, x in labels.items():
         recode = partial(_positions, name, position)

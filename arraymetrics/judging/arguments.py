@@ -14,9 +14,10 @@ from ..engine.metric import Metric, declaration_of
 from ..engine.metric_set import MetricSet
 from ..engine.resampled import rows_at
 from ..inputs.batch import Batch, moved, read_batch
-from ..inputs.containers import Coded, SparseRows, to_numpy
+from ..inputs.containers import Coded, to_numpy
 from ..inputs.faults import Cause, error_for
 from ..inputs.layout import PREDICTIONS, Column, flattened
+from ..inputs.lazy import SparseRows
 from ..metrics.thresholds import is_ours
 from ..statistics.predictions import SOURCES
 

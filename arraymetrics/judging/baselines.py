@@ -188,6 +188,25 @@ class References:
         # The second round makes the mean of a constant that very constant.
         return xp.asarray((rough := mean(y)) + mean(y - rough))
 
+    def positive_is_lesser(self, metric: Metric) -> bool:
+        """Whether the metric takes a single score to be for the lesser of two classes."""
+        names, lesser = self._test.layout.names, self._classes(metric)[0]
+        spelt = names[lesser] if names and lesser < len(names) else lesser
+        return metric.named_options.get("pos_label") == spelt
+
+    def check_columns(self, metric: Metric) -> None:
+        """Alone, a split that lacks a class may take its labels for column numbers."""
+        classes, y = self._classes(metric), self._test.arrays["y_true"]
+        found = self._backend.distinct(y, None)
+        looks_like_ids = self._test.layout.names is None and 0 <= found[0] <= found[-1] < len(
+            classes
+        )
+        if looks_like_ids and classes != list(range(len(classes))):
+            raise ValueError(
+                f"y_true has only {found.tolist()} of the classes {classes}, which could be "
+                "taken for column numbers. Encode the classes from 0, or give the metrics labels="
+            )
+
     def _classes(self, metric: Metric) -> list[int]:
         layout, named = self._test.layout, metric.named_options.get("labels")
         if named and metric.definition.reads != "labels":

@@ -106,7 +106,9 @@ def _read(given: dict[str, ArrayLike], loss: str) -> tuple[Backend, Backend, dic
         raise ValueError(f"y_true holds labels, such as {text[0]!r}; pass loss='zero_one'")
     arrays.update(zip(labels, codes, strict=True))
     if not backend.host:
-        arrays = {name: moved(name, x, backend) for name, x in arrays.items()}
+        arrays = {
+            name: backend.on_one_device(moved(name, x, backend)) for name, x in arrays.items()
+        }
     if arrays["predictions"].ndim < 2 or arrays["predictions"].shape[0] < 2:
         raise ValueError(
             f"predictions has shape {tuple(arrays['predictions'].shape)}, but must be (models, "

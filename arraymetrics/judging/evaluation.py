@@ -119,6 +119,10 @@ def _usual_metrics(task: Task | None, batches: Mapping[str, Batch]) -> dict[str,
     given = set.intersection(*(set(batch.arrays) for batch in batches.values()))
     has = {reads for reads, sources in SOURCES.items() if given.intersection(sources)}
     multilabel = batches["test"].arrays["y_true"].ndim == 2
+    if multilabel and task in ("binary", "multiclass"):
+        raise ValueError(
+            f"y_true is two-dimensional, but task={task!r}; if it is one-hot, pass its argmax"
+        )
     # The macro average needs no positive class, so it suits any labels and any number of them.
     macro_f1 = partial(f1_score, average="macro")
     labels: dict[str, Function] = {"accuracy": accuracy_score, "macro_f1": macro_f1}
@@ -176,8 +180,21 @@ class _Inquiry:
         ]
         self._references = {
             split: References(batches["train"], batches[split], ("train", "test"), *widths[:1])
-            for split in ("train", "test")
+            for split in batches
         }
+        readers = [x for x in self._declared.values() if x.definition.reads != "values"]
+        named = any(
+            x.named_options.get("labels") for x in readers if x.definition.reads != "labels"
+        )
+        for split, batch in batches.items():
+            if (
+                readers
+                and not named
+                and batch.arrays.keys() & set(SCORES)
+                and batch.arrays["y_true"].ndim == 1
+            ):
+                with within(split):
+                    self._references[split].check_columns(readers[0])
 
     def _scorer(self, name: str, batch: Batch) -> Scorer:
         return scorer(self._metrics, name, batch, quiet=True)
@@ -262,6 +279,12 @@ class _Inquiry:
         source = next(name for name in sources if name in batch.arrays)
         constant = self._references["train"].constant(metric).arrays[sources[0]]
         x = batch.backend.xp.astype(batch.arrays[source], batch.backend.real)
+        if (
+            x.ndim == 1
+            and source != "y_pred"
+            and self._references["train"].positive_is_lesser(metric)
+        ):
+            constant = batch.backend.xp.flip(constant, axis=1)
         doubled = {source: _twice_as_far(batch.backend.xp, source, x, constant)}
         try:
             bolder = self._scorer(self.first, with_predictions(batch, **doubled))

@@ -57,7 +57,7 @@ def project_l1_ball(params: Any, radius: Any = 1.0) -> Any:
     with np.errstate(all="ignore"):
         projected, total = backend.call(_projected, None, leaves, settings["radius"])
     _require_finite(backend, total)
-    results = iter(projected)
+    results = map(backend.placed_like, projected, leaves)
 
     def replaced(leaf: Any) -> Any:
         x = next(results)

@@ -59,6 +59,11 @@ def best_threshold(
     costs = _costs(metric, fp_cost, fn_cost)
     if metric is None and (min_precision is None) != (min_recall is None):
         metric = recall_score if min_recall is None else precision_score
+    if (
+        pos_label is not None
+        and _objective(metric or f1_score).named_options.get("pos_label") == pos_label
+    ):
+        metric = partial(metric or f1_score, pos_label=1)  # Which is how it will see that class.
     objective = _objective(metric or f1_score)
     data = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
     batch, _ = kept_rows(data, None)

@@ -231,9 +231,7 @@ def _averaged(
     if rows.shape:
         score, positive = predictions.scores(rows), indicator(rows, "y_true")
     elif multiclass:
-        as_probabilities = bins is not None and source == "logits"  # Which the bins suit better.
-        score = predictions.softmax(rows) if as_probabilities else predictions.class_scores(rows)
-        positive = _one_against_rest(rows, labels)[1]
+        score, (column, positive) = predictions.class_scores(rows), _one_against_rest(rows, labels)
     else:
         score, positive = predictions.binary_problem(rows, pos_label, labels)
     if score.shape and average == "samples":
@@ -252,14 +250,15 @@ def _averaged(
     if pooled or not score.shape or average is None:
         return by_column
 
+    seen = None
+    if multiclass and labels is None:
+        seen = rows.histogram("rows of each class", column, score.shape, weighted=False)
+
     def formula(totals: Totals) -> Array:
         xp, positives = totals.xp, ranked.positives(totals)
         # A class that never occurs stays out of the mean, unless labels= has asked for it.
-        counted = (
-            positives > 0
-            if average == "weighted" or (multiclass and labels is None)
-            else positives >= 0
-        )
+        counted = (positives + ranked.negatives(totals) if seen is None else seen(totals)) > 0
+        counted = positives > 0 if average == "weighted" else counted
         weights = positives if average == "weighted" else counted
         areas = xp.where(counted, by_column(totals, counted), 0.0)
         return totals.divide(xp.sum(areas * weights, -1), xp.sum(weights, -1), 0.0)

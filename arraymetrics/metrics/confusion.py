@@ -1,6 +1,6 @@
 """Counts of right and wrong predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import inf, isnan
 from typing import Any, Literal
 
@@ -57,15 +57,12 @@ def _confusion_counts(
     if average == "auto" and labels is None and not rows.shape:
         classes = label_pairs(rows)[2] or discovered(rows, predicted=True, assume_ids=True) or ()
         average = "binary" if (rows.layout.num_classes or len(classes)) <= 2 else None
-    counts = (
-        binary_counts(rows, pos_label)
-        if average == "binary"
-        else CountsByClass(rows, labels, negatives=True)
-    )
-    if average == "micro":
-        return lambda totals: ConfusionCounts(
-            *(totals.xp.sum(x, -1) for x in counts(totals, exact=True))
-        )
+    counts: Callable[..., ConfusionCounts]
+    if average == "binary":
+        counts = binary_counts(rows, pos_label)
+    else:
+        by_class = CountsByClass(rows, labels, negatives=True)
+        counts = by_class.pooled() if average == "micro" else by_class
     return lambda totals: counts(totals, exact=True)
 
 
@@ -99,6 +96,7 @@ def _confusion_matrix(rows: Rows, labels: ArrayLike | None, normalize: str | Non
     options.one_of("normalize", normalize, (None, *axes))
     counts = ClassCounts(rows, labels)
     table, size = counts.matrix(), len(counts.classes)
+    seen = counts.matrix(weighted=False) if labels and rows.layout.mode == "eager" else None
 
     def formula(totals: Totals) -> Array:
         totals.warn(
@@ -106,11 +104,7 @@ def _confusion_matrix(rows: Rows, labels: ArrayLike | None, normalize: str | Non
             "Only one class occurs; name the others with labels=.",
             UserWarning,
         )
-        if (
-            labels is not None
-            and rows.layout.mode == "eager"
-            and not table(totals)[..., :size, :].any()
-        ):
+        if seen is not None and not seen(totals)[..., :size, :].any():
             raise ValueError("none of labels occurs in y_true; check their spelling and type")
         if normalize is None:
             return table.counts(totals)[..., :size, :size]

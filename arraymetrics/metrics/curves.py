@@ -11,6 +11,7 @@ import numpy as np
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
+from ..backends.program import MASK
 from ..engine.metric import metric
 from ..inputs.batch import Batch, read_batch
 from ..statistics import predictions
@@ -249,10 +250,11 @@ def auc(x: ArrayLike, y: ArrayLike) -> Result:
 def _area(batch: Batch) -> Result:
     arrays, layout, backend, home = batch
     xp = backend.xp
-    x, y = (
-        xp.astype(xp.reshape(array, (-1,)), backend.real, copy=False) for array in arrays.values()
-    )
-    if layout.names is not None or x.shape[0] != arrays["y_true"].shape[0] or x.shape[0] < 2:
+    x, y = (xp.reshape(arrays[name], (-1,)) for name in ("y_true", "y_pred"))
+    flat = x.shape[0] == arrays["y_true"].shape[0]
+    if flat and MASK in arrays:  # Of a masked array.
+        x, y = (array[xp.reshape(arrays[MASK], (-1,))] for array in (x, y))
+    if layout.names is not None or not flat or x.shape[0] < 2:
         raise ValueError("x and y must be one-dimensional, numeric, and have at least two points")
     with np.errstate(all="ignore"):
         spans = [slice(span.start, span.stop + 1) for span in backend.blocks(x.shape[0] - 1)]
@@ -269,6 +271,10 @@ def _area(batch: Batch) -> Result:
 
 
 def _trapezoids(backend: Backend, x: Array, y: Array) -> tuple[Array, Array, Array]:
-    xp, widths = backend.xp, x[1:] - x[:-1]
+    xp, y = backend.xp, backend.xp.astype(y, backend.real, copy=False)
+    x = xp.astype(
+        x, backend.real if "float" in backend.dtype_name(x) else backend.index, copy=False
+    )
+    widths = xp.astype(x[1:] - x[:-1], backend.real, copy=False)  # Integers are subtracted exactly.
     rises, falls = (xp.astype(xp.any(flags), backend.real) for flags in (widths > 0, widths < 0))
     return backend.total(widths * (y[1:] + y[:-1]), axis=0) / 2, rises, falls

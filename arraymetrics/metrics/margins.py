@@ -81,7 +81,7 @@ def top_k_accuracy_score(
 def _top_k_accuracy_score(rows: Rows, k: int, normalize: bool, labels: ArrayLike | None) -> Formula:
     options.integer("k", k, 1)
     _one_class_per_row(rows)
-    source, score = predictions.source_of(rows, "scores"), predictions.scores(rows)
+    source, score = predictions.source_of(rows, "scores"), predictions.comparable_scores(rows)
     name, (classes,) = f"top {k} hits for {spelling_of_problem(labels, None)}", score.shape or (2,)
     if score.shape:
         column = true_column(rows, source, labels)

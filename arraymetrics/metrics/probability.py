@@ -32,6 +32,7 @@ class _Problem:
         self.shape = rows.column(self.source).shape
         self.name = spelling_of_problem(labels, None if self.shape else pos_label)
         if rows.shape:
+            predictions.read_indicator_scores_as(rows, "one-hot")
             self.truth = indicator(rows, "y_true")
             if self.source == "logits":
                 rows.require(xp.sum(self.truth, axis=-1) == 1, "y_true", Cause.NOT_ONE_HOT)
@@ -94,6 +95,8 @@ def _log_loss(rows: Rows, normalize: bool, labels: ArrayLike | None) -> Formula:
     loss = (
         _loss_of_logits(problem) if problem.source == "logits" else _loss_of_probabilities(problem)
     )
+    if problem.source == "logits" and rows.weight is not None:
+        loss = xp.where(rows.weight > 0, loss, 0.0)  # No weight cancels an infinite loss.
     total = problem.total("log loss", loss)
     return (lambda totals: total(totals) / rows.total_weight(totals)) if normalize else total
 
@@ -148,6 +151,7 @@ def perplexity(
 
 @metric(reads="probabilities", best="lowest")
 def _perplexity(rows: Rows, labels: ArrayLike | None) -> Formula:
+    rows.widen()  # The loss's absolute error becomes a relative one.
     loss = _log_loss.build(rows, True, labels)
     return lambda totals: totals.xp.exp(loss(totals))
 

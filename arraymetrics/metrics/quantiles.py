@@ -9,7 +9,15 @@ from ..statistics.rows import Rows
 from ..statistics.sample import value_of
 from ..statistics.totals import Formula, Totals
 from . import options
-from .targets import Multioutput, averaged, error, explained, output_average, unless_single_row
+from .targets import (
+    Multioutput,
+    averaged,
+    error,
+    explained,
+    output_average,
+    unless_single_row,
+    words,
+)
 
 
 def median_absolute_error(
@@ -102,10 +110,12 @@ def d2_absolute_error_score(
 @metric(reads="values", best="highest", cellwise=True, keeps_rows=True)
 def _d2_pinball_score(rows: Rows, alpha: float, multioutput: Multioutput) -> Formula:
     loss = _pinball(rows, "errors", error(rows), alpha)
-    constant = rows.of_own_group(quantile(rows, rows.exact("y_true"), alpha))
-    null_loss = _pinball(
-        rows, f"deviations from the {alpha} quantile", rows.real("y_true") - constant, alpha
-    )
+    y, low_bits = words(rows, "y_true")
+    deviation = y - rows.of_own_group(quantile(rows, rows.exact("y_true"), alpha))
+    if low_bits is not None:  # That quantile was rounded to a float; find what is left of it.
+        deviation = deviation + low_bits
+        deviation = deviation - rows.of_own_group(quantile(rows, deviation, alpha))
+    null_loss = _pinball(rows, f"deviations from the {alpha} quantile", deviation, alpha)
     average = output_average(rows, multioutput)
 
     def formula(totals: Totals) -> Array:

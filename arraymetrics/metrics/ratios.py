@@ -122,14 +122,13 @@ def averaged_ratio(
 def _over_classes(
     by_class: CountsByClass, average: Average, divide: Callable[..., Array], skips_undefined: bool
 ) -> Formula:
-    occurring = None if average == "micro" else by_class.occurring()
+    if average == "micro":
+        pooled = by_class.pooled()
+        return lambda totals: divide(totals, pooled(totals))
+    occurring = by_class.occurring()
 
     def formula(totals: Totals) -> Array:
         xp, counts = totals.xp, by_class(totals)
-        if average == "micro":
-            return divide(
-                totals, ConfusionCounts(*[x if x is None else xp.sum(x, -1) for x in counts])
-            )
         counted: Array = True if occurring is None else occurring(totals)
         scores = divide(totals, counts, counted)
         if average is None:

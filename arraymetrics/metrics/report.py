@@ -41,7 +41,9 @@ def classification_report(
     weighted avg       0.83      0.67      0.67         3
     <BLANKLINE>
     """
-    spelt = None if labels is None else tuple(map(str, _listed(labels)))
+    spelt, target_names = (
+        None if x is None else tuple(map(str, _listed(x))) for x in (labels, target_names)
+    )
     return _classification_report(
         labels, spelt, target_names, digits, output_dict, zero_division
     ).score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)

@@ -7,7 +7,7 @@ import numpy as np
 from .._typing import Array, ArrayLike, Namespace, Result
 from ..backends import Backend
 from ..backends import symbolic as xp
-from ..backends.terms import REAL, Term
+from ..backends.terms import Term
 from ..engine.metric import metric
 from ..inputs.faults import Cause
 from ..statistics import predictions
@@ -43,9 +43,11 @@ def coverage_error(
 
 @metric(reads="scores", best="lowest")
 def _coverage_error(rows: Rows) -> Formula:
-    score, relevant = _scores(rows).astype(REAL), indicator(rows, "y_true")
-    lowest = xp.min(xp.where(relevant, score, inf), axis=-1)
-    return rows.mean("coverage", xp.sum(score >= lowest[..., None], axis=-1))
+    _scores(rows)
+    score, relevant = predictions.comparable_scores(rows), indicator(rows, "y_true")
+    lowest = xp.min(xp.where(relevant, score, xp.max(score, axis=-1)[..., None]), axis=-1)
+    depth = xp.sum(score >= lowest[..., None], axis=-1)
+    return rows.mean("coverage", depth * xp.any(relevant, axis=-1))
 
 
 def label_ranking_loss(

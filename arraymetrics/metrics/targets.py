@@ -14,7 +14,7 @@ from . import options
 Multioutput: TypeAlias = Literal["raw_values", "uniform_average", "variance_weighted"] | ArrayLike
 
 
-def _words(rows: Rows, name: str) -> tuple[Term, Term | None]:
+def words(rows: Rows, name: str) -> tuple[Term, Term | None]:
     """An argument as a float, and what is left of an integer that is too long for one."""
     x, bits = rows.real(name), rows.layout.bits
     if not rows.columns[name].dtype.endswith(f"int{bits}"):
@@ -25,14 +25,14 @@ def _words(rows: Rows, name: str) -> tuple[Term, Term | None]:
 
 def error(rows: Rows) -> Term:
     """Truth minus prediction."""
-    (y, y_low), (p, p_low) = _words(rows, "y_true"), _words(rows, "y_pred")
+    (y, y_low), (p, p_low) = words(rows, "y_true"), words(rows, "y_pred")
     if y_low is None and p_low is None:
         return y - p
     return (y - p) + ((0.0 if y_low is None else y_low) - (0.0 if p_low is None else p_low))
 
 
 def mean_of(rows: Rows, name: str) -> Centre:
-    return centre(rows, name, *_words(rows, name))
+    return centre(rows, name, *words(rows, name))
 
 
 def single_output(rows: Rows, metric: str) -> None:
@@ -107,6 +107,9 @@ def explained(
     totals: Totals, unexplained: Array, spread: Array, force_finite: bool = True
 ) -> Array:
     """The share of a spread that is explained. Of none: 1 for a perfect fit, otherwise 0."""
+    one = 1 + (
+        spread - spread
+    )  # NaN if the spread has overflowed, which would leave a plausible 1.
     if not force_finite:
-        return 1 - unexplained / spread
-    return 1 - totals.divide(unexplained, spread, unexplained != 0)
+        return one - unexplained / spread
+    return one - totals.divide(unexplained, spread, unexplained != 0)

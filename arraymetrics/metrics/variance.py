@@ -1,5 +1,6 @@
 """Scores that compare the errors, or the predictions, with the variance of the truth."""
 
+from math import inf, nan
 from typing import Any
 
 from .._typing import Array, ArrayLike, Namespace, Result
@@ -187,6 +188,7 @@ def _correlation(rows: Rows, y: Centre, p: Centre, multioutput: Multioutput) -> 
     def formula(totals: Totals) -> Array:
         xp, scale = totals.xp, yy(totals) ** 0.5 * pp(totals) ** 0.5
         totals.warn(scale == 0, "The correlation with a constant is undefined, so it is NaN.")
-        return xp.maximum(xp.minimum(totals.divide(yp(totals), scale, float("nan")), 1.0), -1.0)
+        value = xp.where((scale > 0) & (scale < inf), totals.divide(yp(totals), scale, nan), nan)
+        return xp.maximum(xp.minimum(value, 1.0), -1.0)
 
     return averaged(rows, multioutput, formula)

@@ -159,6 +159,10 @@ class CountsByClass:
     def __init__(self, rows: Rows, labels: Sequence[Any] | None, *, negatives: bool) -> None:
         self._chosen: slice | list[int] | None = None
         self._source: ClassCounts | None = None
+        self._negatives = negatives
+        self._maskable = bool(rows.shape) and (
+            rows.cells is not None or rows.layout.mode == "stream"
+        )
         self.unchosen: Callable[..., ConfusionCounts]
         """Reads the counts before any are chosen."""
         if rows.shape:
@@ -180,7 +184,21 @@ class CountsByClass:
 
     def occurring(self) -> Callable[[Totals], Array] | None:
         """Reads which classes belong in an average. None if all do."""
+        if self._maskable:
+            return lambda totals: sum(self(totals)) > 0
         return None if self._source is None else self._source.occurring()
+
+    def pooled(self) -> Callable[..., ConfusionCounts]:
+        """Reads the counts added up over the classes. An absent one adds no true negatives."""
+        occurring = self.occurring() if self._negatives else None
+
+        def read(totals: Totals, *, exact: bool = False) -> ConfusionCounts:
+            counts = self(totals, exact=exact)
+            if occurring is not None:
+                counts = counts._replace(tn=counts.tn * occurring(totals))
+            return ConfusionCounts(*[x if x is None else totals.xp.sum(x, -1) for x in counts])
+
+        return read
 
 
 def _columns(rows: Rows, labels: Sequence[Any]) -> tuple[int, ...]:

@@ -111,6 +111,10 @@ def position_among(rows: Rows, x: Term, classes: Sequence[int], argument: str | 
     count, reach = len(classes), 2 ** (rows.layout.bits - 1)
     # Unsigned labels wrap when they are cast to an index; so must the table.
     table = {(label + reach) % (2 * reach) - reach: at for at, label in enumerate(classes)}
+    if len(table) < count:
+        raise ValueError(
+            "the labels span more than the backend's integers; encode them as small ids"
+        )
     low, high = min(table), max(table)
     in_order = list(classes) == list(range(low, low + count))
     if argument is not None and in_order:
@@ -140,7 +144,8 @@ def column_classes(rows: Rows, source: str, labels: Sequence[Any] | None) -> tup
         option = f"labels has {len(labels)}" if labels is not None else f"num_classes is {declared}"
         raise ValueError(f"{source} has scores for {count} classes, but {option}")
     if labels is None and declared is None:
-        labels = next((named for named in rows.named_classes if len(named) == count), None)
+        named = (options.get("labels") or () for options in rows.score_options)
+        labels = next((x for x in named if len(x) == count), None)
     if labels is not None:
         return codes(rows, sorted(labels))
     found = discovered(rows, predicted=False, assume_ids=True)

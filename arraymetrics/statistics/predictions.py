@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from math import inf
 from typing import Any
 
+import numpy as np
+
 from ..backends import symbolic as xp
-from ..backends.terms import Term
+from ..backends.terms import INDEX, REAL, Term
 from ..inputs.faults import Cause
 from .labels import (
     GREATER,
@@ -82,13 +84,9 @@ def probabilities(rows: Rows) -> Term:
     if source_of(rows, "probabilities") == "y_proba":
         return given_probabilities(rows)
     z = logits(rows)
-    return (
-        xp.exp(xp.minimum(z, 0.0)) / (1.0 + xp.exp(minus_abs(z))) if not z.shape else softmax(rows)
-    )
-
-
-def softmax(rows: Rows) -> Term:
-    odds = xp.exp(shifted(logits(rows)))
+    if not z.shape:
+        return xp.exp(xp.minimum(z, 0.0)) / (1.0 + xp.exp(minus_abs(z)))
+    odds = xp.exp(shifted(z))
     return odds / xp.sum(odds, axis=-1)[..., None]
 
 
@@ -140,13 +138,35 @@ def binary_problem(rows: Rows, pos_label: Any, labels: Sequence[Any] | None) -> 
 
 
 def class_scores(rows: Rows) -> Term:
-    """Scores that can be compared between rows: for logits, the log-probability of each class."""
+    """Scores that can be compared between rows: for logits, each class's log-odds.
+
+    Unlike probabilities, those neither round to 1 nor vanish in confident rows.
+    """
     if source_of(rows, "scores") != "logits" or rows.shape:
         return scores(rows)
     z = logits(rows)
     top = xp.argmax(z, axis=-1)
-    rest = xp.sum(xp.replace(xp.exp(shifted(z)), top, 0.0), axis=-1)
-    return shifted(z) - xp.log1p(rest)[..., None]  # log1p keeps confident rows apart.
+    others = xp.replace(z, top, -inf)
+    second = xp.maximum(xp.max(others, axis=-1), -1e37)
+    odds = xp.exp(others - second[..., None])
+    total, lead = xp.sum(odds, axis=-1), xp.max(z, axis=-1) - second
+    of_others = shifted(z) - xp.log1p((total[..., None] - odds) * xp.exp(-lead)[..., None])
+    is_top = rows.graph.constant(np.arange(z.shape[0])) == top[..., None]
+    return xp.where(is_top, (lead - xp.log(total))[..., None], of_others)
+
+
+def comparable_scores(rows: Rows) -> Term:
+    """The scores as signed integers, or else as floats."""
+    x = scores(rows)
+    return x.astype(INDEX if "int" in x.dtype and x.dtype != f"uint{rows.layout.bits}" else REAL)
+
+
+def read_indicator_scores_as(rows: Rows, meaning: str) -> None:
+    if rows.once("the meaning of two-dimensional y_true", lambda: meaning) != meaning:
+        raise ValueError(
+            "y_true is two-dimensional, which label metrics read as multilabel, but probability "
+            "metrics as one-hot. Pass its argmax, or pass the predicted labels as y_pred"
+        )
 
 
 def predicted_labels(rows: Rows) -> tuple[Term, tuple[int, ...] | None]:
@@ -156,6 +176,13 @@ def predicted_labels(rows: Rows) -> tuple[Term, tuple[int, ...] | None]:
         return indicator(rows, source) if rows.shape else truth(rows, source), None
     x, threshold = (logits(rows), 0.0) if source == "logits" else (given_probabilities(rows), 0.5)
     if rows.shape:
+        read_indicator_scores_as(rows, "multilabel")
         return rows.in_cells(x > threshold, False), None
     classes = column_classes(rows, source, None)
+    for pos_label in (options.get("pos_label") for options in rows.score_options):
+        if not x.shape and pos_label is not None and codes(rows, [pos_label])[0] == classes[0]:
+            raise ValueError(
+                f"labels are derived from {source} as if it were for the greater class, but "
+                f"another metric has it for pos_label={pos_label!r}. Pass a column for each class"
+            )
     return as_label(rows, xp.argmax(x, axis=-1) if x.shape else x > threshold, classes), classes

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, prod
 from typing import Any, Literal, TypeVar
@@ -49,10 +49,10 @@ class Slot:
 class Rows:
     """Symbolic rows of one layout. Weights, masks and groups are applied here, for every metric."""
 
-    def __init__(self, layout: Layout, named_classes: tuple[tuple[Any, ...], ...] = ()) -> None:
+    def __init__(self, layout: Layout, score_options: Sequence[Mapping[str, Any]] = ()) -> None:
         self.layout, self.graph = layout, Graph()
-        self.named_classes = named_classes
-        """Every ``labels=`` option among the metrics that share these rows."""
+        self.score_options = score_options
+        """The options of the metrics that may say which classes the scores are for."""
         self.columns: dict[str, Column] = {column.name: column for column in layout.columns}
         self.shape = self.columns["y_true"].shape
         self.lead: Shape = () if layout.num_groups is None else (layout.num_groups,)
@@ -93,8 +93,13 @@ class Rows:
         """An argument as floats. Masked cells hold 1, for which every metric is defined."""
         column = self.column(name)
         if self.layout.names is not None and name in ("y_true", "y_pred"):
-            raise ValueError(f"{name} must hold numbers, but it holds {self.layout.names[0]!r}")
+            example = max(self.layout.names, key=lambda x: len(repr(x)))
+            raise ValueError(
+                f"{name} must hold numbers of up to 64 bits, but the data has {example!r}"
+            )
         self._precisions[name] = column.dtype in _NARROW
+        if name == "sample_weight" and "int16" in column.dtype:
+            self.widen()  # Counts are exact, and sums of these soon outgrow float32.
         x = self.in_cells(column.astype(REAL), 1.0)
         if finite and "float" in column.dtype:
             self.require_finite(x, name)
@@ -105,7 +110,8 @@ class Rows:
         column = self.column(name)
         if "float" in column.dtype:
             x = self.in_cells(column.astype(REAL), 0.0)
-            self._precisions[name] = column.dtype in _NARROW
+            if column.dtype not in _NARROW:
+                self.widen()
             reach = 2.0**53 if self.layout.bits == 64 else 2.0**31 - 128
             self.require_finite(x, name)
             self.require_within(x, -reach, reach, name, Cause.NOT_WHOLE)
@@ -138,7 +144,7 @@ class Rows:
 
     @property
     def narrow(self) -> bool:
-        measured = self._precisions.keys() - {"sample_weight", "groups"}
+        measured = self._precisions.keys() - {"sample_weight"}
         return bool(measured) and all(self._precisions.values())
 
     # Checks

@@ -71,10 +71,14 @@ class JaxBackend(Backend):
         return lax.scan(lambda carry, x: (function(carry, x), None), first, rest)[0]
 
     def on_one_device(self, x: Array) -> Array:
-        if isinstance(x.sharding, jax.sharding.SingleDeviceSharding):
-            return x
-        # Given a bare device, device_put leaves an Explicit mesh in the array's type.
-        return jax.device_put(x, jax.sharding.SingleDeviceSharding(x.addressable_shards[0].device))
+        # Given a bare device, device_put would leave an Explicit mesh in the array's type.
+        return jax.device_put(x, x.addressable_shards[0].data.sharding)
+
+    def placed_like(self, x: Array, other: Array) -> Array:
+        if not isinstance(x, jax.core.Tracer):
+            return jax.device_put(x, other.sharding) if getattr(other, "committed", False) else x
+        sharding = jax.typeof(other).sharding
+        return jax.sharding.reshard(x, sharding) if sharding.mesh.explicit_axes else x
 
     def gather_shards(self, x: Array, axis_name: Any) -> Array:
         return meshes.gather(x, axis_name)
@@ -183,8 +187,9 @@ def backend_of(arrays: Mapping[str, Array]) -> Backend:
     bits = 64 if jax.config.jax_enable_x64 else 32  # type: ignore[attr-defined]
     if any(isinstance(x, jax.core.Tracer) for x in arrays.values()):
         return _backend(bits, None, True, False)
-    shardings = [x.sharding for x in arrays.values() if x.sharding is not None]
-    placed = [x.sharding for x in arrays.values() if getattr(x, "committed", x.sharding)]
+    located = [x for x in arrays.values() if meshes.is_concrete(x.sharding)]
+    shardings = [x.sharding for x in located]
+    placed = [x.sharding for x in located if getattr(x, "committed", True)]
     placement = meshes.replicated(placed)
     devices = {device for sharding in shardings for device in sharding.device_set}
     if len(devices) <= 1 and all(device.platform == "cpu" for device in devices):

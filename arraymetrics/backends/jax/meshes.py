@@ -11,6 +11,13 @@ from jax.sharding import NamedSharding, PartitionSpec
 from ..._typing import Array
 
 
+def is_concrete(sharding: Any) -> bool:
+    """Whether it names devices. What ``eval_shape`` gives may not."""
+    return sharding is not None and not isinstance(
+        getattr(sharding, "mesh", None), jax.sharding.AbstractMesh
+    )
+
+
 def replicated(shardings: Sequence[Any]) -> Any:
     """Where a small result belongs, given where the inputs were put."""
     for sharding in shardings:

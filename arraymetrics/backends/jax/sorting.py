@@ -1,5 +1,9 @@
 """Sorting under XLA, which is over three times faster for one integer array than for any other."""
 
+from functools import partial
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -14,7 +18,31 @@ def sort(
     values: Array, carried: tuple[Array, ...], segments: Array | None, descending: bool
 ) -> Sorted:
     """Along the last axis."""
-    values = lax.stop_gradient(values)
+    ordered = _sort(lax.stop_gradient(values), carried, segments, descending)
+    if ordered.values.dtype.kind != "f" or not jnp.issubdtype(values.dtype, jnp.floating):
+        return ordered
+    return ordered._replace(values=_with_gradient(descending, ordered.values, values, segments))
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _with_gradient(
+    descending: bool, ordered: Array, values: Array, segments: Array | None
+) -> Array:
+    """Integer keys carry no gradient, so one that is asked for takes a sort of its own."""
+    return ordered
+
+
+@_with_gradient.defjvp
+def _sort_tangents(descending: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    ordered, values, segments = primals
+    keys = -values if descending else values
+    order = jnp.lexsort((keys,) if segments is None else (keys, segments))
+    return ordered, jnp.take_along_axis(tangents[1], order, -1).astype(ordered.dtype)
+
+
+def _sort(
+    values: Array, carried: tuple[Array, ...], segments: Array | None, descending: bool
+) -> Sorted:
     values = values.astype(jnp.float32) if values.dtype.itemsize < 4 else values
     keys = _keys(values)
     keys = ~keys if descending and keys.dtype.kind == "u" else keys
