@@ -94,9 +94,9 @@ def _concatenated(_: None, backend: Backend, chunks: Sequence[Chunk]) -> Chunk:
     for name in dict.fromkeys(name for chunk in chunks for name in chunk):
         width = max(tuple(chunk[name].shape[1:]) for chunk in chunks if name in chunk)
         parts = [_column(backend, chunk, name, width) for chunk in chunks]
-        if not backend.host and len({x.dtype for x in parts}) > 1:
+        if not backend.host:
             dtype = _common_dtype(backend, parts)
-            parts = [xp.astype(x, dtype) for x in parts]
+            parts = [xp.astype(x, dtype, copy=False) for x in parts]
         result[name] = xp.concat(parts)
     return result
 
@@ -114,6 +114,8 @@ def _roomy(dtype: str, bits: int) -> str:
 
 
 def _common_dtype(backend: Backend, arrays: Sequence[Array]) -> Any:
+    if len({x.dtype for x in arrays}) == 1:
+        return arrays[0].dtype
     dtypes = {_roomy(backend.dtype_name(x), backend.bits) for x in arrays}
     return getattr(backend.xp, dtypes.pop()) if len(dtypes) == 1 else backend.real
 
