@@ -71,7 +71,7 @@ def jax_newest(session):
     if not session.python:
         session.skip("there is no Python 3.12 or later")
     install(session, "jax", groups=("test", "training"))
-    pytest(session, "jax32", "-k", "test_jax or test_hard_cases or jit_and_vmap")
+    pytest(session, "jax32", "-k", "test_jax or test_hard_cases or test_interactions")
 
 
 @nox.session

@@ -134,13 +134,14 @@ def core(options):
     )
 
 
-def _sizes(options):
-    return options.rows or ([10**2] if options.quick else [10**2, 10**3, 10**4, 10**6, 10**7])
+def _sizes(options, *more):
+    usual = [10**2] if options.quick else sorted([10**2, 10**4, 10**6, 10**7, *more])
+    return options.rows or usual
 
 
 def catalogue(options):
     def cells():
-        for rows in _sizes(options):
+        for rows in _sizes(options, 10**3):
             for workload in WORKLOADS:
                 if (
                     options.only in workload.name

@@ -9,7 +9,7 @@ BURST = 0.02
 """Seconds for which one rival is called repeatedly before the next has its turn."""
 
 
-def race(rivals, rounds=5, budget=1.5):
+def race(rivals, rounds=5, budget=0.5):
     """Each rival's best time for one call, and its value. A slow rival gets fewer rounds."""
     values, best, spent = {}, {}, dict.fromkeys(rivals, 0.0)
     for name, call in rivals.items():

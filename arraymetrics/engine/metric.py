@@ -16,6 +16,7 @@ from ..statistics.totals import Formula
 from .one_shot import evaluate
 
 _PROBE = object()
+_PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
 @dataclass(eq=False)
@@ -41,9 +42,9 @@ class Definition:
 
     def __call__(self, *options: Any) -> Metric:
         for option in options:
-            if type(option) not in (str, int, float, bool, type(None)):
+            if type(option) not in _PLAIN:
                 return Metric(self, tuple(map(_frozen, options)))
-        return Metric(self, options)
+        return tuple.__new__(Metric, (self, options))  # Skips a call that small inputs notice.
 
     def __reduce__(self) -> str:
         return self.build.__name__

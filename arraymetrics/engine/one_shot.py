@@ -28,6 +28,8 @@ def evaluate(
     batch = read_batch(
         data, num_classes, num_groups, mergeable=lambda: not any(m.keeps_rows for m in metrics)
     )
+    if batch.home is NUMPY:
+        return evaluate_batch(metrics, batch, False)
     with batch.home.active():
         return evaluate_batch(metrics, batch, False)
 
@@ -81,11 +83,10 @@ def _with_discovered_classes(
 
 def delivered(home: Backend, results: list[Any]) -> list[Any]:
     """Results that were computed on the host, as the caller gets them."""
+    if home is NUMPY and len(results) == 1 and type(results[0]) is np.float64:
+        return [float(results[0])]
 
     def deliver(x: Array) -> Any:
         return home.from_host(x) if isinstance(x, np.ndarray | np.generic) else x
 
-    plain = home is NUMPY
-    return [
-        float(x) if plain and type(x) is np.float64 else each_array(deliver, x) for x in results
-    ]
+    return [each_array(deliver, x) for x in results]

@@ -77,8 +77,10 @@ class Plan:
         self, backend: Backend, arrays: Mapping[str, Array]
     ) -> tuple[list[Array], Array, Sample | None]:
         """Every statistic's value, the worst fault or 0, and the rows if formulas need them."""
-        in_blocks, sample = backend is NUMPY and not self._needs_sample, None
-        columns = flattened(backend.xp, self.layout, arrays, in_blocks=in_blocks)
+        columns, sample = arrays, None
+        if self.layout.row_axes is not None:
+            in_blocks = backend is NUMPY and not self._needs_sample
+            columns = flattened(backend.xp, self.layout, arrays, in_blocks=in_blocks)
         if self._needs_sample:
             sample = Sample(backend, columns, self.rows, tuple(arrays["y_true"].shape))
             columns = sample.columns

@@ -64,7 +64,7 @@ def total(x: Array, y: Array | None = None) -> Array:
         a = x[:whole].reshape(chunks, _CHUNK)
         b = ones[:_CHUNK] if y is None else a if y is x else y[:whole].reshape(chunks, _CHUNK)
         rest = x[whole:].dot(ones[: rows - whole] if y is None else y[whole:])
-        return np.add.reduce(np.vecdot(a, b).astype(_FLOAT64)) + rest
+        return total(np.vecdot(a, b).astype(_FLOAT64, copy=False)) + rest
     a = x.T[:, :whole].reshape(x.shape[1], chunks, _CHUNK)
     b = ones[:_CHUNK] if y is None else y.T[:, :whole].reshape(y.shape[1], chunks, _CHUNK)
     rest = np.vecdot(x.T[:, whole:], ones[: rows - whole] if y is None else y.T[:, whole:])
