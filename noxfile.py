@@ -13,6 +13,7 @@ TORCH = "torch==2.13.0"
 
 
 def install(session, extras="", *, groups=("test",), also=()):
+    session.env["PYTHONDONTWRITEBYTECODE"] = ""  # Modules are compiled once, when first imported.
     packages = nox.project.dependency_groups(PROJECT, *groups)
     session.install("--no-compile", "-e", f".[{extras}]" if extras else ".", *packages, *also)
 

@@ -1,7 +1,9 @@
 """What sharing a pass saves, how cost grows with the rows, and what importing costs."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 from functools import partial
 
@@ -103,5 +105,8 @@ def imports(options):
         "import time, numpy, array_api_compat; start = time.perf_counter(); import arraymetrics; "
         "print(time.perf_counter() - start)"
     )
-    runs = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(7)]
+    with tempfile.TemporaryDirectory() as cache:  # With bytecode, as an installed package has.
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
+        command = [sys.executable, "-c", script]
+        runs = [float(subprocess.check_output(command, env=env)) for _ in range(7)]
     print(f"\n`import arraymetrics` adds {duration(min(runs))} to NumPy and array-api-compat.")

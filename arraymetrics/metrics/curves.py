@@ -277,4 +277,5 @@ def _trapezoids(backend: Backend, x: Array, y: Array) -> tuple[Array, Array, Arr
     )
     widths = xp.astype(x[1:] - x[:-1], backend.real, copy=False)  # Integers are subtracted exactly.
     rises, falls = (xp.astype(xp.any(flags), backend.real) for flags in (widths > 0, widths < 0))
-    return backend.total(widths * (y[1:] + y[:-1]), axis=0) / 2, rises, falls
+    widths *= y[1:] + y[:-1]
+    return backend.total(widths, axis=0) / 2, rises, falls

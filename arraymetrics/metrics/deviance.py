@@ -153,7 +153,7 @@ def _half_deviance(xp: Namespace, deviation: Deviation, power: float, bits: int)
         textbook = y_above**a / (a * (a - 1)) - y * p_above ** (a - 1) / (a - 1) + p_above**a / a
         return xp.where(at_edge, textbook, shape * scale)
 
-    closed = (ratio * grown(a - 1) - gap) * (1 / a) if a > 0.5 else (grown(a) - gap) * (1 / (a - 1))
+    closed = (ratio * grown(a - 1) - gap) * (1 / a) if a > 0.5 else (gap - grown(a)) * (1 / (1 - a))
     reach, degree = _SERIES[bits]
     is_near = xp.abs(errors) < reach / max(abs(a) / 2, 1) * p
     small = xp.where(is_near, errors / p, 0.0)

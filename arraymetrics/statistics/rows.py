@@ -42,8 +42,9 @@ class Slot:
         """The value as exact integers, unless it was weighted by floats."""
         if totals.fractional:
             return self(totals)
-        parts = (self(totals),) if totals.parts is None else totals.parts[self.position]
-        return sum(totals.xp.round(part).astype(totals.backend.index) for part in parts)
+        if totals.parts is None:
+            return self(totals).astype(totals.backend.index)
+        return sum(x.round().astype(totals.backend.index) for x in totals.parts[self.position])
 
 
 class Rows:

@@ -41,7 +41,7 @@ class NumPyBackend(Backend):
         return [function(items[0])] if len(items) == 1 else parallel_map(function, items)
 
     def blocks(self, length: int) -> list[slice]:
-        return slices(length, _BLOCK)
+        return slices(length, 2 * _BLOCK)
 
     def spans(self, ordered: Array) -> list[slice]:
         cuts = [0]

@@ -38,8 +38,9 @@ def within(x: Array, low: float, high: float) -> bool:
     bounded_below = low < 0 and x.dtype.kind == "u"
     if x.size <= _LONGEST_DOT:  # argmin is quicker to call than min, but copies read-only arrays.
         return (bounded_below or x.item(x.argmin()) >= low) and x.item(x.argmax()) <= high
-    smallest, largest = np.minimum.reduce, np.maximum.reduce
-    return (bounded_below or smallest(x, None).item() >= low) and largest(x, None).item() <= high
+    if not (bounded_below or np.minimum.reduce(x, None).item() >= low):
+        return False
+    return high == np.inf or np.maximum.reduce(x, None).item() <= high
 
 
 def count(x: Array) -> Array:
