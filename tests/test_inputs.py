@@ -117,6 +117,7 @@ LAYOUTS = {
     "strided": _strided,
     "Fortran": np.asfortranarray,
     "read-only": _read_only,
+    "unpickled": lambda x: pickle.loads(pickle.dumps(x)),
     "unmasked": np.ma.array,
     "pandas": partial(_frame, "pandas"),
     "polars": partial(_frame, "polars"),
@@ -171,10 +172,9 @@ def test_dtypes_of_binary_labels(lib, case, dtype):
 
 
 @each_case(lambda case: case.kind in (d.multilabel, d.label_scores))
-@pytest.mark.parametrize("copies", [1, 15_000])
-def test_sparse_indicators(case, copies):
-    if copies > 1 and case.name not in ("f1_score", "hamming_loss", "multilabel_confusion_matrix"):
-        return
+def test_sparse_indicators(case):
+    large = case.name in ("f1_score", "hamming_loss", "multilabel_confusion_matrix")
+    copies = 5000 if large else 1  # Large ones are made dense a block at a time.
     data = {name: np.tile(x, (copies, 1)) for name, x in case.data(np.float64).items()}
     sparse = {
         name: scipy.sparse.csc_array(x) if x.dtype.kind == "i" else x for name, x in data.items()

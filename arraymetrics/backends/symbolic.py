@@ -30,7 +30,7 @@ abs = _function("abs")
 maximum, minimum = _function("maximum"), _function("minimum")
 exp, expm1 = _function("exp", REAL), _function("expm1", REAL)
 log, log1p = _function("log", REAL), _function("log1p", REAL)
-ceil, copysign = _function("ceil", REAL), _function("copysign", REAL)
+ceil = _function("ceil", REAL)
 
 
 def isfinite(x: Term) -> Term:

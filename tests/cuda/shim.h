@@ -23,7 +23,7 @@ const unsigned long long* exchange(unsigned mask, unsigned long long word);
 void check_address(const void* address, unsigned long size);
 double from_float16(unsigned short bits);
 
-double ceil(double), copysign(double, double), exp(double), expm1(double), fabs(double);
+double ceil(double), exp(double), expm1(double), fabs(double);
 double log(double), log1p(double), pow(double, double);
 }
 

@@ -176,7 +176,7 @@ def _lifted(name: str) -> Callable[..., Deferred]:
     return lambda *operands: pointwise(getattr(symbolic, name), *operands)
 
 
-_POINTWISE = "abs ceil copysign exp expm1 isfinite log log1p maximum minimum where"
+_POINTWISE = "abs ceil exp expm1 isfinite log log1p maximum minimum where"
 FUNCTIONS: dict[str, Callable[..., Deferred]] = {
     **{name: _lifted(name) for name in _POINTWISE.split()},
     **{f.__name__: f for f in (astype, broadcast_to, concat, reshape, stack)},

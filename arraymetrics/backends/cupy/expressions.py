@@ -53,7 +53,7 @@ _FORMULAS = {
     "to_float32": "from_float32(to_float32({0}))",
     "float_bits": "__float_as_int(to_float32({0}))",
     **{name: name + "({0})" for name in ("exp", "expm1", "log", "log1p", "ceil")},
-    **{name: name + "({0}, {1})" for name in ("maximum", "minimum", "copysign", "pow")},
+    **{name: name + "({0}, {1})" for name in ("maximum", "minimum", "pow")},
 }
 ACROSS_ROW = {
     "sum": "RowSum<{}>",

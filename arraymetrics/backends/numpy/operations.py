@@ -54,9 +54,9 @@ def count(x: Array) -> Array:
 def total(x: Array, y: Array | None = None) -> Array:
     """The sum over rows of ``x``, or of ``x * y``, in float64."""
     rows = len(x)
-    if x.ndim == 1 and rows <= _LONGEST_DOT and x.dtype is _FLOAT64:
+    if x.ndim == 1 and rows <= _LONGEST_DOT and x.itemsize == 8:
         return x.dot(_ONES[_FLOAT64][:rows] if y is None else y)
-    if x.ndim == 2 and rows <= 1024 and x.dtype is _FLOAT64:
+    if x.ndim == 2 and rows <= 1024 and x.itemsize == 8:
         return np.vecdot(x.T, _ONES[_FLOAT64][:rows] if y is None else y.T)
     if x.ndim == 2 and not (_by_column(x) and (y is None or _by_column(y))):
         return _folded(x, y, 16)
