@@ -20,6 +20,7 @@ from ..metrics.precision_recall import f1_score
 from ..metrics.probability import brier_score_loss, log_loss
 from ..metrics.variance import r2_score
 from ..statistics.predictions import SOURCES
+from ..statistics.ranking import nonzero
 from .arguments import (
     Chosen,
     Function,
@@ -307,7 +308,7 @@ def _twice_as_far(xp: Any, source: str, x: Array, constant: Array) -> Array:
     """From the constant: in value, or for probabilities in log-odds."""
     if source == "y_pred":
         return 2 * x - constant
-    prior = constant + xp.astype(constant == 0, constant.dtype)
+    prior = nonzero(xp, constant)
     if source == "logits":
         return 2 * x - xp.log(prior if x.ndim == 2 else prior[:, 1] / prior[:, 0])
     odds = (x if x.ndim == 2 else xp.stack([1 - x, x], axis=1)) ** 2 / prior

@@ -31,8 +31,6 @@ from . import options
 
 Average: TypeAlias = Literal["micro", "macro", "weighted", "samples"] | None
 
-MOST_BINS = 2**20
-
 
 def share_below(xp: Namespace, steps: Steps) -> Array:
     """The share of negatives that a score beats, with ties counted half."""
@@ -150,7 +148,7 @@ def roc_auc_error_bound(
 def _roc_auc_error_bound(
     rows: Rows, average: Average, multi_class: str, labels: ArrayLike | None, bins: int
 ) -> Formula:
-    options.integer("bins", bins, 1, MOST_BINS)
+    options.integer("bins", bins, 1, options.MOST_BINS)
     return _roc_area(rows, _roc(_share_tied), average, multi_class, labels, bins)
 
 
@@ -241,7 +239,7 @@ def _averaged(
     if bins is None:
         ranked = ranking(rows, score, positive, pooled=pooled)
     else:
-        options.integer("bins", bins, 1, MOST_BINS)
+        options.integer("bins", bins, 1, options.MOST_BINS)
         if pos_label is GREATER and rows.layout.mode == "stream":
             pos_label = max(labels or [1])
         name = f"{source} for {spelling_of_problem(labels, pos_label)}"

@@ -15,8 +15,6 @@ from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
 from . import options
 
-MOST_BINS = 2**20
-
 
 def calibration_error(
     y_true: ArrayLike,
@@ -120,7 +118,7 @@ def _bins(
     rows: Rows, n_bins: int, strategy: str, pos_label: Any, labels: ArrayLike | None
 ) -> Formula:
     """Reads each bin's weight, the weight of its events, and its total probability."""
-    options.integer("n_bins", n_bins, 1, MOST_BINS)
+    options.integer("n_bins", n_bins, 1, options.MOST_BINS)
     if rows.shape:
         raise ValueError("calibration needs one class for each row, but y_true is multilabel")
     rows.widen()  # The edges are float64 numbers.

@@ -8,6 +8,7 @@ from .._typing import Array
 from ..backends import Backend
 from ..backends.portable import Sorted
 from ..backends.terms import INDEX, REAL, Term
+from .ranking import nonzero
 from .rows import Rows
 from .runs import Runs
 from .sample import Sample, Segmented, derived
@@ -137,7 +138,7 @@ def _balanced_weights(sample: Sample, column: Term, classes: int) -> Array:
         index if groups is None else groups * classes + index, 0, count * classes - 1
     )
     totals = backend.scatter_add(index, weight, count * classes)
-    return weight / backend.lookup(totals + backend.xp.astype(totals == 0, backend.real), index)
+    return weight / backend.lookup(nonzero(backend.xp, totals), index)
 
 
 def balanced_weights(rows: Rows, column: Term, classes: int) -> Term:
