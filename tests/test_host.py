@@ -130,8 +130,6 @@ def test_memory_stays_under_32_mb(cores, on_disk, function, extras):
     options = (
         {"sample_weight": on_disk[1], "mask": np.resize(on_disk[0][:5], len(y))} if extras else {}
     )
-    pool = ThreadPoolExecutor(8)
-    cores.setattr(threads, "_pool", lambda: pool)
     tracemalloc.start()
     value = function(y, p, **options)
     peak = tracemalloc.get_traced_memory()[1]

@@ -14,7 +14,7 @@ NEEDED = "needed"
 
 # Operations whose result is not finite if an operand is not.
 _PROPAGATING = frozenset(
-    {"add", "subtract", "multiply", "negative", "abs", "log1p", "expand", "sum"}
+    {"add", "subtract", "multiply", "negative", "abs", "log1p", "expand", "sum", "blank"}
 )
 
 
@@ -90,6 +90,8 @@ class Program:
         self.columns = [term.args[0] for term in self.terms if term.op == "column"]
         per_row = (term for term in self.terms if term.op not in ("constant", "parameter"))
         self.width = max((prod(term.shape) for term in per_row), default=1)
+        self.few_rows = 4096 // self.width
+        """Up to here float32 saves no time, so the host computes in float64."""
         self.compiled: dict[object, Any] = {}
         """Where each backend keeps what it has made of this program."""
 

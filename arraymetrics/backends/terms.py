@@ -78,6 +78,15 @@ class Term:
     def operands(self) -> list[Term]:
         return [arg for arg in self.args if isinstance(arg, Term)]
 
+    @property
+    def is_per_row(self) -> bool:
+        return any(term.op == "column" for term in in_order([self]))
+
+    @property
+    def is_product(self) -> bool:
+        """Whether this multiplies two terms that both differ from row to row."""
+        return self.op == "multiply" and sum(x.is_per_row for x in self.operands) == 2
+
     def astype(self, dtype: str) -> Term:
         if dtype == self.dtype:
             return self

@@ -66,7 +66,7 @@ class Plan:
             self._sources[slot.position] = position.get(key_of(slot.reduction), 0)
         self._filled_in = [s for s in slots if not s.reduction or s.reduction.shape != s.shape]
 
-        self.moments = Moments(rows)
+        self.moments = Moments(rows, self.program)
         self._derived = [x for x in rows.shared.values() if isinstance(x, Derived)]
         self._rankings = [x for x in rows.shared.values() if isinstance(x, Ranking)]
         self.returns_rows = any(m.definition.result in ("per row", "curve") for m in metrics)

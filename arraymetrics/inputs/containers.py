@@ -1,6 +1,6 @@
 """Lists, dataframes, sparse matrices and text as NumPy arrays. Missing values become NaN."""
 
-import array
+import struct
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
@@ -94,8 +94,9 @@ def _from_sequence(argument: str, items: Sequence[Any]) -> Array:
     if items and isinstance(items[0], str):
         return _from_objects(argument, items, (len(items),))
     if items and type(items[0]) in (float, int):
-        with suppress(TypeError, OverflowError):  # Twice as quick, if all are of the one type.
-            return np.asarray(array.array("d" if type(items[0]) is float else "q", items))
+        code = "d" if type(items[0]) is float else "q"
+        with suppress(struct.error, TypeError, OverflowError):  # Thrice as quick, for one type.
+            return np.frombuffer(struct.Struct(f"{len(items)}{code}").pack(*items), code)
     try:
         x = np.asarray(items)
     except ValueError as error:

@@ -59,7 +59,7 @@ def _confusion_counts(
         average = "binary" if (rows.layout.num_classes or len(classes)) <= 2 else None
     counts: Callable[..., ConfusionCounts]
     if average == "binary":
-        counts = binary_counts(rows, pos_label)
+        counts = binary_counts(rows, pos_label, negatives=True)
     else:
         by_class = CountsByClass(rows, labels, negatives=True)
         counts = by_class.pooled() if average == "micro" else by_class

@@ -47,13 +47,14 @@ def f_score(beta: float) -> Ratio:
     return Ratio(f"F-score with beta {float(beta)}", fraction, JACCARD.undefined_without)
 
 
-def binary_counts(rows: Rows, pos_label: Any) -> BinaryCounts:
+def binary_counts(rows: Rows, pos_label: Any, *, negatives: bool) -> BinaryCounts:
     if rows.shape:
         raise ValueError(
             "y_true is two-dimensional, which means multilabel, but average='binary'. Choose "
             "another average, or pass num_classes=2 for ids of this shape"
         )
-    return BinaryCounts(rows, pos_label, "Choose an average other than 'binary', such as 'macro'.")
+    cure = "Choose an average other than 'binary', such as 'macro'."
+    return BinaryCounts(rows, pos_label, cure, negatives=negatives)
 
 
 def averaged_ratio(
@@ -70,21 +71,15 @@ def averaged_ratio(
             "zero_division", zero_division, "'warn', 0, 1 or NaN", lambda x: x in (0, 1) or isnan(x)
         )
     fill = 0.0 if zero_division == "warn" else float(zero_division)
+    whose = {"binary": "", "micro": "", "samples": " of a row"}.get(str(average), " of a class")
+    message = (
+        f"The {ratio.name}{whose} is undefined without {ratio.undefined_without}, and is taken as "
+        "0. Choose the value, and silence this, with zero_division=."
+    )
 
     def warn(totals: Totals, undefined: Array) -> None:
         if zero_division == "warn":
-            where = (
-                ""
-                if average in ("binary", "micro")
-                else " of a row"
-                if average == "samples"
-                else " of a class"
-            )
-            totals.warn(
-                undefined,
-                f"The {ratio.name}{where} is undefined without {ratio.undefined_without}, and is "
-                "taken as 0. Choose the value, and silence this, with zero_division=.",
-            )
+            totals.warn(undefined, message)
 
     def divide(totals: Totals, counts: ConfusionCounts, counted: Array = True) -> Array:
         numerator, denominator = ratio.fraction(counts)
@@ -94,26 +89,19 @@ def averaged_ratio(
         return totals.divide(numerator, denominator, fill)
 
     if average == "binary":
-        counts = binary_counts(rows, pos_label)
+        counts = binary_counts(rows, pos_label, negatives=ratio.needs_negatives)
         return lambda totals: divide(totals, counts(totals))
     if average == "samples":
         score = _over_rows(rows, ratio, labels, fill, warn)
     else:
-        score = _over_classes(
-            CountsByClass(rows, labels, negatives=ratio.needs_negatives),
-            average,
-            divide,
-            isnan(fill),
-        )
+        by_class = CountsByClass(rows, labels, negatives=ratio.needs_negatives)
+        score = _over_classes(by_class, average, divide, isnan(fill))
     if pos_label in (None, 1):
         return score
 
     def score_and_warn(totals: Totals) -> Array:
-        totals.warn(
-            True,
-            "pos_label only applies to average='binary'; choose classes with labels=.",
-            UserWarning,
-        )
+        ignored = "pos_label only applies to average='binary'; choose classes with labels=."
+        totals.warn(True, ignored, UserWarning)
         return score(totals)
 
     return score_and_warn

@@ -61,6 +61,8 @@ def output_average(
     if not rows.shape:
         return lambda totals, x: x
     kept = rows.weight_per(rows.shape)
+    if multioutput == "uniform_average" and not rows.may_lack_cells:
+        return lambda totals, x: totals.xp.sum(x, -1) / x.shape[-1]
 
     def average(totals: Totals, x: Array) -> Array:
         # Outputs count in proportion to their unmasked weight, as all the cells of one long column.
@@ -107,9 +109,8 @@ def explained(
     totals: Totals, unexplained: Array, spread: Array, force_finite: bool = True
 ) -> Array:
     """The share of a spread that is explained. Of none: 1 for a perfect fit, otherwise 0."""
-    one = 1 + (
-        spread - spread
-    )  # NaN if the spread has overflowed, which would leave a plausible 1.
+    # NaN if the spread has overflowed, which would leave a plausible 1.
+    one = 1 + (spread - spread)
     if not force_finite:
         return one - unexplained / spread
     return one - totals.divide(unexplained, spread, unexplained != 0)

@@ -42,20 +42,36 @@ def outcomes(y: Term, predicted: Term) -> ConfusionCounts:
 
 
 class BinaryCounts:
-    """The four counts of one positive class, or of each column of multilabel indicators."""
+    """The counts of one positive class, or of each column of multilabel indicators.
 
-    def __init__(self, rows: Rows, pos_label: Any = 1, cure: str = "", labels: Any = None) -> None:
+    ``tn`` may be None, unless ``negatives`` are asked for.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        pos_label: Any = 1,
+        cure: str = "",
+        labels: Any = None,
+        *,
+        negatives: bool = True,
+    ) -> None:
         y, predicted, classes = label_pairs(rows)
         if not rows.shape:
             pair = classes if labels is None else codes(rows, labels)
             terms = {"y_true": y, "y_pred": predicted}
             y, predicted = is_positive(rows, terms, pos_label, pair, cure)
         name = "each label" if rows.shape else spelling(pos_label)
-        flags = outcomes(y, predicted)._asdict()
-        self._slots = [rows.sum(f"{kind} of {name}", flag) for kind, flag in flags.items()]
+        negatives = negatives or rows.may_lack_cells  # They show which labels have any cells.
+        self._slots = [
+            rows.sum(f"{kind} of {name}", flag) if negatives or kind != "tn" else None
+            for kind, flag in outcomes(y, predicted)._asdict().items()
+        ]
 
     def __call__(self, totals: Totals, *, exact: bool = False) -> ConfusionCounts:
-        return ConfusionCounts(*[x.counts(totals) if exact else x(totals) for x in self._slots])
+        if exact:
+            return ConfusionCounts._make([x and x.counts(totals) for x in self._slots])
+        return ConfusionCounts._make([x and x(totals) for x in self._slots])
 
 
 class ClassCounts:
@@ -130,8 +146,8 @@ class ClassCounts:
             xp = totals.xp
             tables = [slot.counts(totals) if exact else slot(totals) for slot in slots]
             if len(tables) == 1:
-                errors = tables[0] * off_diagonal
-                tp, fp, fn = tables[0].diagonal(0, -2, -1), xp.sum(errors, -2), xp.sum(errors, -1)
+                errors, tp = tables[0] * off_diagonal, tables[0].diagonal(0, -2, -1).copy()
+                fp, fn = xp.sum(errors, -2), xp.sum(errors, -1)
             else:
                 tp, fp, fn = tables[0][..., 1], tables[1][..., 0], tables[0][..., 0]
             return ConfusionCounts(
@@ -160,13 +176,12 @@ class CountsByClass:
         self._chosen: slice | list[int] | None = None
         self._source: ClassCounts | None = None
         self._negatives = negatives
-        self._maskable = bool(rows.shape) and (
-            rows.cells is not None or rows.layout.mode == "stream"
-        )
+        self._maskable = bool(rows.shape) and rows.may_lack_cells
         self.unchosen: Callable[..., ConfusionCounts]
         """Reads the counts before any are chosen."""
         if rows.shape:
-            self.unchosen, self.classes = BinaryCounts(rows), tuple(range(rows.shape[0]))
+            self.unchosen = BinaryCounts(rows, negatives=negatives)
+            self.classes = tuple(range(rows.shape[0]))
             if labels is not None:
                 self.classes = _columns(rows, labels)
                 self._chosen = list(self.classes)

@@ -5,6 +5,7 @@ same correction moves two sets of rows to their common mean when they are merged
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..backends.terms import REAL, Term
 from .rows import Rows, Slot
 
 _SAMPLE = 4096
+_PLAIN_SAMPLE = 128  # Enough where values can be read, and no row counts more than another.
 _TRIAL_SAMPLE = 2**16  # Enough to meet each of several thousand groups.
 _LOSS = 64  # By how much the correction may shrink a float64 spread.
 
@@ -82,13 +84,13 @@ def _product(xp: Namespace, a: Deviation, b: Deviation) -> Any:
 
 
 def _ratio(xp: Namespace, numerator: Array, weight: Array) -> Array:
-    return numerator / xp.where(weight > 0, weight, xp.ones_like(weight))
+    return numerator / xp.where(weight > 0, weight, 1.0)
 
 
 class Moments:
     """Runs a program that has centres, and merges their statistics."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Rows, program: Program) -> None:
         shared = rows.shared.values()
         self.centres = [x for x in shared if isinstance(x, Centre)]
         self.spreads = [x for x in shared if isinstance(x, Spread)]
@@ -97,6 +99,9 @@ class Moments:
         slots = [slot for centre in self.centres for slot in (centre.slot, centre.weight)]
         self._centring = Program([s.reduction for s in slots if s.reduction], narrow=rows.narrow)
         self._origin = {c.slot.name: np.zeros(c.slot.shape)[()] for c in self.centres}
+        self._sampled = sorted({"y_true", MASK, *self._centring.columns})
+        self._few_rows = program.few_rows // prod(rows.lead)
+        """Up to here, a first pass about zero is quicker than finding a pivot."""
 
     def run(
         self,
@@ -107,13 +112,13 @@ class Moments:
         """The program's values, with each mean as a pair: a pivot and an offset from it."""
         if not backend.host:
             return self._run_blind(backend, columns, run)
-        rows = columns["y_true"].shape[0]
         pivots: dict[str, Array] = self._origin
         rounding: Any = np.float64
         loss = _LOSS
-        if rows > _SAMPLE // max(x.size for x in pivots.values()):
+        if columns["y_true"].shape[0] > self._few_rows:
             rounding, loss = (np.float32, 2) if self._narrow else (rounding, loss)
-            pivots = self._recentred(backend, self._sample(backend, columns, _SAMPLE), pivots)
+            size = _PLAIN_SAMPLE if self._plain and MASK not in columns else _SAMPLE
+            pivots = self._recentred(backend, self._sample(backend, columns, size), pivots)
         for _ in range(3):
             if rounding is np.float32:  # As the terms will see them.
                 pivots = {name: np.float64(np.float32(x)) for name, x in pivots.items()}
@@ -181,8 +186,11 @@ class Moments:
     def _sample(
         self, backend: Backend, columns: Mapping[str, Array], size: int
     ) -> Mapping[str, Array]:
-        names = sorted(columns.keys() & {"y_true", MASK, *self._centring.columns})
-        return {**columns, **{name: backend.sample(columns[name], size) for name in names}}
+        sample = dict(columns)
+        for name in self._sampled:
+            if name in columns:
+                sample[name] = backend.sample(columns[name], size)
+        return sample
 
     def _recentred(
         self, backend: Backend, columns: Mapping[str, Array], pivots: Mapping[str, Array]
@@ -191,8 +199,8 @@ class Moments:
         results, _ = backend.run(self._centring, {**columns, **pivots})
         moved = {}
         for centre, total, weight in zip(self.centres, results[::2], results[1::2], strict=True):
-            weight = xp.astype(weight, backend.real)
-            weight = weight if weight.ndim == total.ndim else weight[..., None]
+            weight = weight if backend.host else xp.astype(weight, backend.real)
+            weight = weight[..., None] if 0 < weight.ndim < total.ndim else weight
             moved[centre.slot.name] = pivots[centre.slot.name] + _ratio(xp, total, weight)
         return moved
 
@@ -201,19 +209,14 @@ class Moments:
         xp, means, weights = backend.xp, {}, {}
         for slot, weight_slot, _ in self.centres:
             weight, pivot = values[weight_slot.position], pivots[slot.name]
-            if backend.host:
-                offset = values[slot.position] / (weight + (weight == 0))
-            else:
-                weight = xp.astype(weight, backend.real)
-                offset = _ratio(xp, values[slot.position], weight)
+            weight = weight if backend.host else xp.astype(weight, backend.real)
+            offset = _ratio(xp, values[slot.position], weight)
             values[slot.position] = pivot, offset
             means[slot.name], weights[slot.name] = Deviation(pivot + offset, pivot, offset), weight
         for slot, centres, divergence in self.spreads:
-            excess = divergence(xp, *[means[centre.slot.name] for centre in centres])
             weight = weights[centres[0].slot.name]
-            values[slot.position] = values[slot.position] - xp.where(
-                weight > 0, weight * excess, weight
-            )
+            excess = weight * divergence(xp, *[means[centre.slot.name] for centre in centres])
+            values[slot.position] = values[slot.position] - xp.where(weight > 0, excess, weight)
 
     def _settled(
         self, values: list[Array], about_pivots: Sequence[Array], loss: int

@@ -43,8 +43,15 @@ class Slot:
         if totals.fractional:
             return self(totals)
         if totals.parts is None:
-            return self(totals).astype(totals.backend.index)
+            return totals.values[self.position].astype(totals.backend.index, copy=False)
         return sum(x.round().astype(totals.backend.index) for x in totals.parts[self.position])
+
+
+class Table(Slot):
+    """A histogram, which a backend may have counted in integers."""
+
+    def __call__(self, totals: Totals) -> Array:
+        return totals.values[self.position].astype(totals.backend.real, copy=False)
 
 
 class Rows:
@@ -69,6 +76,8 @@ class Rows:
         self._precisions: dict[str, bool] = {}
 
         self.cells = self.column(CELLS).astype(BOOL) if self.has(CELLS) else None
+        self.may_lack_cells = self.cells is not None or layout.mode == "stream"
+        """Whether single outputs may be masked, here or in another batch."""
         for name in (MASK, CELLS):
             if self.has(name) and self.columns[name].dtype != BOOL:
                 given = self.column(name).astype(REAL)
@@ -235,7 +244,12 @@ class Rows:
 
     def slot(self, name: str, kind: Kind, reduction: Reduction | None, shape: Shape) -> Slot:
         if name not in self.slots:
-            self.slots[name] = Slot(name, self.reserve(), kind, shape, reduction)
+            binned = (
+                reduction is not None and reduction.value is None and reduction.index is not None
+            )
+            self.slots[name] = (Table if binned else Slot)(
+                name, self.reserve(), kind, shape, reduction
+            )
         slot = self.slots[name]
         assert key_of(slot.reduction) == key_of(reduction), f"two statistics are named {name!r}"
         return slot

@@ -10,7 +10,7 @@ from ..._typing import Array
 from ..portable import Backend, Columns, Item, Sorted, Value
 from ..program import Program
 from ..terms import Shape, Term
-from . import blocks, draws, operations, sorting
+from . import blocks, draws, operations, sorting, sums
 from .namespace import NAMESPACE
 from .threads import parallel_map, slices
 
@@ -70,21 +70,21 @@ class NumPyBackend(Backend):
     def total(self, x: Array, axis: int) -> Array:
         if axis != 0:
             return np.add.reduce(x, axis)
-        return operations.count(x) if x.dtype == np.bool_ else operations.total(x)
+        return sums.count(x) if x.dtype == np.bool_ else sums.total(x)
 
     def prefix_sums(self, x: Array) -> Array:
-        sums = np.empty(len(x) + 1, np.int64)
-        sums[0], sums[1:] = 0, x
-        return np.add.accumulate(sums, out=sums)
+        running = np.empty(len(x) + 1, np.int64)
+        running[0], running[1:] = 0, x
+        return np.add.accumulate(running, out=running)
 
     def power_of_two_above(self, x: Array) -> Array:
         return np.ldexp(1.0, np.minimum(np.frexp(x)[1], 1023))
 
     def scatter_add(self, index: Array, x: Array, size: int) -> Array:
-        return operations.scatter_add(index, x, (size,))
+        return sums.scatter_add(index, x, (size,))
 
     def scatter_max(self, index: Array, x: Array, size: int, initial: float) -> Array:
-        return operations.scatter_max(index, x, (size,), initial)
+        return sums.scatter_max(index, x, (size,), initial)
 
     def sort(
         self,

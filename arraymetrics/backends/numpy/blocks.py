@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from math import ceil
 from typing import Any
 
@@ -12,17 +13,20 @@ from ..interpreter import Interpreter
 from ..portable import Backend, Columns
 from ..program import MASK, Program
 from ..terms import Term, in_order
-from .kernels import Kernel, mapping_kernel, reducing_kernel
+from .blanking import KEEP, blanked
+from .kernels import mapping_kernel, reducing_kernel
+from .source import Kernel
+from .sums import CHUNK
 from .threads import parallel_map, slices
 
-_BLOCK_BYTES = 2**20  # Of one temporary. With much less, threads queue for the interpreter lock.
+_BLOCK_BYTES = 2**21  # Of one temporary. With much less, threads queue for the interpreter lock.
+_HEAD_START_BYTES = 2**21  # What the calling thread gets through while another wakes up.
 _SCRATCH_BYTES = 24 * 2**20  # Of all threads together.
-_FEW_ELEMENTS = 4096  # Up to here float32 saves no time.
 _MOST_SPANS = 128
 
 # glibc returns freed memory to the system, to be faulted in again for the next block, until it has
 # once seen an allocation this large come and go. The pages are never touched.
-np.empty(2**23, np.uint8)
+np.empty(2**24, np.uint8)
 
 Outcome = tuple[list[Array], Any]
 
@@ -42,16 +46,12 @@ class BlockedProgram:
         self._program, self._backend = program, backend
         self._names = program.columns
         self._wide = reducing_kernel(program, np.float64, backend, rough=True)
-        self._combine = [np.add if r.op == "add" else np.maximum for r in program.reductions]
         self._result_size = sum(reduction.size for reduction in program.reductions)
         self._has_shortcuts = any(reduction.shortcut for reduction in program.reductions)
-        width = program.width
-        kernel = self._narrow if program.narrow else self._wide
-        self._few_rows = _FEW_ELEMENTS // width
+        self._few_rows = program.few_rows
         # Every block pays for a full set of bins, so it should have about as many rows as that.
         bins = max((r.size for r in program.reductions if r.index is not None), default=0)
-        self._block_rows = max(_BLOCK_BYTES // kernel.row_bytes, bins // width, 1)
-        self._threads = max(_SCRATCH_BYTES // (self._block_rows * kernel.peak_row_bytes), 1)
+        self._least_rows = max(bins // program.width, 1)
 
     @cached_property
     def _narrow(self) -> Kernel:
@@ -63,21 +63,28 @@ class BlockedProgram:
     def _exact(self) -> Kernel:
         return reducing_kernel(self._program, np.float64, self._backend, rough=False)
 
+    @cached_property
+    def _blanked(self) -> "BlockedProgram | None":
+        program = blanked(self._program)
+        return program and BlockedProgram(program, self._backend)
+
     def __call__(self, columns: Columns) -> Outcome:
         rows = len(columns["y_true"])
-        if rows <= self._few_rows and MASK not in columns:
-            return self._reduce(self._wide, columns, rows)
-        kernel = self._first_choice(columns) if rows > self._few_rows else self._wide
-        if rows <= self._block_rows:
+        if rows <= self._few_rows:
+            if MASK not in columns:
+                return self._reduce(self._wide, columns, rows)
+            return self._reduce_block(self._wide, columns, slice(0, rows))
+        kernel = self._first_choice(columns)
+        size = rows * kernel.row_bytes
+        brief = 2 * size <= _BLOCK_BYTES or size * kernel.passes <= 3 * _HEAD_START_BYTES
+        if brief or rows <= self._least_rows:
             return self._reduce_block(kernel, columns, slice(0, rows))
-        blocks = 2 * ceil(rows / (2 * self._block_rows))  # Of one size, to share out evenly.
-        block_rows = ceil(rows / blocks)
-        spans = max(min(_MOST_SPANS, _SCRATCH_BYTES // (32 * self._result_size + 1)), 2)
+        blocks = self._blocks(kernel, rows)
         faulty: list[int] = []
 
-        def reduce_span(span: slice) -> Outcome:
+        def reduce_span(span: Sequence[slice]) -> Outcome:
             outcome = None
-            for block in slices(span.stop, block_rows, span.start):
+            for block in span:
                 # A fault further up settles the matter, whatever this span holds.
                 if faulty and min(faulty) < block.start:
                     break
@@ -86,39 +93,67 @@ class BlockedProgram:
                     faulty.append(block.start)
             return outcome or ([], 0)
 
-        work = slices(rows, block_rows * ceil(blocks / spans))
-        outcome, *others = parallel_map(reduce_span, work, self._threads)
+        most = max(min(_MOST_SPANS, _SCRATCH_BYTES // (32 * self._result_size + 1)), 2)
+        spans = [blocks[span] for span in slices(len(blocks), ceil(len(blocks) / most))]
+        threads = max(_SCRATCH_BYTES // (blocks[0].stop * kernel.peak_row_bytes), 2)
+        outcome, *others = parallel_map(reduce_span, spans, threads)
         for other in others:
             outcome = self._merged(outcome, other)
         return outcome
 
+    def _blocks(self, kernel: Kernel, rows: int) -> list[slice]:
+        """An even number. The caller takes the first, which is longer, so that it ends last."""
+        longest = max(_BLOCK_BYTES // kernel.row_bytes, self._least_rows)
+        head_start = min(_HEAD_START_BYTES // (kernel.row_bytes * kernel.passes), rows // 3)
+        count = 2 * ceil((rows - head_start) / (2 * longest))
+        length = ceil((rows - head_start) / count)
+        length -= length % CHUNK if length > CHUNK * count * 16 else 0
+        cuts = range(rows - length * (count - 1), rows, length)
+        return [slice(*ends) for ends in pairwise([0, *(x for x in cuts if x > 0), rows])]
+
     def _merged(self, first: Outcome | None, second: Outcome) -> Outcome:
         if first is None or first[1] or second[1]:
             return first if first and first[1] else second
-        pairs = zip(self._combine, first[0], second[0], strict=True)
-        return [a + b if combine is np.add else combine(a, b) for combine, a, b in pairs], 0
+        parts = zip(self._program.reductions, first[0], second[0], strict=True)
+        return [a + b if r.op == "add" else np.maximum(a, b) for r, a, b in parts], 0
 
     def _first_choice(self, columns: Columns) -> Kernel:
         """Float32 if it will do. The first rows show whether a shortcut is likely to fail in it."""
-        if self._program.narrow and self._has_shortcuts:
+        if not self._program.narrow:
+            return self._wide
+        if self._has_shortcuts and len(columns["y_true"]) > 8 * self._few_rows:
             head = slice(0, self._few_rows)
             try:
                 self._narrow.function(_block(columns, self._names, head), head.stop)
             except FloatingPointError:
                 return self._wide
-        return self._narrow if self._program.narrow else self._wide
+        return self._narrow
 
     def _reduce_block(self, kernel: Kernel, columns: Columns, span: slice) -> Outcome:
         block, rows = _block(columns, self._names, span), span.stop - span.start
         if MASK in columns:
-            kept = columns[MASK][span].astype(bool, copy=False).nonzero()[0]
+            keep = columns[MASK][span].astype(bool, copy=False)
+            if rows > self._few_rows and (results := self._in_place(kernel, block, keep)):
+                return results, 0
+            kept = keep.nonzero()[0]
             if not len(kept):
                 return self._zeros(), 0
-            block.update((name, block[name].take(kept, 0)) for name in self._names)
+            block.update((name, block[name].take(kept, 0, mode="wrap")) for name in self._names)
             rows = len(kept)
             if MASK not in self._names:
                 del block[MASK]
         return self._reduce(kernel, block, rows)
+
+    def _in_place(self, kernel: Kernel, block: Columns, keep: Array) -> list[Array] | None:
+        """The results without gathering the kept rows, if the masked ones do not get in the way."""
+        if self._blanked is None or 4 * np.count_nonzero(keep) < len(keep):
+            return None
+        kernel = self._blanked._wide if kernel is self._wide else self._blanked._narrow
+        try:
+            results, proven = kernel.function({**block, KEEP: keep}, len(keep))
+        except FloatingPointError:
+            return None
+        return results if proven else None
 
     def _reduce(self, kernel: Kernel, block: Columns, rows: int) -> Outcome:
         try:
@@ -160,4 +195,4 @@ def evaluate(backend: Backend, terms: tuple[Term, ...], columns: Columns) -> lis
 def _mapping(backend: Backend, terms: tuple[Term, ...]) -> tuple[Kernel, list[str], int]:
     ordered, kernel = list(in_order(terms)), mapping_kernel(terms, backend)
     names = [term.args[0] for term in ordered if term.op == "column"]
-    return kernel, names, max(_BLOCK_BYTES // kernel.row_bytes, 1)
+    return kernel, names, max(_BLOCK_BYTES // (2 * kernel.row_bytes), 1)

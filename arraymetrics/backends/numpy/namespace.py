@@ -1,5 +1,6 @@
 """NumPy, less the Python wrappers that cost more than the arithmetic on a few numbers."""
 
+from math import prod
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,7 +11,8 @@ from ..._typing import Array
 
 def _where(condition: Any, x: Any, y: Any) -> Array:
     if type(condition) is np.bool_ and type(x) is not np.ndarray and type(y) is not np.ndarray:
-        return np.float64(x if condition else y)
+        chosen = x if condition else y
+        return chosen if type(chosen) is np.float64 else np.float64(chosen)
     return np.where(condition, x, y)
 
 
@@ -26,10 +28,19 @@ def _cumulative_sum(x: Array, *, axis: int = 0, include_initial: bool = False) -
     return sums
 
 
+def _broadcast_to(x: Array, shape: tuple[int, ...]) -> Array:
+    if prod(shape) > 4096:
+        return np.broadcast_to(x, shape)
+    result = np.empty(shape, x.dtype)
+    result[...] = x
+    return result
+
+
 NAMESPACE = SimpleNamespace(**vars(np))
 vars(NAMESPACE).update(
     where=_where,
     sum=_sum,
+    broadcast_to=_broadcast_to,
     cumulative_sum=_cumulative_sum,
     any=lambda x, axis=None: x.any(axis),
     astype=lambda x, dtype, copy=True: x.astype(dtype, copy=copy),

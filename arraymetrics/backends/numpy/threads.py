@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Callable, Sequence
-from functools import cache
+from contextlib import AbstractContextManager
+from functools import cache, partial
+from queue import SimpleQueue
+from threading import Lock, Thread
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,46 +29,56 @@ def thread_count() -> int:
 
 
 @cache
-def _pool() -> Any:
-    from concurrent.futures import ThreadPoolExecutor  # Slow to import, and small calls skip it.
+def _helpers(count: int) -> SimpleQueue[Callable[[], None]]:
+    """A queue of jobs that this many threads wait on.
 
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="arraymetrics")
+    An executor's futures would add a sixth to the time of a call on a million rows.
+    """
+    jobs = SimpleQueue() if count == 1 else _helpers(count - 1)
+
+    def serve() -> None:
+        while True:
+            jobs.get()()
+
+    Thread(target=serve, name=f"arraymetrics-{count}", daemon=True).start()
+    return jobs
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # Threads do not survive a fork.
+    os.register_at_fork(after_in_child=_helpers.cache_clear)  # Threads do not survive a fork.
 
 
 def parallel_map(
     function: Callable[[Item], Value], items: Sequence[Item], limit: int | None = None
 ) -> list[Value]:
-    """``function`` of each item, in order, on at most ``limit`` threads."""
+    """``function`` of each item, in order, on at most ``limit`` threads, the caller's first."""
     threads = min(len(items), limit or len(items))
     if threads <= 1 or (threads := min(threads, thread_count())) == 1:
         return [function(item) for item in items]
-    results: dict[int, Value] = {}
-    pending = list(enumerate(items))[::-1]
+    results: list[Any] = [None] * len(items)
+    errors: list[BaseException] = []
+    pending = iter(range(len(items)))
 
-    @np.errstate(all="ignore")
-    def work() -> None:
-        while True:
+    def work(busy: AbstractContextManager[Any]) -> None:
+        with busy, np.errstate(all="ignore"):
             try:
-                position, item = pending.pop()
-            except IndexError:
-                return
-            results[position] = function(item)
+                while not errors and (position := next(pending, None)) is not None:
+                    results[position] = function(items[position])
+            except BaseException as error:
+                errors.append(error)
 
-    # The caller works too and never waits for a helper that has not started, so neither
-    # concurrent nor nested calls can starve.
-    helpers = [_pool().submit(work) for _ in range(threads - 1)]
-    try:
-        work()
-    finally:
-        pending.clear()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
-    return [results[position] for position in range(len(items))]
+    own, *others = [Lock() for _ in range(threads)]
+    jobs = _helpers(threads - 1)
+    for busy in others:
+        jobs.put(partial(work, busy))
+    work(own)
+    # A helper that has not started is not waited for, so concurrent and nested calls cannot starve.
+    for busy in others:
+        with busy:
+            pass
+    if errors:
+        raise errors[0]
+    return results
 
 
 def slices(stop: int, step: int, start: int = 0) -> list[slice]:

@@ -1,0 +1,157 @@
+"""Writes the lines of Python that compute terms, reusing and freeing temporaries early."""
+
+from collections.abc import Callable, Iterable, Sequence
+from math import isfinite, prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..terms import BOOL, INDEX, LABEL, REAL, Term, in_order
+from . import operations, sums
+
+_TEMPLATES = {
+    "expand": "{0}[..., None]",
+    "slice": "{0}[..., {1}]",
+    "sum": "ops.row_sum({0})",
+    "max": "np.maximum.reduce({0}, -1)",
+    "min": "np.minimum.reduce({0}, -1)",
+    "any": "np.logical_or.reduce({0}, -1)",
+    "argmax": "ops.row_argmax({0})",
+    "searchsorted": "{0}.searchsorted({1})",
+    "lookup": "ops.lookup({0}, {1})",
+    "pick": "ops.pick({0}, {1})",
+    "replace": "ops.replace({0}, {1}, {2})",
+    "integer_part": "ops.integer_part({0}, {1})",
+    "float_bits": "ops.float_bits({0})",
+}
+_ACROSS_ROWS = {"expand", "sum", "max", "min", "any", "argmax", "pick", "replace", "lookup"}
+_VIEWING = ("expand", "slice", "astype", "rowwise")
+
+
+class Kernel(NamedTuple):
+    function: Callable[..., Any]
+    row_bytes: int
+    """How much of its largest temporary one row takes."""
+    peak_row_bytes: int
+    """How much one row takes of all the temporaries that are alive at one time."""
+    passes: int
+    """About how many times it goes over a block."""
+
+
+class _Line(NamedTuple):
+    text: str
+    uses: Sequence[Term]
+    makes: Term | None = None
+
+
+class Source:
+    def __init__(self, real: type, backend: object, terms: Iterable[Term]) -> None:
+        self._across_rows = any(term.op in _ACROSS_ROWS for term in terms)
+        self._dtypes: dict[str, type] = {BOOL: np.bool_, INDEX: np.intp, LABEL: np.intp, REAL: real}
+        self._scope: dict[str, Any] = {"np": np, "ops": operations, "sums": sums}
+        self._scope |= {"isfinite": isfinite, "backend": backend}
+        self._lines: list[_Line] = []
+        self._names: dict[Term, str] = {}
+        self._writable: set[Term] = set()
+        """Terms with an entry for each row, made by a call that takes ``out=``."""
+
+    def name(self, x: Any) -> str:
+        """What the source calls a term, computed here if it is new, or any other object."""
+        if not isinstance(x, Term):
+            name = f"k{len(self._scope)}"
+            self._scope[name] = x
+            return name
+        for term in in_order([x], set(self._names)):
+            expression = self._expression(term)
+            self._names[term] = f"t{len(self._names)}"
+            self._lines.append(_Line(f"{self._names[term]} = {expression}", term.operands, term))
+        return self._names[x]
+
+    def emit(self, text: str, uses: Sequence[Term]) -> None:
+        self._lines.append(_Line(text, uses))
+
+    def wrapping(self, x: Any, dtype: Any) -> tuple[str, list[Term]]:
+        """An expression for sums and products of integers, in a narrow unsigned dtype."""
+        if not isinstance(x, Term):
+            return self.name(np.array(x).astype(dtype)), []
+        if x.op == "astype" and x.args[0].dtype in (BOOL, LABEL):
+            return self.wrapping(x.args[0], dtype)
+        if x.op not in ("add", "subtract", "multiply") or x in self._names:
+            return f"{self.name(x)}.astype({self.name(dtype)}, copy=False)", [x]
+        (a, a_terms), (b, b_terms) = (self.wrapping(arg, dtype) for arg in x.args)
+        return f"np.{x.op}({a}, {b})", a_terms + b_terms
+
+    def compile(self) -> Kernel:
+        last_use = {term: at for at, line in enumerate(self._lines) for term in line.uses}
+        viewed = {x for term in self._names if term.op in _VIEWING for x in term.operands}
+        reusable = self._writable - viewed
+        body, live, peak = [], 0, 0
+        for at, (text, uses, made) in enumerate(self._lines):
+            dead = [term for term in dict.fromkeys(uses) if last_use[term] == at]
+            if made is not None and made in self._writable:
+                alike = (x for x in dead if (x.dtype, x.shape) == (made.dtype, made.shape))
+                spare = [self._names[x] for x in alike if x in reusable]
+                text = f"{text[:-1]}, out={spare[0]})" if spare else text
+            # Freed at once, a temporary's memory is still in the cache when it is next handed out.
+            body += [text, *(f"del {self._names[term]}" for term in dead)]
+            live += 0 if made is None else self._row_bytes(made)
+            peak, live = max(peak, live), live - sum(map(self._row_bytes, dead))
+        exec("def kernel(columns, rows):\n    " + "\n    ".join(body), self._scope)
+        largest = max([4, *map(self._row_bytes, self._names)])
+        passes = len(self._writable) + sum(x.makes is None and bool(x.uses) for x in self._lines)
+        return Kernel(self._scope["kernel"], largest, peak + largest, max(passes, 1))
+
+    def _row_bytes(self, term: Term) -> int:
+        if term.op in ("constant", "parameter"):
+            return 0
+        is_view = term.op == "column" or (term.dtype == LABEL and "int" in term.args[0].dtype)
+        if is_view:  # Unless it is transposed, or gathered under a mask.
+            return 4 * term.shape[0] if term.shape else 0
+        width = prod(term.shape)
+        if term.op == "rowwise":
+            width = max(width, *(2 * prod(x.shape) for x in term.operands))
+        return np.dtype(self._dtypes.get(term.dtype, np.float64)).itemsize * width
+
+    def _expression(self, term: Term) -> str:
+        if term.op == "constant":
+            return self.name(term.args[0].astype(self._dtypes[term.dtype]))
+        args = [self._names[arg] if isinstance(arg, Term) else self.name(arg) for arg in term.args]
+        if term.op == "column":
+            column = f"columns[{args[0]}]"
+            return f"ops.arranged({column})" if term.shape and self._across_rows else column
+        dtype = self.name(self._dtypes.get(term.dtype))
+        match term.op:
+            case "parameter":
+                return f"{dtype}(columns[{args[0]}])"
+            case "astype":
+                return self._cast(args[0], term.args[0].dtype, term.dtype)
+            case "rowwise":
+                return f"{args[0]}(backend, {', '.join(args[1:])}).astype({dtype})"
+            case "all_bits":
+                return f"ops.all_bits({args[0]}, {dtype})"
+            case "where":
+                x, y = (f"np.asarray({arg}, {dtype})" for arg in args[1:])
+                return f"ops.where({args[0]}, {x}, {y})"
+        if term.op in _TEMPLATES:
+            return _TEMPLATES[term.op].format(*args)
+        if term.is_per_row:
+            self._writable.add(term)
+        return f"{self.name(_function(term))}({', '.join(args)})"
+
+    def _cast(self, x: str, source: str, target: str) -> str:
+        if source == BOOL:  # Bytes are quicker to cast than booleans.
+            x, source = f"{x}.view(np.uint8)", "uint8"
+        if target == LABEL and (source == INDEX or "int" in source):
+            return x
+        dtype = np.dtype(self._dtypes[target])
+        return x if dtype.name == source else f"{x}.astype({self.name(dtype)}, copy=False)"
+
+
+def _function(term: Term) -> Callable[..., Any]:
+    """A ufunc, or a quicker stand-in for one."""
+    first, last = term.args[0], term.args[-1]
+    if term.op in ("maximum", "minimum") and isinstance(last, float):
+        return operations.at_least if term.op == "maximum" else operations.at_most
+    if term.op == "subtract" and len(term.operands) == 2 and first.shape == last.shape != ():
+        return operations.minus_row if first.is_per_row and not last.is_per_row else np.subtract
+    return operations.blank if term.op == "blank" else getattr(np, term.op)
