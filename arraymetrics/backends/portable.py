@@ -317,6 +317,10 @@ class Backend:
         x = x if keep is None else x[self.xp.astype(keep, self.xp.bool)]
         return np.sort(self.to_host(self.xp.unique_values(x)))
 
+    def tallied(self, values: Array, flags: Array) -> tuple[Array, Array, Array] | None:
+        """Fewer values and flags, and how many each stands for; None if that would save no time."""
+        return None
+
     def weighted_totals(self, counts: Array, terms: Array) -> Array:
         """``counts @ terms.T``, but never in the reduced precision of a GPU's matrix units."""
         weights = self.xp.astype(counts, self.real)

@@ -35,15 +35,12 @@ def is_plain(dtype: np.dtype[Any]) -> bool:
 def to_numpy(argument: str, x: ArrayLike) -> Array:
     """A NumPy array of numbers, a ``Coded`` or a ``SparseRows``."""
     package = type(x).__module__.partition(".")[0]
-    if package in ("pandas", "polars") and hasattr(x, "columns"):
+    if package in ("pandas", "polars") and hasattr(type(x), "columns"):
         return _from_frame(argument, x, package)
-    if package == "pandas" and x.dtype.kind in "OU" and not _holds_sequences(x):
-        codes, names = x.factorize()
-        return _decoded(argument, codes, names.tolist())
+    if package == "pandas":
+        return _from_pandas(argument, x)
     if package == "polars":
         return _from_polars(argument, x)
-    if package == "pandas" and x.dtype.kind in "iu":
-        return _from_integers(argument, np.asarray(x))
     if hasattr(x, "tocsr"):
         small = x.shape[0] * x.shape[-1] <= LARGE or x.shape[1:] in ((), (1,))
         return x.toarray() if small else SparseRows(x)
@@ -69,12 +66,19 @@ def _from_frame(argument: str, frame: Any, package: str) -> Array:
     return np.stack(arrays).T
 
 
+def _from_pandas(argument: str, series: Any) -> Array:
+    kind = series.dtype.kind
+    if kind in "OU" and not _holds_sequences(series):
+        codes, names = series.factorize()
+        return _decoded(argument, codes, names.tolist())
+    return (_from_integers if kind in "iu" else _from_array)(argument, series.to_numpy())
+
+
 def _from_polars(argument: str, series: Any) -> Array:
-    polars = sys.modules["polars"]
-    if series.dtype not in (polars.String, polars.Categorical, polars.Enum):
-        read = _from_integers if series.dtype.is_integer() else _from_array
-        return read(argument, series.to_numpy())
-    if series.dtype != polars.Enum:
+    polars, dtype = sys.modules["polars"], series.dtype
+    if not isinstance(dtype, (polars.String, polars.Categorical, polars.Enum)):
+        return (_from_integers if dtype.is_integer() else _from_array)(argument, series.to_numpy())
+    if not isinstance(dtype, polars.Enum):
         series = series.cast(polars.Enum(series.unique().drop_nulls().cast(polars.String)))
     codes = series.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
     return Coded(codes, series.dtype.categories.to_list())
@@ -161,9 +165,8 @@ def _decoded(argument: str, codes: Array, values: list[Any]) -> Array:
     missing = [_is_missing(x) for x in values]
     names = [x for x, gone in zip(values, missing, strict=True) if not gone]
     if any(missing):
-        codes = np.where([*missing, True], -1, np.cumsum(np.logical_not([*missing, True])) - 1)[
-            codes
-        ]
+        present = np.logical_not([*missing, True])  # The last is for a code of -1.
+        codes = np.where(present, present.cumsum() - 1, -1)[codes]
     if not all(isinstance(x, Number) for x in names):
         return Coded(codes, names)
     if any(isinstance(x, complex) for x in names):

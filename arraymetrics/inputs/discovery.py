@@ -1,6 +1,6 @@
 """Finds which classes occur, for eager calls that do not declare them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ..backends import Backend
 from ..backends.program import MASK
 from .faults import Cause, error_for
 
-Classes = tuple[tuple[int, ...], ...]
+Classes = tuple[Sequence[int], ...]
 
 _SAMPLES = (2**10, 2**14, 2**18)
 
@@ -42,5 +42,8 @@ def _distinct(backend: Backend, columns: Mapping[str, Array]) -> Classes:
             if (labels != labels.round()).any() or (abs(labels) > 2**53).any():
                 raise error_for(Cause.NOT_WHOLE.at(name))
             labels = labels.astype(np.int64)
-        found.append(tuple(labels.tolist()))
+        consecutive = len(labels) and labels.item(-1) - labels.item(0) == len(labels) - 1
+        found.append(
+            range(labels.item(0), labels.item(-1) + 1) if consecutive else tuple(labels.tolist())
+        )
     return tuple(found)

@@ -1,6 +1,6 @@
 """Which axes of the arguments are rows. Plans depend on a layout, never on the number of rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from math import prod
 from typing import Any, Literal, NamedTuple
@@ -36,7 +36,7 @@ class Layout(NamedTuple):
     num_groups: int | None
     names: tuple[Any, ...] | None = None
     """If the labels were text: the sorted labels, whose positions the columns hold."""
-    classes: tuple[tuple[int, ...], ...] | None = None
+    classes: tuple[Sequence[int], ...] | None = None
     """The labels that ``y_true``, and ``y_pred`` if given, were found to hold."""
     resampled: bool = False
     """Whether formulas will also see resamples of the rows, which may lack a class."""

@@ -1,6 +1,7 @@
 """Class counts: how predicted labels fall against true ones."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -140,19 +141,23 @@ class ClassCounts:
                 for side, index in (("truth", self._y), ("prediction", self._predicted))
             ]
 
-        off_diagonal = ~np.eye(min(self.size, _FEW_CLASSES), dtype=bool)
+        def split(xp: Namespace, tables: list[Array]) -> ConfusionCounts:
+            if len(tables) == 2:
+                return ConfusionCounts(
+                    tables[0][..., 1], tables[1][..., 0], None, tables[0][..., 0]
+                )
+            errors, tp = tables[0] * _off_diagonal(self.size), tables[0].diagonal(0, -2, -1).copy()
+            return ConfusionCounts(tp, xp.sum(errors, -2), None, xp.sum(errors, -1))
 
         def read(totals: Totals, *, exact: bool = False) -> ConfusionCounts:
-            xp = totals.xp
-            tables = [slot.counts(totals) if exact else slot(totals) for slot in slots]
-            if len(tables) == 1:
-                errors, tp = tables[0] * off_diagonal, tables[0].diagonal(0, -2, -1).copy()
-                fp, fn = xp.sum(errors, -2), xp.sum(errors, -1)
-            else:
-                tp, fp, fn = tables[0][..., 1], tables[1][..., 0], tables[0][..., 0]
-            return ConfusionCounts(
-                tp, fp, _true_negatives(xp, tp, fp, fn) if negatives else None, fn
-            )
+            if exact:
+                counts = split(totals.xp, [slot.counts(totals) for slot in slots])
+            elif (counts := totals.memo.get(slots[0])) is None:
+                counts = totals.memo[slots[0]] = split(totals.xp, [slot(totals) for slot in slots])
+            if not negatives:
+                return counts
+            tp, fp, _, fn = counts
+            return ConfusionCounts(tp, fp, _true_negatives(totals.xp, tp, fp, fn), fn)
 
         return read
 
@@ -223,8 +228,15 @@ def _columns(rows: Rows, labels: Sequence[Any]) -> tuple[int, ...]:
     return columns
 
 
+@cache
+def _off_diagonal(size: int) -> Array:
+    return ~np.eye(size, dtype=bool)
+
+
 def of_other_classes(xp: Namespace, x: Array) -> Array:
     """For each class the sum over the rest, which subtracting from a total would round."""
+    if x.shape[-1] <= _FEW_CLASSES and x.ndim == 1:
+        return xp.sum(x * _off_diagonal(x.shape[-1]), -1)
     before = xp.cumulative_sum(x, axis=-1, include_initial=True)[..., :-1]
     after = xp.cumulative_sum(x[..., ::-1], axis=-1, include_initial=True)[..., -2::-1]
     return before + after

@@ -1,7 +1,5 @@
 """Quantiles, ranks and other values that depend on all the rows of a group."""
 
-from bisect import bisect_left, bisect_right
-from itertools import accumulate
 from math import floor, fsum, inf
 
 from .._typing import Array
@@ -12,6 +10,9 @@ from .ranking import nonzero
 from .rows import Rows
 from .runs import Runs
 from .sample import Sample, Segmented, derived
+
+_SAMPLE = 8192
+_MARGIN = 0.03  # Of the weight: five standard errors of a sample's median.
 
 
 def _sorted_runs(
@@ -37,13 +38,12 @@ def _quantile(backend: Backend, piece: Segmented, q: float) -> Array:
         low, high = backend.neighbours(x, rank - between)
         low, high = xp.astype(low, backend.real), xp.astype(high, backend.real)
         return low / 2 + high / 2 if between else low
-    weight = () if piece.weight is None else (piece.weight,)
-    x, carried, segments = backend.sort(x, weight, piece.segments, piece.number)
-    weights: Array = carried[0] if carried else None
-    before = after = 0.0
-    if segments is None and backend.host:
-        span, before, after = _around(backend, x, weights, q)
-        x, weights = x[span], weights[span]
+    weights, before, after = piece.weight, 0.0, 0.0
+    if piece.segments is None and backend.host and rows > 8 * _SAMPLE:
+        x, weights, before, after = _around(backend, x, weights, q)
+    carried = () if weights is None else (weights,)
+    x, carried, segments = backend.sort(x, carried, piece.segments, piece.number)
+    weights = carried[0] if carried else None
     runs = Runs(backend, x, segments, piece.number)
     x, below = xp.astype(runs.firsts(x), backend.real), before + runs.running(weights)[1]
     owners, none = runs.owners, backend.scalar(inf, backend.real)
@@ -66,19 +66,33 @@ def _quantile(backend: Backend, piece: Segmented, q: float) -> Array:
 
 
 def _around(
-    backend: Backend, ordered: Array, weights: Array, q: float
-) -> tuple[slice, float, float]:
-    """The part of a sorted array that holds a quantile, and the weight before and after it."""
-    spans = backend.spans(ordered)
-    totals = backend.map(lambda span: float(backend.xp.sum(weights[span])), spans)
-    edges = list(accumulate(totals, initial=0.0))
-    first = max(bisect_left(edges, q * edges[-1] * (1 - 1e-9)) - 1, 0)
-    stop = min(bisect_right(edges, q * edges[-1] * (1 + 1e-9)), len(spans))
-    return (
-        slice(spans[first].start, spans[stop - 1].stop),
-        fsum(totals[:first]),
-        fsum(totals[stop:]),
+    backend: Backend, x: Array, weights: Array, q: float
+) -> tuple[Array, Array, float, float]:
+    """The values near a quantile, their weights, and the weight below and above them.
+
+    A sample says where to look. If it was wrong, all the values are near.
+    """
+    xp = backend.xp
+    sample, (sampled,), _ = backend.sort(
+        backend.sample(x, _SAMPLE), (backend.sample(weights, _SAMPLE),)
     )
+    below = xp.cumulative_sum(xp.astype(sampled, backend.real))
+    ends = xp.searchsorted(below, xp.asarray([q - _MARGIN, q + _MARGIN]) * below[-1])
+    low, high = backend.lookup(sample, ends)
+
+    def look(rows: slice) -> tuple[Array, Array]:
+        reached, passed = (x[rows] >= low) | (q <= _MARGIN), (x[rows] > high) & (q < 1 - _MARGIN)
+        side = xp.astype(reached, xp.uint8) + passed
+        totals = backend.scatter_add(xp.astype(side, backend.index), weights[rows], 3)
+        return totals, backend.positions(side == 1) + rows.start
+
+    totals, near = zip(*backend.map(look, backend.blocks(x.shape[0])), strict=True)
+    before, within, after = map(fsum, zip(*totals, strict=True))
+    total = (before + within + after) * (1 - 1e-9)
+    if before > q * total or after > (1 - q) * total:
+        return x, weights, 0.0, 0.0
+    rows = xp.concat(near)
+    return x[rows], weights[rows], before, after
 
 
 def _quantiles(sample: Sample, x: Term, q: float) -> Array:

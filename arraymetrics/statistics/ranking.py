@@ -70,17 +70,17 @@ class _Sort:
     """One sort of some scores, which carries every notion of positive that was asked for."""
 
     def __init__(self, score: Term, weight: Term | None, pooled: bool) -> None:
-        self._score, self._weight, self._pooled = score, weight, pooled
+        self.score, self.weight, self.pooled = score, weight, pooled
         self.flags: dict[Term, int] = {}
 
     def __call__(self, sample: Sample, positive: Term) -> list[_Ordered]:
         backend, flag = sample.backend, self.flags[positive]
 
         def sort(piece: Segmented) -> tuple[Sorted, int]:
-            score, *carried = (
-                piece.arrays if piece.weight is None else (*piece.arrays, piece.weight)
-            )
-            moved, segments, count = tuple(carried), piece.segments, piece.number
+            (score, *flags), weight, segments, count = piece
+            moved = tuple(flags) if weight is None else (*flags, weight)
+            if segments is None and len(moved) == 1 and (fewer := backend.tallied(score, *moved)):
+                score, moved = fewer[0], fewer[1:]
             if segments is not None and sample.rows.group is None:  # They are whole columns.
                 return backend.sort_rows(score, moved, count), count
             return backend.sort(score, moved, segments, count, descending=True), count
@@ -97,9 +97,9 @@ class _Sort:
             positives = weight * backend.xp.astype(is_positive, weight.dtype)
             return _Ordered(scores, positives, weight - positives, segments, count)
 
-        terms = (self._score, *self.flags)
+        terms = (self.score, *self.flags)
         pieces = sample.once(
-            self, lambda: backend.map(sort, sample.pieces(terms, self._weight, pooled=self._pooled))
+            self, lambda: backend.map(sort, sample.pieces(terms, self.weight, pooled=self.pooled))
         )
         return backend.map(weighed, pieces)
 
@@ -139,8 +139,8 @@ class Ranking:
     def declared(self) -> Declared:
         sort = self._sort
         positions = (*self._positions, *self._heights.values())
-        terms = sort._score, self._positive
-        return Declared(terms, sort._weight, sort._pooled, list(self._heights), positions)
+        terms = sort.score, self._positive
+        return Declared(terms, sort.weight, sort.pooled, list(self._heights), positions)
 
     def curve(self, sample: Sample) -> tuple[Array, Array, Array]:
         """True positives, false positives and the threshold at each score, highest first."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._typing import Array, Namespace
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Totals:
     """The statistics of some rows. With groups, every value has a leading axis of groups."""
 
-    __slots__ = ("backend", "fractional", "live", "parts", "sample", "values", "xp")
+    __slots__ = ("backend", "fractional", "live", "memo", "parts", "sample", "values", "xp")
 
     def __init__(
         self,
@@ -36,6 +36,8 @@ class Totals:
         """In 32 bits: for each value, addends that together keep a count exact."""
         self.live: Array | None = None
         """Which groups have any rows, unless all are known to."""
+        self.memo: dict[Hashable, Any] = {}
+        """What one formula has worked out, for others that need it too."""
 
     @property
     def rows(self) -> Sample:

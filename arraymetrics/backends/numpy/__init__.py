@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,11 @@ from ..._typing import Array
 from ..portable import Backend, Columns, Item, Sorted, Value
 from ..program import Program
 from ..terms import Shape, Term
-from . import blocks, draws, operations, sorting, sums
+from . import blocks, distinct, draws, sorting, sums
 from .namespace import NAMESPACE
 from .threads import parallel_map, slices
 
 _BLOCK = 2**16
-_SMALL_LABEL = 2**20
-
-
-def _small(labels: Array, most: int) -> bool:
-    return labels.dtype.kind in "biu" and len(labels) > 0 and operations.within(labels, 0, most)
 
 
 class NumPyBackend(Backend):
@@ -41,7 +37,7 @@ class NumPyBackend(Backend):
         return [function(items[0])] if len(items) == 1 else parallel_map(function, items)
 
     def blocks(self, length: int) -> list[slice]:
-        return slices(length, 2 * _BLOCK)
+        return slices(length, ceil(length / ceil(length / (2 * _BLOCK)))) if length else []
 
     def spans(self, ordered: Array) -> list[slice]:
         cuts = [0]
@@ -110,27 +106,10 @@ class NumPyBackend(Backend):
         return flags.nonzero()[0]
 
     def distinct(self, x: Array, keep: Array | None) -> Array:
-        if len(x) <= 4096:
-            x = x if keep is None else x.compress(keep)
-            return (
-                np.bincount(x.astype(np.intp, copy=False)).nonzero()[0]
-                if _small(x, 4096)
-                else np.unique(x)
-            )
-        seen, others = np.zeros(_SMALL_LABEL + 1, bool), x[:0]
+        return distinct.distinct(x, keep)
 
-        def look(rows: slice) -> Array:
-            block = x[rows] if keep is None else x[rows].take(keep[rows].nonzero()[0])
-            if not _small(block, _SMALL_LABEL):
-                return np.unique(block)
-            seen[block.astype(np.intp, copy=False)] = True
-            return block[:0].copy()
-
-        for span in slices(len(x), 16 * _BLOCK):
-            more = parallel_map(look, slices(span.stop, _BLOCK, span.start), 8)
-            others = np.unique(np.concatenate([others, *more]))
-        small = seen.nonzero()[0].astype(x.dtype)
-        return np.union1d(others, small) if len(others) else small
+    def tallied(self, values: Array, flags: Array) -> tuple[Array, Array, Array] | None:
+        return distinct.tallied(values, flags)
 
     def weighted_totals(self, counts: Array, terms: Array) -> Array:
         # Not by BLAS, whose order of addition depends on how many threads it has.

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..program import Check, Program, Reduction
-from ..terms import BOOL, Term, in_order
+from ..terms import BOOL, REAL, Term, in_order
 from .source import Kernel, Source
 
 # These leave a few roundings at under 1e-6 and 1e-12.
@@ -24,7 +24,10 @@ def reducing_kernel(program: Program, real: type, backend: object, *, rough: boo
     """
     source = Source(real, backend, program.terms)
     for check in program.routine:
-        source.emit(f"if not {_passes(check, source)}: return None, False", [check.value])
+        term = check.value
+        if term.op == "astype" and term.args[0].dtype == "float32" and term.dtype == REAL:
+            term = term.args[0]  # Half the bytes of its float64 copy.
+        source.emit(f"if not {_passes(check, term, source)}: return None, False", [term])
     for position, reduction in enumerate(program.reductions):
         shortcut = reduction.shortcut if rough else None
         expression, terms = (
@@ -53,8 +56,8 @@ def mapping_kernel(terms: Sequence[Term], backend: object) -> Kernel:
     return source.compile()
 
 
-def _passes(check: Check, source: Source) -> str:
-    x = source.name(check.value)
+def _passes(check: Check, term: Term, source: Source) -> str:
+    x = source.name(term)
     if check.bounds is None:
         return f"np.isfinite({x}).all()"
     return f"ops.within({x}, {source.name(check.bounds[0])}, {source.name(check.bounds[1])})"
@@ -62,7 +65,7 @@ def _passes(check: Check, source: Source) -> str:
 
 def _reduced(reduction: Reduction, source: Source) -> tuple[str, list[Term]]:
     op, value, index, shape = reduction.op, reduction.value, reduction.index, reduction.shape
-    if index is not None and value is None and reduction.size <= 2**32:
+    if index is not None and value is None and reduction.size <= 2**16:
         # Arithmetic that wraps around still gives an index that is in range, from fewer bytes.
         narrow, terms = source.wrapping(index, np.min_scalar_type(reduction.size - 1))
         return f"sums.histogram({narrow}, {shape})", terms

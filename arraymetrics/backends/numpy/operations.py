@@ -32,7 +32,7 @@ def within(x: Array, low: float, high: float) -> bool:
 def minus_row(x: Array, row: Array, out: Array | None = None) -> Array:
     """``x - row``, with short rows joined into long ones."""
     rows, width = x.shape
-    if x.size < 4096 or width > 4 * NARROW_ROW or not x.flags.c_contiguous:
+    if x.size < 2**15 or width > 4096 or not x.flags.c_contiguous:
         return np.subtract(x, row, out=out)
     out = np.empty_like(x) if out is None else out
     joined = min(8192 // width + 1, rows)

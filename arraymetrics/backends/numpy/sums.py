@@ -79,8 +79,9 @@ def _folded(x: Array, y: Array | None, folds: int) -> Array:
         folded = np.einsum("ij,ij->j", a, y[:whole].reshape(a.shape)).reshape(part, width)
     if whole < rows:
         folded[: rows - whole] += x[whole:] if y is None else x[whole:] * y[whole:]
-    folded = folded.astype(_FLOAT64, copy=False)
-    return folded[0] if part == 1 else _column_totals(folded, None)
+    if part <= 16 or (part <= 1024 and width >= _SHORT_ROW):
+        return np.add.reduce(folded, 0, _FLOAT64)
+    return _column_totals(folded.astype(_FLOAT64, copy=False), None)
 
 
 def largest(x: Array) -> Array:
@@ -128,9 +129,9 @@ def scatter_add(index: Array, x: Array, shape: Shape) -> Array:
     if x.dtype == _FLOAT64 and len(x) > 2**15:
         # So many additions in a row could drift by over 1e-12. Their upper halves add exactly.
         upper = (x.view(np.int64) & -(2**26)).view(np.float64)
-        bins += np.bincount(index, np.fmin(x - upper, np.abs(x)), len(bins))  # inf stays inf.
-        x = upper
-    bins += np.bincount(index, x, len(bins))
+        np.add.at(bins, index, np.fmin(x - upper, np.abs(x)))  # inf stays inf.
+        return (bins + np.bincount(index, upper, len(bins))).reshape(shape)
+    np.add.at(bins, index, x.astype(_FLOAT64, copy=False))
     return bins.reshape(shape)
 
 
