@@ -136,3 +136,10 @@ def test_memory_stays_under_32_mb(cores, on_disk, function, extras):
     tracemalloc.stop()
     assert np.isfinite(value)
     assert peak < 32e6
+
+
+def test_an_error_on_any_thread_reaches_the_caller(cores):
+    with pytest.raises(ZeroDivisionError):
+        threads.parallel_map(lambda x: np.sort(SCORE[:50_000]).size // x, range(-20, 20))
+    nested = threads.parallel_map(lambda x: threads.parallel_map(abs, [-x, x]), range(20))
+    assert nested == [[x, x] for x in range(20)]

@@ -110,7 +110,7 @@ def histogram(index: Array, shape: Shape) -> Array:
     half = len(index) // 2
     pairs = index[:half].astype(np.uint16)
     pairs *= size
-    pairs += index[half : 2 * half]
+    pairs += index[half : 2 * half].astype(np.uint16)
     table = _counted(pairs, (size, size))
     totals = np.add.reduce(table, 0) + np.add.reduce(table, 1)
     totals[index[-1]] += len(index) % 2

@@ -1,0 +1,113 @@
+"""Inputs long enough for NumPy to cut into blocks, sample, tally and compute in float32."""
+
+import numpy as np
+import pytest
+
+import arraymetrics as am
+from arraymetrics.backends import NUMPY
+from arraymetrics.backends.numpy import operations, sums
+
+from .backends import assert_close
+from .cases import ROWS, each_case, summarises
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def hidden_among(data, padding):
+    """With every fifth row masked, and holding other rows' values or else rubbish."""
+    keep = np.arange(len(data["y_true"]) * 5 // 4) % 5 > 0
+    keep[np.flatnonzero(keep)[len(data["y_true"]) :]] = False
+    result = {"mask": keep}
+    for name, x in data.items():
+        result[name] = np.resize(x[::-1], (len(keep), *x.shape[1:]))
+        if padding == "rubbish":
+            result[name][:] = np.nan if x.dtype.kind == "f" else np.array(-100).astype(x.dtype)
+        result[name][keep] = x
+    return result
+
+
+@each_case(summarises)
+@pytest.mark.parametrize("padding", [None, "values", "rubbish"])
+def test_repeated_rows_equal_weights(case, padding):
+    short = case.data(np.float32)
+    times = 2 * 10**5 // max(x.size for x in short.values()) * 2 + 1
+    repeats = times * (1 + np.arange(ROWS) % 2)
+    rows = np.random.default_rng(0).permutation(np.repeat(np.arange(ROWS), repeats))
+    long = {name: x[rows] for name, x in short.items()}
+    long = {name: x[: len(x) // 4 * 4] for name, x in long.items()}
+    expected = case(short | {"sample_weight": np.bincount(rows[: len(rows) // 4 * 4])})
+    actual = case(hidden_among(long, padding) if padding else long)
+    assert_close(actual, expected, 1e-6, bounded=case.bounded)
+
+
+def test_a_bad_value_beside_masked_rows_is_still_found():
+    y, keep = np.ones(10**6, np.float32), np.arange(10**6) % 3 > 0
+    y[~keep] = np.nan
+    assert am.mean_squared_error(y, y + 2, mask=keep) == 4
+    y[-2] = np.nan
+    with pytest.raises(ValueError, match=r"^y_true .*NaN"):
+        am.mean_squared_error(y, np.ones_like(y), mask=keep)
+
+
+@pytest.mark.parametrize("rows", [70_000, 2**17 + 2, 300_002])
+def test_equal_fractional_weights_balance_at_the_median(rows):
+    x = np.random.default_rng(0).permutation(rows).astype(np.float64)
+    weights = np.full(rows, 0.1)
+    assert am.median_absolute_error(x, 0 * x, sample_weight=weights) == (rows - 1) / 2
+
+
+@pytest.mark.parametrize("alpha", [0, 0.01, 0.5, 0.99, 1])
+@pytest.mark.parametrize("heavy", [1, 1e6], ids=["even", "a weight that no sample meets"])
+def test_weighted_quantiles(alpha, heavy):
+    rng = np.random.default_rng(0)
+    y, weights = rng.lognormal(size=200_000), rng.random(200_000)
+    weights[1] = heavy
+    best = np.full_like(y, np.quantile(y, alpha, weights=weights, method="inverted_cdf"))
+    loss, null = (
+        am.mean_pinball_loss(y, p, alpha=alpha, sample_weight=weights) for p in (y + 1, best)
+    )
+    expected = 1 - loss / null if null else float(loss == 0)
+    assert am.d2_pinball_score(y, y + 1, alpha=alpha, sample_weight=weights) == pytest.approx(
+        expected, 1e-12
+    )
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int8", "int64"])
+def test_tallies_keep_every_row(dtype):
+    rng = np.random.default_rng(0)
+    values, flags = rng.integers(-60, 60, 600_001).astype(dtype), rng.random(600_001) < 0.3
+    values[:1000] *= -0  # Negative zeros, where the dtype has them.
+    levels, flagged, counts = NUMPY.tallied(values, flags)
+    assert len(levels) < 1000
+    expected = np.bincount(2 * values.astype(int) + 120 + flags)
+    assert (np.bincount(2 * levels.astype(int) + 120 + flagged, counts) == expected).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    "shape", [(1, 3), (15, 70), (17, 2), (1023, 100), (40_001, 10), (41, 5000)]
+)
+def test_column_totals(dtype, order, shape):
+    x = np.asarray(np.random.default_rng(0).random(shape), dtype, order)
+    exact, tolerance = x.astype(np.longdouble), 1e-6 if dtype is np.float32 else 1e-13
+    for other in (None, x, x[:, :1].copy()):
+        expected = (exact if other is None else exact * other).sum(0)
+        assert_close(sums.total(x, other), expected, tolerance, bounded=False)
+    assert (sums.count(x > 0.01) == (x > 0.01).sum(0)).all()
+    assert (operations.minus_row(x, x[0]) == x - x[0]).all()
+
+
+@pytest.mark.parametrize("size", [1, 4, 9, 10, 256, 257])
+@pytest.mark.parametrize("rows", [9000, 200_001])
+def test_histogram(size, rows):
+    index = np.random.default_rng(0).integers(0, size, rows)
+    for dtype in (np.min_scalar_type(size - 1), np.intp):
+        assert (sums.histogram(index.astype(dtype), (size,)) == np.bincount(index)).all()
+
+
+def test_results_of_a_set_share_no_memory():
+    y = np.arange(30) % 3
+    values = am.MetricSet([am.confusion_matrix, am.confusion_counts])(y, y)
+    np.fill_diagonal(values["confusion_matrix"], 0)
+    assert (values["confusion_counts"].tp == 10).all()
