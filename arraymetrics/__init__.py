@@ -29,7 +29,6 @@ from .metrics.confusion import (
     multilabel_confusion_matrix,
 )
 from .metrics.curves import (
-    auc,
     confusion_matrix_at_thresholds,
     det_curve,
     precision_recall_curve,
@@ -86,6 +85,7 @@ from .metrics.retrieval import (
     ndcg_score,
 )
 from .metrics.thresholds import metric_at_thresholds
+from .metrics.trapezoid import auc
 from .metrics.variance import (
     adjusted_r2_score,
     explained_variance_score,

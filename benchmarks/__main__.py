@@ -24,7 +24,7 @@ parser.add_argument("suites", nargs="*", help=f"any of: {', '.join(SUITES)}; by 
 parser.add_argument("--quick", action="store_true", help="tiny inputs, to see that it all runs")
 parser.add_argument("--rows", nargs="+", type=lambda text: int(float(text)), help="other sizes")
 parser.add_argument("--only", default="", help="only the cells whose name has this text")
-parser.add_argument("--no-jax", action="store_true", help="leave JAX out of the catalogue")
+parser.add_argument("--no-jax", action="store_true", help="time only NumPy and the peers")
 parser.add_argument("--save", metavar="FILE", help="write the cells' times as JSON")
 options = parser.parse_args()
 

@@ -57,35 +57,36 @@ def _read(arrays):
     )
 
 
-def _on_jax(workload, function, y, p):
-    y, p = jax.numpy.asarray(y), jax.numpy.asarray(p)
-    calls = {"eager JAX": lambda: jax.block_until_ready(function(y, p))}
+def _on_jax(workload, function, y, p, extra):
+    counted = {"num_classes": int(y.max()) + 1} if workload.kind is classes else {}
+    y, p, extra = jax.tree.map(jax.numpy.asarray, (y, p, extra))
+    calls = {"eager JAX": lambda: jax.block_until_ready(function(y, p, **extra))}
     if workload.metric == "auc" or (
         workload.metric != "metric_at_thresholds"
         and declaration_of(function).metric.definition.result in ("fixed", "per row")
     ):
-        jitted = jax.jit(
-            partial(function, num_classes=10) if workload.kind is classes else function
-        )
-        calls["jitted JAX"] = lambda: jax.block_until_ready(jitted(y, p))
+        jitted = jax.jit(partial(function, **counted))
+        calls["jitted JAX"] = lambda: jax.block_until_ready(jitted(y, p, **extra))
     return calls
 
 
 def measure(workload, rows, form=_AS_IT_IS, *, with_jax=False):
     y, p = generate(workload.kind, rows, **form.shape)
     y, p, extra = form.change(y, p) if form.change else (y, p, {})
-    options = workload.options | extra
+    options = workload.options
     if workload.metric == "metric_at_thresholds":
         options = {"metric_func": am.f1_score}
     function = partial(workload.function, **options)
-    rivals = {"NumPy": partial(function, y, p), "read": _read((y, p, *extra.values()))}
+    rivals = {"NumPy": partial(function, y, p, **extra), "read": _read((y, p, *extra.values()))}
     share = min(_SCALED.get(workload.metric, rows) / rows, 1)
     head = (y, p) if share == 1 else (y[: round(share * rows)], p[: round(share * rows)])
     others = peers(workload, *head, extra)
-    rivals |= others | (_on_jax(workload, function, y, p) if with_jax else {})
+    rivals |= others
+    if with_jax and isinstance(y, np.ndarray) and y.dtype.kind != "U":
+        rivals |= _on_jax(workload, function, y, p, extra)
     seconds, values = timing.race(rivals)
     for name in rivals.keys() - {"NumPy", "read"}:
-        ours = function(*head) if name in others else values["NumPy"]
+        ours = function(*head, **extra) if name in others else values["NumPy"]
         seconds[name] /= share if name in others else 1
         assert timing.agree(ours, values[name]), (
             f"{workload.name}: {ours} but {name} {values[name]}"
@@ -95,17 +96,8 @@ def measure(workload, rows, form=_AS_IT_IS, *, with_jax=False):
 
 def _table(title, cells, *more):
     """Prints each cell as it is measured, and then the means."""
-    headings = (
-        "Metric",
-        "Rows",
-        "Ours",
-        "Read",
-        "Fastest peer",
-        "Its time",
-        "Ratio",
-        "To scikit-learn",
-    )
-    row, done = timing.table(title, *headings, *more), []
+    headings = ("Metric", "Rows", "Ours", "Read", "Fastest peer", "Its time", "Ratio")
+    row, done = timing.table(title, *headings, "To scikit-learn", *more), []
     for cell in cells:
         done.append(cell)
         ours, read, theirs, *others = (
@@ -139,6 +131,10 @@ def _sizes(options, *more):
     return options.rows or usual
 
 
+def _jax_columns(options):
+    return () if options.no_jax else ("eager JAX", "jitted JAX")
+
+
 def catalogue(options):
     def cells():
         for rows in _sizes(options, 10**3):
@@ -149,7 +145,7 @@ def catalogue(options):
                 ):
                     yield measure(workload, rows, with_jax=not options.no_jax)
 
-    return _table("Every metric", cells(), *(() if options.no_jax else ("eager JAX", "jitted JAX")))
+    return _table("Every metric", cells(), *_jax_columns(options))
 
 
 def forms(options):
@@ -162,9 +158,9 @@ def forms(options):
                     possible = rows >= max(form.shape.get("count", 0), 10)
                     heavy = elements > 10**6 and ("string" in form.name or form.name == "lists")
                     if possible and not heavy and options.only in f"{workload.name}, {form.name}":
-                        yield measure(workload, rows, form)
+                        yield measure(workload, rows, form, with_jax=not options.no_jax)
 
-    return _table("Other forms of input", cells())
+    return _table("Other forms of input", cells(), *_jax_columns(options))
 
 
 def worst(cells, most=15):

@@ -20,6 +20,7 @@ def race(rivals, rounds=5, budget=0.5):
         for name, call in rivals.items():
             # The first call may have compiled, so all but the very slowest get a second.
             if spent[name] < (budget if turn else 4 * budget):
+                _await_idle_threads()
                 calls, start = 0, time.perf_counter()
                 while not calls or time.perf_counter() - start < BURST:
                     call()
@@ -27,6 +28,15 @@ def race(rivals, rounds=5, budget=0.5):
                 elapsed = time.perf_counter() - start
                 best[name], spent[name] = min(best[name], elapsed / calls), spent[name] + elapsed
     return best, values
+
+
+def _await_idle_threads():
+    """OpenMP and OpenBLAS workers spin for 10 to 100 ms, on a core that the next rival needs."""
+    for _ in range(40 if BURST else 0):
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return
 
 
 def agree(ours, theirs, tolerance=2e-3):

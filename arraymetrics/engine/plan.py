@@ -30,28 +30,19 @@ if TYPE_CHECKING:
 class Plan:
     def __init__(self, metrics: tuple[Metric, ...], layout: Layout) -> None:
         check_count("num_classes", layout.num_classes)
-        # A label metric's labels= may be any choice of classes; as text, it can only mean columns.
-        text = layout.names is not None
-        options = [
-            {"labels": m.named_options.get("labels")}
-            if m.definition.reads == "labels"
-            else m.named_options
-            for m in metrics
-            if text or m.definition.reads != "labels"
-        ]
-        self.layout, self.rows = layout, Rows(layout, options)
-        rows = self.rows
+        self.layout = layout
+        self.rows = rows = Rows(layout, [_score_options(metric, layout) for metric in metrics])
         for metric in metrics:
             _check_fit(metric, rows)
         self.formulas = [metric.definition.build(rows, *metric.options) for metric in metrics]
         weights = rows.columns.get("sample_weight")
-        self.fractional = weights is not None and (
-            "float" in weights.dtype or layout.mode == "traced"
-        )
+        is_traced = layout.mode == "traced"
+        self.fractional = weights is not None and ("float" in weights.dtype or is_traced)
+        """Whether counts are weighted, and so given, as floats."""
         if layout.mode == "stream":
-            counted = rows.count.reduction if self.fractional else None
+            name, counted = "rows with fractional weights", rows.count.reduction
             self.fractional_rows = rows.slot(
-                "rows with fractional weights", "add", counted, rows.lead
+                name, "add", counted if self.fractional else None, rows.lead
             )
             self.fault = rows.slot("fault", "max", None, ())
 
@@ -141,21 +132,17 @@ class Plan:
         xp = totals.xp
         for late_fault in self.rows.late_faults:
             fault = xp.maximum(fault, late_fault(totals))
-        live = self.rows.total_weight(totals) > 0
+        weight = self.rows.total_weight(totals)
         spoilt = xp.where(fault == 0, 1.0, xp.nan)  # As a factor, it spoils the gradient too.
-        most = xp.maximum(
-            self.rows.count(totals), 0 if totals.fractional else self.rows.total_weight(totals)
-        )
+        most = xp.maximum(self.rows.count(totals), 0 if totals.fractional else weight)
         exact = (fault == 0) & (most < 2.0 ** (totals.backend.bits - 1))
         if self.layout.mode == "stream" and not totals.fractional:
             exact = exact & (self.fractional_rows(totals) == 0)
 
         def blanked(x: Array) -> Array:
-            return (
-                xp.where(live, x.T, xp.nan) * spoilt
-                if x.dtype.kind == "f"
-                else xp.where(exact, x.T, -1)
-            ).T
+            if x.dtype.kind == "f":
+                return (xp.where(weight > 0, x.T, xp.nan) * spoilt).T
+            return xp.where(exact, x.T, -1).T
 
         return [each_array(blanked, formula(totals)) for formula in self.formulas]
 
@@ -165,12 +152,8 @@ class Plan:
         values = [high + low for high, low in parts]
         return self.traced(Totals(backend, values, self.fractional, sample, parts), fault)
 
-    def to_fetch(self, backend: Backend, arrays: Mapping[str, Array]) -> list[Array]:
-        values, fault, _ = self.reduce(backend, arrays)
-        return self.flat(values, fault)
-
-    def flat(self, values: list[Array], fault: Array) -> list[Array]:
-        return [*(x[0] if isinstance(x, tuple) else x for x in values), fault]
+    def _to_fetch(self, backend: Backend, arrays: Mapping[str, Array]) -> list[Array]:
+        return _flat(*self.reduce(backend, arrays)[:2])
 
     def totals_of(
         self, backend: Backend, arrays: Mapping[str, Array], also: tuple[Array, ...] = ()
@@ -181,15 +164,14 @@ class Plan:
         """
         if backend.host:
             values, fault, sample = self.reduce(backend, arrays)
-            return Totals(
-                NUMPY, [*values, *also] if also else values, self.fractional, sample
-            ), fault
+            values += also
+            return Totals(NUMPY, values, self.fractional, sample), fault
         if self.returns_rows:
             arrays = {name: backend.on_one_device(x) for name, x in arrays.items()}
             values, fault, sample = self.reduce(backend, arrays)
-            on_device = self.flat(values, fault)
+            on_device = _flat(values, fault)
         else:
-            on_device, sample = backend.call(Plan.to_fetch, self, arrays), None
+            on_device, sample = backend.call(Plan._to_fetch, self, arrays), None
         values = backend.fetch([*on_device, *also])
         fault = values.pop(len(on_device) - 1)
         return Totals(NUMPY, values, self.fractional, sample), fault
@@ -202,6 +184,18 @@ def plan_for(metrics: tuple[Metric, ...], layout: Layout) -> Plan | None:
         return Plan(metrics, layout)
     except UndiscoveredClasses:
         return None
+
+
+def _flat(values: list[Array], fault: Array) -> list[Array]:
+    """The statistics, with each mean as its pivot alone, and then the fault."""
+    return [*(x[0] if isinstance(x, tuple) else x for x in values), fault]
+
+
+def _score_options(metric: Metric, layout: Layout) -> dict[str, Any]:
+    """A label metric's labels= may be any choice of classes; as text, it can only mean columns."""
+    if metric.definition.reads != "labels":
+        return metric.named_options
+    return {} if layout.names is None else {"labels": metric.named_options.get("labels")}
 
 
 def check_count(name: str, value: Any) -> None:

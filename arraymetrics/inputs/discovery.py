@@ -22,9 +22,8 @@ def guesses(backend: Backend, columns: Mapping[str, Array]) -> Iterator[tuple[Cl
     names = [name for name in ("y_true", "y_pred", MASK) if name in columns]
     for size in _SAMPLES if backend.host else ():
         if columns["y_true"].shape[0] > 2 * size:
-            classes = _distinct(
-                backend, {n: backend.sample(columns[n], size).copy() for n in names}
-            )
+            sample = {name: backend.sample(columns[name], size).copy() for name in names}
+            classes = _distinct(backend, sample)
             if 0 < len(classes[0]) <= size // 12:  # Each has then been seen a dozen times or so.
                 yield classes, False
                 break
@@ -32,18 +31,19 @@ def guesses(backend: Backend, columns: Mapping[str, Array]) -> Iterator[tuple[Cl
 
 
 def _distinct(backend: Backend, columns: Mapping[str, Array]) -> Classes:
-    found = []
-    for name in ("y_true", "y_pred") if "y_pred" in columns else ("y_true",):
-        labels = backend.distinct(columns[name], columns.get(MASK))
-        if labels.dtype.kind not in "iu":
-            labels = labels.astype(np.float64)
-            if not np.isfinite(labels).all():
-                raise error_for(Cause.NOT_FINITE.at(name))
-            if (labels != labels.round()).any() or (abs(labels) > 2**53).any():
-                raise error_for(Cause.NOT_WHOLE.at(name))
-            labels = labels.astype(np.int64)
-        consecutive = len(labels) and labels.item(-1) - labels.item(0) == len(labels) - 1
-        found.append(
-            range(labels.item(0), labels.item(-1) + 1) if consecutive else tuple(labels.tolist())
-        )
-    return tuple(found)
+    names = ("y_true", "y_pred") if "y_pred" in columns else ("y_true",)
+    keep = columns.get(MASK)
+    return tuple([_as_classes(name, backend.distinct(columns[name], keep)) for name in names])
+
+
+def _as_classes(name: str, labels: Array) -> Sequence[int]:
+    if labels.dtype.kind not in "iu":
+        labels = labels.astype(np.float64)
+        if not np.isfinite(labels).all():
+            raise error_for(Cause.NOT_FINITE.at(name))
+        if (labels != labels.round()).any() or (abs(labels) > 2**53).any():
+            raise error_for(Cause.NOT_WHOLE.at(name))
+        labels = labels.astype(np.int64)
+    # Plans are looked up by their classes, and a range is hashed at once however long it is.
+    span = range(labels.item(0), labels.item(-1) + 1) if len(labels) else range(0)
+    return span if span.stop - span.start == len(labels) else tuple(labels.tolist())

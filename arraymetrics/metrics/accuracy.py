@@ -8,7 +8,7 @@ from ..backends.terms import Term
 from ..engine.metric import metric
 from ..statistics.counts import ClassCounts, label_pairs, of_other_classes
 from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals
+from ..statistics.totals import Formula, Totals, nonzero
 from . import options
 
 
@@ -115,10 +115,10 @@ def _balanced_accuracy_score(rows: Rows, adjusted: bool) -> Formula:
 
     def formula(totals: Totals) -> Array:
         xp, (tp, fp, _, fn) = totals.xp, counts(totals)
-        totals.warn(
-            (tp + fn == 0) & (fp > 0), "y_pred has classes that y_true does not.", UserWarning
-        )
-        recalls, classes = xp.sum(totals.divide(tp, tp + fn, 0.0), -1), xp.sum(tp + fn > 0, -1)
+        support = tp + fn
+        only_predicted = (support == 0) & (fp > 0)
+        totals.warn(only_predicted, "y_pred has classes that y_true does not.", UserWarning)
+        recalls, classes = xp.sum(totals.divide(tp, support, 0.0), -1), xp.sum(support > 0, -1)
         return (recalls - 1) / (classes - 1) if adjusted else recalls / classes
 
     return formula
@@ -149,9 +149,8 @@ def _matthews_corrcoef(rows: Rows) -> Formula:
     def formula(totals: Totals) -> Array:
         xp, weight = totals.xp, rows.total_weight(totals)[..., None]
         tp, fp, tn, fn = (x / weight for x in counts(totals))
-        true_spread, predicted_spread = (
-            xp.sum(x, -1) ** 0.5 for x in ((tp + fn) * (tn + fp), (tp + fp) * (tn + fn))
-        )
+        true_spread = xp.sum((tp + fn) * (tn + fp), -1) ** 0.5
+        predicted_spread = xp.sum((tp + fp) * (tn + fn), -1) ** 0.5
         score = totals.divide(xp.sum(tp * tn - fp * fn, -1), true_spread * predicted_spread, 0.0)
         return xp.maximum(xp.minimum(score, 1.0), -1.0)
 
@@ -189,18 +188,13 @@ def _cohen_kappa_score(
         "replace_undefined_by", replace_undefined_by, "NaN or in [-1, 1]", lambda x: not abs(x) > 1
     )
     counts = ClassCounts(rows, labels, closed=True)
-    disagreements = (
-        _disagreements(counts)
-        if weights is None
-        else _distances(counts, 1 + (weights == "quadratic"))
-    )
+    power = 2 if weights == "quadratic" else 1
+    disagreements = _disagreements(counts) if weights is None else _distances(counts, power)
+    message = f"The raters use one class between them, so kappa is set to {replace_undefined_by}."
 
     def formula(totals: Totals) -> Array:
         observed, by_chance = disagreements(totals)
-        totals.warn(
-            by_chance == 0,
-            f"The raters use one class between them, so kappa is set to {replace_undefined_by}.",
-        )
+        totals.warn(by_chance == 0, message)
         return totals.xp.where(by_chance == 0, replace_undefined_by, 1 - observed / by_chance)
 
     return formula
@@ -212,7 +206,7 @@ def _disagreements(counts: ClassCounts) -> Formula:
     def read(totals: Totals) -> tuple[Array, Array]:
         xp, (tp, fp, _, fn) = totals.xp, per_class(totals)
         first, second = (tp + fn)[..., chosen], (tp + fp)[..., chosen]
-        share = totals.divide(first, xp.sum(first, -1)[..., None], 0.0)
+        share = first / nonzero(xp, xp.sum(first, -1))[..., None]
         return xp.sum(fn[..., chosen], -1), xp.sum(share * of_other_classes(xp, second), -1)
 
     return read
@@ -224,16 +218,13 @@ def _distances(counts: ClassCounts, power: int) -> Formula:
 
     def read(totals: Totals) -> tuple[Array, Array]:
         xp, matrix = totals.xp, table(totals)[..., :size, :size]
-        place = (
-            xp.arange(size)
-            if occurring is None
-            else xp.cumulative_sum(occurring(totals) * 1, axis=-1)
-        )
+        place = xp.arange(size)
+        if occurring is not None:  # An absent class adds no distance.
+            place = xp.cumulative_sum(occurring(totals) * 1, axis=-1)
         cost = xp.abs(place[..., :, None] - place[..., None, :]) ** power
         first, second = xp.sum(matrix, -1), xp.sum(matrix, -2)
-        share = totals.divide(first, xp.sum(first, -1)[..., None], 0.0)
-        return xp.sum(cost * matrix, (-2, -1)), xp.sum(
-            share * xp.sum(cost * second[..., None, :], -1), -1
-        )
+        share = first / nonzero(xp, xp.sum(first, -1))[..., None]
+        by_chance = xp.sum(share * xp.sum(cost * second[..., None, :], -1), -1)
+        return xp.sum(cost * matrix, (-2, -1)), by_chance
 
     return read

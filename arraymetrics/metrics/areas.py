@@ -17,16 +17,16 @@ import numpy as np
 from .._typing import Array, ArrayLike, Namespace, Result
 from .._warnings import UndefinedMetricWarning
 from ..backends import symbolic
-from ..backends.terms import REAL, Term
+from ..backends.terms import Term
 from ..engine.metric import metric
 from ..inputs.faults import Cause
 from ..statistics import predictions
 from ..statistics.binned import BinnedRanking
 from ..statistics.labels import GREATER, indicator, spelling_of_problem, true_column
 from ..statistics.order import balanced_weights
-from ..statistics.ranking import Height, Ranking, Steps, mean_within_row, nonzero, ranking
+from ..statistics.ranking import Height, Ranking, Steps, mean_within_row, ranking
 from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals
+from ..statistics.totals import Formula, Totals, nonzero
 from . import options
 
 Average: TypeAlias = Literal["micro", "macro", "weighted", "samples"] | None
@@ -298,12 +298,8 @@ def _one_against_one(
     """A class's mean AUC against each other one is its AUC against the rest, once every class has
     been given the same total weight. So K rankings serve for all the pairs."""
     score, (column, positive) = predictions.class_scores(rows), _one_against_rest(rows, labels)
-    balanced = ranking(
-        rows,
-        score,
-        positive,
-        balanced_weights(rows, column, score.shape[0]).astype(REAL)[..., None],
-    )
+    weight = balanced_weights(rows, column, score.shape[0])
+    balanced = ranking(rows, score, positive, weight[..., None])
     against_each = _filled(area, balanced)
     plain = ranking(rows, score, positive) if average == "weighted" else None
     against_rest = None if plain is None else plain.mean(*area.height)

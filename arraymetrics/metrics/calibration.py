@@ -1,12 +1,13 @@
 """Whether predicted probabilities match how often the events happen."""
 
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import symbolic as xp
-from ..backends.terms import INDEX, REAL, Term
+from ..backends.terms import INDEX, Term
 from ..engine.metric import metric
 from ..statistics import predictions
 from ..statistics.labels import GREATER, spelling_of_problem, true_column
@@ -14,6 +15,10 @@ from ..statistics.order import cut_points
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
 from . import options
+
+_curve = partial(
+    metric, reads="probabilities", best=None, result="report", aliases={"y_proba": "y_prob"}
+)
 
 
 def calibration_error(
@@ -87,7 +92,7 @@ def calibration_curve(
     return curve.score(y_true, sample_weight, mask, num_classes, y_proba=y_prob, logits=logits)
 
 
-@metric(reads="probabilities", best=None, result="report", aliases={"y_proba": "y_prob"})
+@_curve()
 def _calibration_curve(
     rows: Rows, n_bins: int, strategy: str, pos_label: Any, labels: ArrayLike | None
 ) -> Formula:
@@ -101,13 +106,7 @@ def _calibration_curve(
     return formula
 
 
-@metric(
-    reads="probabilities",
-    best=None,
-    result="report",
-    keeps_rows=True,
-    aliases={"y_proba": "y_prob"},
-)
+@_curve(keeps_rows=True)
 def _quantile_calibration_curve(
     rows: Rows, n_bins: int, strategy: str, pos_label: Any, labels: ArrayLike | None
 ) -> Formula:
@@ -127,22 +126,21 @@ def _bins(
         likeliest = xp.argmax(rows.real(source, finite=False), axis=-1)
         happened, p = likeliest == true_column(rows, source, labels), xp.pick(p, likeliest)
     else:
-        happened = predictions.positive_rows(
-            rows, GREATER if pos_label is None else pos_label, labels, source
-        )
-    index = (
-        _uniform_bin(rows, p, n_bins)
-        if strategy == "uniform"
-        else xp.searchsorted(cut_points(rows, p, n_bins), p)
-    )
+        positive = GREATER if pos_label is None else pos_label
+        happened = predictions.positive_rows(rows, positive, labels, source)
+    if strategy == "uniform":
+        index = _uniform_bin(rows, p, n_bins)
+    else:
+        index = xp.searchsorted(cut_points(rows, p, n_bins), p)
     name = f"{n_bins} {strategy} bins for {spelling_of_problem(labels, pos_label)}"
     events = rows.histogram(f"events in {name}", index * 2 + happened, (n_bins, 2))
     predicted = rows.histogram(f"probability in {name}", index, (n_bins,), p)
-    return lambda totals: (
-        totals.xp.sum(events(totals), -1),
-        events(totals)[..., 1],
-        predicted(totals),
-    )
+
+    def read(totals: Totals) -> tuple[Array, Array, Array]:
+        table = events(totals)
+        return totals.xp.sum(table, -1), table[..., 1], predicted(totals)
+
+    return read
 
 
 def _uniform_bin(rows: Rows, p: Term, n_bins: int) -> Term:
@@ -151,6 +149,5 @@ def _uniform_bin(rows: Rows, p: Term, n_bins: int) -> Term:
         edges = (edges.view(np.int64) & -(2**29)).view(np.float64)
     edges[0] = -1
     nearest = (p * n_bins + 0.5).astype(INDEX)
-    return xp.minimum(
-        nearest - (p <= xp.lookup(rows.graph.constant(edges), nearest).astype(REAL)), n_bins - 1
-    )
+    edge = xp.lookup(rows.graph.constant(edges), nearest)
+    return xp.minimum(nearest - (p <= edge), n_bins - 1)

@@ -1,7 +1,7 @@
 """Counts of right and wrong predictions."""
 
 from collections.abc import Callable, Mapping
-from math import inf, isnan
+from math import isnan
 from typing import Any, Literal
 
 from .._typing import Array, ArrayLike, Result
@@ -99,11 +99,8 @@ def _confusion_matrix(rows: Rows, labels: ArrayLike | None, normalize: str | Non
     seen = counts.matrix(weighted=False) if labels and rows.layout.mode == "eager" else None
 
     def formula(totals: Totals) -> Array:
-        totals.warn(
-            size == 1 and labels is None,
-            "Only one class occurs; name the others with labels=.",
-            UserWarning,
-        )
+        if size == 1 and labels is None:
+            totals.warn(True, "Only one class occurs; name the others with labels=.", UserWarning)
         if seen is not None and not seen(totals)[..., :size, :].any():
             raise ValueError("none of labels occurs in y_true; check their spelling and type")
         if normalize is None:
@@ -132,9 +129,8 @@ def multilabel_confusion_matrix(
     array([[0, 0],
            [1, 1]])
     """
-    return (_row_confusion_matrices if samplewise else _multilabel_confusion_matrix)(labels).score(
-        y_true, sample_weight, mask, num_classes, y_pred=y_pred
-    )
+    definition = _row_confusion_matrices if samplewise else _multilabel_confusion_matrix
+    return definition(labels).score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
 
 
 def _matrices(xp: Any, counts: ConfusionCounts) -> Array:
@@ -190,33 +186,22 @@ def class_likelihood_ratios(
 def _class_likelihood_ratios(
     rows: Rows, labels: ArrayLike | None, replace_undefined_by: Any
 ) -> Formula:
-    if isinstance(replace_undefined_by, tuple):
-        options.one_of(
-            "the keys of replace_undefined_by", tuple(dict(replace_undefined_by)), [("LR+", "LR-")]
-        )
+    option, plus, minus = "replace_undefined_by", replace_undefined_by, replace_undefined_by
+    if isinstance(replace_undefined_by, tuple):  # The sorted items of a dict.
+        options.one_of(f"the keys of {option}", tuple(dict(replace_undefined_by)), [("LR+", "LR-")])
         plus, minus = dict(replace_undefined_by).values()
-    else:
-        plus = minus = replace_undefined_by
+    options.number(f"{option} for LR+", plus, "NaN or at least 1", lambda x: isnan(x) or x >= 1)
     options.number(
-        "replace_undefined_by for LR+",
-        plus,
-        "NaN or at least 1",
-        lambda x: isnan(x) or 1 <= x <= inf,
-    )
-    options.number(
-        "replace_undefined_by for LR-", minus, "NaN or in [0, 1]", lambda x: isnan(x) or 0 <= x <= 1
+        f"{option} for LR-", minus, "NaN or in [0, 1]", lambda x: isnan(x) or 0 <= x <= 1
     )
     if rows.shape or (labels is not None and len(labels) != 2):
         raise ValueError("likelihood ratios need two classes, and one label for each row")
-    counts = BinaryCounts(
-        rows, GREATER if labels is None else labels[1], "Likelihood ratios need two.", labels
-    )
+    positive = GREATER if labels is None else labels[1]
+    counts = BinaryCounts(rows, positive, "Likelihood ratios need two.", labels)
 
     def formula(totals: Totals) -> tuple[Array, Array]:
         xp, (tp, fp, tn, fn) = totals.xp, counts(totals)
-        totals.warn(
-            tp + fn == 0, "y_true has no positives, so the likelihood ratios are undefined."
-        )
+        totals.warn(tp + fn == 0, "y_true has no positives, so both ratios are undefined.")
         totals.warn(fp == 0, f"There are no false positives, so LR+ is set to {plus}.")
         totals.warn(tn == 0, f"There are no true negatives, so LR- is set to {minus}.")
         odds = (tn + fp) / (tp + fn)

@@ -4,21 +4,17 @@ Without ``pos_label``, the labels must be 0 and 1, or -1 and 1. With it, all oth
 """
 
 from collections.abc import Callable
-from math import inf, nan
+from math import inf
 from typing import Any
-
-import numpy as np
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
-from ..backends.program import MASK
 from ..engine.metric import metric
-from ..inputs.batch import Batch, read_batch
 from ..statistics import predictions
 from ..statistics.labels import codes, discovered, spelled, truth
-from ..statistics.ranking import nonzero, ranking
+from ..statistics.ranking import ranking
 from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals
+from ..statistics.totals import Formula, Totals, nonzero
 
 _curve = metric(reads="scores", best=None, keeps_rows=True, result="curve")
 
@@ -36,9 +32,8 @@ def _thresholds(
                 "obvious. Name it with pos_label="
             )
     if pos_label is None or score.shape or rows.shape:
-        score, positive = predictions.binary_problem(
-            rows, 1 if pos_label is None else pos_label, None
-        )
+        label = 1 if pos_label is None else pos_label
+        score, positive = predictions.binary_problem(rows, label, None)
     else:
         positive = truth(rows) == codes(rows, [pos_label], "pos_label")[0]
     ranked = ranking(rows, score, positive)
@@ -57,10 +52,13 @@ def _level(tp: Array) -> Array:
 
 
 def _after(backend: Backend, first: float, x: Array) -> Array:
-    xp = backend.xp
-    return xp.concat(
-        [backend.asarray([first], backend.real), xp.astype(x, backend.real, copy=False)]
-    )
+    xp, real = backend.xp, backend.real
+    return xp.concat([backend.asarray([first], real), xp.astype(x, real, copy=False)])
+
+
+def _from_infinity(backend: Backend, tp: Array, fp: Array, thresholds: Array) -> list[Array]:
+    """With a first threshold that no row reaches."""
+    return [_after(backend, 0, tp), _after(backend, 0, fp), _after(backend, inf, thresholds)]
 
 
 def confusion_matrix_at_thresholds(
@@ -128,17 +126,11 @@ def _roc_curve(rows: Rows, pos_label: Any, drop_intermediate: bool) -> Formula:
         if drop_intermediate and tp.shape[0] > 2:
             needless = midway(tp) & midway(fp)
             tp, fp, thresholds = _without_inner(backend, needless, tp, fp, thresholds)
-        totals.warn(
-            float(fp[-1]) == 0, "y_true has no negatives, so the false positive rate is NaN."
-        )
-        totals.warn(
-            float(tp[-1]) == 0, "y_true has no positives, so the true positive rate is NaN."
-        )
-        return (
-            _after(backend, 0, fp) / fp[-1],
-            _after(backend, 0, tp) / tp[-1],
-            _after(backend, inf, thresholds),
-        )
+        positives, negatives = float(tp[-1]), float(fp[-1])
+        totals.warn(not negatives, "y_true has no negatives, so the false positive rate is NaN.")
+        totals.warn(not positives, "y_true has no positives, so the true positive rate is NaN.")
+        tp, fp, thresholds = _from_infinity(backend, tp, fp, thresholds)
+        return fp / fp[-1], tp / tp[-1], thresholds
 
     return formula
 
@@ -174,15 +166,10 @@ def _precision_recall_curve(rows: Rows, pos_label: Any, drop_intermediate: bool)
         if drop_intermediate and tp.shape[0] > 2:
             tp, fp, thresholds = _without_inner(backend, _level(tp), tp, fp, thresholds)
         xp, none = backend.xp, float(tp[-1]) == 0
-        totals.warn(
-            none, "y_true has no positives, so recall is taken as 1 throughout.", UserWarning
-        )
+        totals.warn(none, "y_true has no positives, so recall is 1 throughout.", UserWarning)
         precision, recall = tp / nonzero(xp, tp + fp), xp.ones_like(tp) if none else tp / tp[-1]
-        return (
-            xp.flip(_after(backend, 1, precision)),
-            xp.flip(_after(backend, 0, recall)),
-            xp.flip(thresholds),
-        )
+        falling = _after(backend, 1, precision), _after(backend, 0, recall), thresholds
+        return tuple(map(xp.flip, falling))
 
     return formula
 
@@ -216,66 +203,11 @@ def _det_curve(rows: Rows, pos_label: Any, drop_intermediate: bool) -> Formula:
         xp, positives, negatives = backend.xp, tp[-1], fp[-1]
         if totals.live is None and not (positives > 0 and negatives > 0):
             raise ValueError("y_true has one class, but a DET curve needs positives and negatives")
-        tp, fp, thresholds = (
-            _after(backend, 0, tp),
-            _after(backend, 0, fp),
-            _after(backend, inf, thresholds),
-        )
+        tp, fp, thresholds = _from_infinity(backend, tp, fp, thresholds)
         if drop_intermediate and tp.shape[0] > 2:
             tp, fp, thresholds = _without_inner(backend, _level(tp), tp, fp, thresholds)
         span = slice(int(xp.count_nonzero(fp == 0)) - 1, int(xp.count_nonzero(tp < positives)) + 1)
-        return (
-            xp.flip(fp[span]) / negatives,
-            xp.flip(positives - tp[span]) / positives,
-            xp.flip(thresholds[span]),
-        )
+        falling = fp[span] / negatives, (positives - tp[span]) / positives, thresholds[span]
+        return tuple(map(xp.flip, falling))
 
     return formula
-
-
-def auc(x: ArrayLike, y: ArrayLike) -> Result:
-    """The area under the points ``(x, y)`` by the trapezoid rule. ``x`` must be monotonic.
-
-    >>> auc([0, 0.5, 1], [0, 1, 1])
-    0.75
-    """
-    try:
-        batch = read_batch({"y_true": x, "y_pred": y}, None)
-    except ValueError as error:
-        raise ValueError(str(error).replace("y_true", "x").replace("y_pred", "y")) from None
-    with batch.home.active():
-        return _area(batch)
-
-
-def _area(batch: Batch) -> Result:
-    arrays, layout, backend, home = batch
-    xp = backend.xp
-    x, y = (xp.reshape(arrays[name], (-1,)) for name in ("y_true", "y_pred"))
-    flat = x.shape[0] == arrays["y_true"].shape[0]
-    if flat and MASK in arrays:  # Of a masked array.
-        x, y = (array[xp.reshape(arrays[MASK], (-1,))] for array in (x, y))
-    if layout.names is not None or not flat or x.shape[0] < 2:
-        raise ValueError("x and y must be one-dimensional, numeric, and have at least two points")
-    with np.errstate(all="ignore"):
-        spans = [slice(span.start, span.stop + 1) for span in backend.blocks(x.shape[0] - 1)]
-        parts = backend.map(lambda span: _trapezoids(backend, x[span], y[span]), spans)
-    area, rises, falls = (sum(part) for part in zip(*parts, strict=True))
-    area = area * xp.where(falls > 0, -xp.ones_like(area), xp.ones_like(area))
-    if backend.traced:
-        return xp.where(xp.isfinite(area) & (rises * falls == 0), area, nan)
-    if not xp.isfinite(area):
-        raise ValueError("x or y holds NaN or infinity; drop those points")
-    if rises * falls != 0:
-        raise ValueError("x both rises and falls; sort the points by x")
-    return home.from_host(area) if backend.host else area
-
-
-def _trapezoids(backend: Backend, x: Array, y: Array) -> tuple[Array, Array, Array]:
-    xp, y = backend.xp, backend.xp.astype(y, backend.real, copy=False)
-    x = xp.astype(
-        x, backend.real if "float" in backend.dtype_name(x) else backend.index, copy=False
-    )
-    widths = xp.astype(x[1:] - x[:-1], backend.real, copy=False)  # Integers are subtracted exactly.
-    rises, falls = (xp.astype(xp.any(flags), backend.real) for flags in (widths > 0, widths < 0))
-    widths *= y[1:] + y[:-1]
-    return backend.total(widths, axis=0) / 2, rises, falls

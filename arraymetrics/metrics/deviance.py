@@ -97,15 +97,12 @@ def d2_tweedie_score(
 def _d2_tweedie_score(rows: Rows, power: float) -> Formula:
     total = _half_total(rows, power)
     divergence = partial(_half_deviance, power=power, bits=rows.layout.bits)
-    null = spread(
-        rows, f"half null deviance of power {float(power)}", divergence, mean_of(rows, "y_true")
-    )
+    name = f"half null deviance of power {float(power)}"
+    null = spread(rows, name, divergence, mean_of(rows, "y_true"))
 
     def formula(totals: Totals) -> Array:
-        totals.warn(
-            (null(totals) == 0) & (rows.count(totals) > 1),
-            "y_true is constant, so D2 is undefined.",
-        )
+        constant = (null(totals) == 0) & (rows.count(totals) > 1)
+        totals.warn(constant, "y_true is constant, so D2 is undefined.")
         return unless_single_row(rows, totals, 1 - total(totals) / null(totals))
 
     return formula

@@ -1,6 +1,6 @@
 """Regression errors: means and extremes of a loss on each residual."""
 
-from math import inf
+from math import inf, nan
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import symbolic as xp
@@ -43,7 +43,7 @@ def _residuals(rows: Rows) -> Formula:
         if MASK in columns:
             keep = backend.xp.astype(columns.get(CELLS, columns[MASK]), backend.xp.bool)
             keep = keep if keep.ndim == x.ndim else keep[:, None]
-            x = backend.xp.where(keep, x, backend.scalar(float("nan"), x.dtype))
+            x = backend.xp.where(keep, x, backend.scalar(nan, x.dtype))
         return backend.xp.reshape(x, shape)
 
     return formula

@@ -47,9 +47,8 @@ def _hinge_loss(rows: Rows, labels: ArrayLike | None) -> Formula:
         margin = xp.pick(score, column) - xp.max(xp.replace(score, column, -inf), axis=-1)
     else:
         margin = score * (2.0 * predictions.positive_rows(rows, GREATER, labels, source) - 1.0)
-    return rows.mean(
-        f"hinge loss for {spelling_of_problem(labels, None)}", xp.maximum(1.0 - margin, 0.0)
-    )
+    name = f"hinge loss for {spelling_of_problem(labels, None)}"
+    return rows.mean(name, xp.maximum(1.0 - margin, 0.0))
 
 
 def top_k_accuracy_score(
@@ -85,13 +84,10 @@ def _top_k_accuracy_score(rows: Rows, k: int, normalize: bool, labels: ArrayLike
     name, (classes,) = f"top {k} hits for {spelling_of_problem(labels, None)}", score.shape or (2,)
     if score.shape:
         column = true_column(rows, source, labels)
-        own, later = (
-            xp.pick(score, column)[..., None],
-            rows.graph.constant(np.arange(classes)) > column[..., None],
-        )
-        hits: Formula = rows.sum(
-            name, xp.sum((score > own) | ((score == own) & later), axis=-1) < k
-        )
+        own = xp.pick(score, column)[..., None]
+        later = rows.graph.constant(np.arange(classes)) > column[..., None]
+        ahead = xp.sum((score > own) | ((score == own) & later), axis=-1)
+        hits: Formula = rows.sum(name, ahead < k)
     else:
         hits = _binary_hits(rows, name, k, labels)
 
@@ -107,9 +103,8 @@ def _binary_hits(rows: Rows, name: str, k: int, labels: ArrayLike | None) -> For
     positive = predictions.positive_rows(rows, GREATER, labels, source)
     if k > 1:
         return rows.total_weight
-    at_zero, at_half = (
-        rows.sum(f"{name} at {cut}", (score > cut) == positive) for cut in (0.0, 0.5)
-    )
+    at_zero = rows.sum(f"{name} at 0.0", (score > 0.0) == positive)
+    at_half = rows.sum(f"{name} at 0.5", (score > 0.5) == positive)
     if source == "logits":
         return at_zero
     unbounded = rows.sum("scores outside [0, 1]", (score < 0.0) | (score > 1.0), weighted=False)

@@ -92,10 +92,9 @@ def log_loss(
 @metric(reads="probabilities", best="lowest")
 def _log_loss(rows: Rows, normalize: bool, labels: ArrayLike | None) -> Formula:
     problem = _Problem(rows, labels)
-    loss = (
-        _loss_of_logits(problem) if problem.source == "logits" else _loss_of_probabilities(problem)
-    )
-    if problem.source == "logits" and rows.weight is not None:
+    from_logits = problem.source == "logits"
+    loss = _loss_of_logits(problem) if from_logits else _loss_of_probabilities(problem)
+    if from_logits and rows.weight is not None:
         loss = xp.where(rows.weight > 0, loss, 0.0)  # No weight cancels an infinite loss.
     total = problem.total("log loss", loss)
     return (lambda totals: total(totals) / rows.total_weight(totals)) if normalize else total
@@ -226,8 +225,8 @@ def _brier_score_loss(
     else:
         own = 0.0 if truth.shape else (1.0 - xp.pick(p, truth)) ** 2
         total, scale = problem.total("Brier loss", xp.sum(errors * errors, axis=-1) + own), 1.0
-    if sum(p.shape) < 3 if scale_by_half == "auto" else scale_by_half:
-        scale /= 2
+    halved = sum(p.shape) < 3 if scale_by_half == "auto" else scale_by_half
+    scale /= 2 if halved else 1
     return lambda totals: scale * total(totals) / rows.total_weight(totals)
 
 
@@ -260,9 +259,8 @@ def _d2_brier_score(rows: Rows, pos_label: Any, labels: ArrayLike | None) -> For
     def formula(totals: Totals) -> Array:
         inside, outside = shares(totals)
         null = totals.xp.sum(inside * outside, -1)
-        totals.warn(
-            (null == 0) & (rows.count(totals) > 1), "y_true has one class, so D2 is undefined."
-        )
+        constant = (null == 0) & (rows.count(totals) > 1)
+        totals.warn(constant, "y_true has one class, so D2 is undefined.")
         return unless_single_row(rows, totals, 1 - loss(totals) / null)
 
     return formula

@@ -67,10 +67,8 @@ def _mean_pinball_loss(rows: Rows, alpha: float, multioutput: Multioutput) -> Fo
 def _pinball(rows: Rows, name: str, errors: Term, alpha: float) -> Formula:
     options.number("alpha", alpha, "between 0 and 1", lambda x: 0 <= x <= 1)
     excess = xp.maximum(errors, 0.0)
-    above, below = (
-        rows.sum(f"positive {name}", excess),
-        rows.sum(f"negative {name}", excess - errors),
-    )
+    above = rows.sum(f"positive {name}", excess)
+    below = rows.sum(f"negative {name}", excess - errors)
     return lambda totals: alpha * above(totals) + (1 - alpha) * below(totals)
 
 

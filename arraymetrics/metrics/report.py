@@ -14,6 +14,8 @@ from .ratios import PRECISION, RECALL, ZeroDivision, averaged_ratio, f_score
 
 _HEADINGS = ("precision", "recall", "f1-score", "support")
 
+Line = tuple[str, list[Any]]
+
 
 def classification_report(
     y_true: ArrayLike,
@@ -41,16 +43,16 @@ def classification_report(
     weighted avg       0.83      0.67      0.67         3
     <BLANKLINE>
     """
-    spelt, target_names = (
-        None if x is None else tuple(map(str, _listed(x))) for x in (labels, target_names)
-    )
-    return _classification_report(
-        labels, spelt, target_names, digits, output_dict, zero_division
-    ).score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+    spelt, names = _as_strings(labels), _as_strings(target_names)
+    report = _classification_report(labels, spelt, names, digits, output_dict, zero_division)
+    return report.score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
 
 
-def _listed(labels: ArrayLike) -> list[Any]:
-    return labels.tolist() if hasattr(labels, "tolist") else list(labels)
+def _as_strings(labels: ArrayLike | None) -> tuple[str, ...] | None:
+    """Labels such as 1 and 1.0 are one option to the engine, but are printed differently."""
+    if labels is None:
+        return None
+    return tuple(map(str, labels.tolist() if hasattr(labels, "tolist") else labels))
 
 
 @metric(reads="labels", best=None, cellwise=True, result="report")
@@ -71,9 +73,7 @@ def _classification_report(
             f"target_names has {len(target_names)} names, but there are {len(classes)} classes. "
             "Say which classes they name with labels="
         )
-    names = [
-        str(x) for x in target_names or spelt or (classes if rows.shape else spelled(rows, classes))
-    ]
+    names = target_names or spelt or (classes if rows.shape else spelled(rows, classes))
     averages: list[Any] = [None, "micro", "macro", "weighted", *(["samples"] if rows.shape else [])]
     scores = {
         average: [
@@ -82,45 +82,42 @@ def _classification_report(
         ]
         for average in averages
     }
-    unweighted = (
-        None
-        if rows.shape or labels is None
-        else ClassCounts(rows, labels).per_class(weighted=False)
-    )
+    has_every_row = _has_every_row(rows, labels)
 
     def formula(totals: Totals) -> str | dict[str, Any]:
-        totals.warn(
-            len(names) != len(classes), "labels and target_names differ in length.", UserWarning
-        )
+        if len(names) != len(classes):
+            totals.warn(True, "labels and target_names differ in length.", UserWarning)
         counts = by_class(totals, exact=not rows.has("sample_weight"))
         support = counts.tp + counts.fn
         shown = [True] * len(classes) if occurring is None else occurring(totals)
         lines = zip(names, shown, *(score(totals) for score in scores[None]), support, strict=False)
-        body = [(name, values) for name, is_shown, *values in lines if is_shown]
+        body = [(str(name), values) for name, is_shown, *values in lines if is_shown]
         footer = [
             (f"{average} avg", [*(score(totals) for score in scores[average]), support.sum()])
             for average in averages[1:]
         ]
-        others = unweighted and [x[-1] for x in unweighted(totals) if x is not None]
-        if not rows.shape and not any(
-            others or ()
-        ):  # With every class in, the micro average is the accuracy.
+        if has_every_row(totals):
             footer[0] = "accuracy", [None, None, *footer[0][1][2:]]
         return _as_dict(body + footer) if output_dict else _as_text(body, footer, digits)
 
     return formula
 
 
-Line = tuple[str, list[Any]]
+def _has_every_row(rows: Rows, labels: ArrayLike | None) -> Formula:
+    """Reads whether each row is of one listed class, which makes the micro average the accuracy."""
+    if rows.shape or labels is None:
+        return lambda totals: not rows.shape
+    counts = ClassCounts(rows, labels).per_class(weighted=False)
+    return lambda totals: not any(x[-1] for x in counts(totals) if x is not None)
 
 
 def _as_dict(lines: list[Line]) -> dict[str, Any]:
-    return {
-        name: float(values[2])
-        if values[0] is None
-        else dict(zip(_HEADINGS, map(float, values), strict=True))
-        for name, values in lines
-    }
+    def entry(values: list[Any]) -> float | dict[str, float]:
+        if values[0] is None:  # The accuracy stands alone.
+            return float(values[2])
+        return dict(zip(_HEADINGS, map(float, values), strict=True))
+
+    return {name: entry(values) for name, values in lines}
 
 
 def _as_text(body: list[Line], footer: list[Line], digits: int) -> str:

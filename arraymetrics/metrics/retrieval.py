@@ -15,7 +15,7 @@ from ..statistics.labels import indicator
 from ..statistics.ranking import Steps, mean_within_row, sorted_within_rows
 from ..statistics.rows import Rows
 from ..statistics.runs import Runs
-from ..statistics.totals import Formula
+from ..statistics.totals import Formula, nonzero
 from . import options
 from .areas import precision
 
@@ -67,10 +67,8 @@ def label_ranking_loss(
 
 @metric(reads="scores", best="lowest")
 def _label_ranking_loss(rows: Rows) -> Formula:
-    return rows.mean(
-        "misordered pairs",
-        mean_within_row(rows, _scores(rows), indicator(rows, "y_true"), _share_not_below),
-    )
+    score, relevant = _scores(rows), indicator(rows, "y_true")
+    return rows.mean("misordered pairs", mean_within_row(rows, score, relevant, _share_not_below))
 
 
 def _share_not_below(xp: Namespace, steps: Steps) -> Array:
@@ -97,10 +95,8 @@ def label_ranking_average_precision_score(
 @metric(reads="scores", best="highest")
 def _label_ranking_average_precision_score(rows: Rows) -> Formula:
     score, relevant = _scores(rows), indicator(rows, "y_true")
-    return rows.mean(
-        "label ranking precision",
-        mean_within_row(rows, score, relevant, precision) + ~xp.any(relevant, axis=-1),
-    )
+    of_row = mean_within_row(rows, score, relevant, precision) + ~xp.any(relevant, axis=-1)
+    return rows.mean("label ranking precision", of_row)
 
 
 def dcg_score(
@@ -173,7 +169,5 @@ def _discounted(backend: Backend, gains: Array, score: Array | None, discounts: 
     if not (backend.host and lengths.shape == scores.shape):  # Tied documents share their gains.
         run = runs.numbers()
         totals = backend.scatter_add(run, ordered, lengths.shape[0])
-        ordered = backend.lookup(totals, run) / xp.astype(
-            backend.lookup(lengths, run), backend.real
-        )
+        ordered = backend.lookup(totals / nonzero(xp, xp.astype(lengths, backend.real)), run)
     return backend.total(xp.reshape(ordered, gains.shape) * discounts, axis=-1)

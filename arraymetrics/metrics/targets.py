@@ -1,6 +1,7 @@
 """What the regression metrics share: targets as terms, and averages over outputs."""
 
 from collections.abc import Callable, Sequence
+from math import isfinite, nan
 from typing import Any, Literal, TypeAlias
 
 from .._typing import Array, ArrayLike
@@ -79,9 +80,7 @@ def output_average(
 
 def _check_weights(weights: Sequence[Any]) -> None:
     for weight in weights:
-        options.number(
-            "each weight in multioutput", weight, "finite", lambda x: abs(x) < float("inf")
-        )
+        options.number("each weight in multioutput", weight, "finite", isfinite)
     options.number("the sum of multioutput", sum(weights), "other than zero", bool)
 
 
@@ -102,7 +101,7 @@ def unless_single_row(rows: Rows, totals: Totals, score: Array) -> Array:
     if totals.backend.host and not single.ndim and not single:
         return score
     totals.warn(single, "This score compares with the spread of y_true, so needs two rows or more.")
-    return totals.xp.where(single, float("nan"), score.T).T
+    return totals.xp.where(single, nan, score.T).T
 
 
 def explained(

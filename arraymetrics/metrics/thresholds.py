@@ -39,9 +39,8 @@ def metric_at_thresholds(
     """
     function = partial(metric_func, **metric_params or {})
     given = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
-    arrays, layout, backend, home = read_batch(
-        {n: x for n, x in given.items() if x is not None}, None
-    )
+    given = {name: x for name, x in given.items() if x is not None}
+    arrays, layout, backend, home = read_batch(given, None)
     if backend.traced:
         check_traceable(declaration_of(confusion_matrix_at_thresholds).metric)
     columns = flattened(backend.xp, layout, arrays)
@@ -70,11 +69,8 @@ def count_metric(function: Callable[..., Any]) -> Metric | None:
     if not is_ours(function):
         return None
     metric = declaration_of(function).metric
-    return (
-        metric
-        if (metric.definition.reads, metric.definition.result) == ("labels", "fixed")
-        else None
-    )
+    counts_suffice = metric.definition.reads == "labels" and metric.definition.result == "fixed"
+    return metric if counts_suffice else None
 
 
 def of_counts(backend: Backend, metric: Metric, counts: list[Array], *, whole: bool) -> Array:
@@ -110,6 +106,5 @@ def _one_by_one(
         columns = {name: x[keep] for name, x in columns.items()}
     weights = {name: x for name, x in columns.items() if name == "sample_weight"}
     predictions = (xp.astype(columns["y_score"] >= t, xp.int32) for t in xp.unstack(thresholds))
-    return xp.stack(
-        [backend.asarray(function(columns["y_true"], p, **weights)) for p in predictions]
-    )
+    values = (function(columns["y_true"], p, **weights) for p in predictions)
+    return xp.stack([backend.asarray(value) for value in values])

@@ -44,9 +44,8 @@ def r2_score(
 
 @metric(reads="values", best="highest", cellwise=True)
 def _r2_score(rows: Rows, multioutput: Multioutput, force_finite: bool) -> Formula:
-    score = _explained_share(
-        rows, rows.sum("squared error", error(rows) * error(rows)), multioutput, force_finite
-    )
+    squares = rows.sum("squared error", error(rows) * error(rows))
+    score = _explained_share(rows, squares, multioutput, force_finite)
     return lambda totals: unless_single_row(rows, totals, score(totals))
 
 
@@ -95,9 +94,8 @@ def _adjusted_r2_score(
         n = rows.total_weight(totals)
         freedom = n - n_features - 1
         totals.warn(freedom <= 0, "Adjusted R2 needs more rows, or weight, than n_features + 1.")
-        return totals.xp.where(
-            freedom > 0, 1 - (1 - r2(totals).T) * (n - 1) / freedom, float("nan")
-        ).T
+        adjusted = 1 - (1 - r2(totals).T) * (n - 1) / freedom
+        return totals.xp.where(freedom > 0, adjusted, nan).T
 
     return formula
 

@@ -14,9 +14,9 @@ import numpy as np
 from .._typing import Array
 from ..backends import symbolic as xp
 from ..backends.terms import REAL, Term
-from .ranking import Height, Steps, nonzero
+from .ranking import Height, Steps
 from .rows import Rows
-from .totals import Formula, Totals
+from .totals import Formula, Totals, nonzero
 
 _FRACTION_BITS = 8  # Cells in each octave, before they are gathered into bins.
 _LOWEST, _HIGHEST = -48, 16  # Powers of two, beyond which distances share a cell.
@@ -26,6 +26,8 @@ _CELLS = (_HIGHEST - _LOWEST) << _FRACTION_BITS
 _BEYOND = ((-48, 0.5), (-12, 2), (-5, 12), (-2, 45), (0, 70), (3, 60), (6, 16), (16, 4))
 _ABOVE_ZERO = ((-48, 2), (-26, 8), (-17, 35), (-13, 90), (-10, 135), (-7, 110), (-4, 70), (-1, 130))
 _BELOW_ONE = ((-48, 1), (-27, 2), (-22, 15), (-14, 50), (-8, 65), (-4, 60), (-1, 130))
+_SIDES = ((_BEYOND, False), (_ABOVE_ZERO, True), (_BELOW_ONE, False), (_BEYOND, True))
+"""From negative scores up, each with whether the distance rises with the score."""
 
 
 @cache
@@ -33,12 +35,7 @@ def _bin_of_cell(bins: int) -> Array:
     """For the cells of the four sides in turn, from negative scores to those above 1."""
     powers = _LOWEST + np.arange(_CELLS) / 2**_FRACTION_BITS
     sides = []
-    for knots, rising in (
-        (_BEYOND, False),
-        (_ABOVE_ZERO, True),
-        (_BELOW_ONE, False),
-        (_BEYOND, True),
-    ):
+    for knots, rising in _SIDES:
         density = np.interp(powers, [at for at, _ in knots], [share for _, share in knots], right=0)
         sides.append(np.rint(16 * density).astype(np.int64)[:: 1 if rising else -1])
     shares = np.concatenate(sides)
@@ -84,14 +81,9 @@ class BinnedRanking:
         def formula(totals: Totals) -> Array:
             xp, (gain, negative) = totals.xp, self.weights(totals)
             fp = xp.cumulative_sum(negative, axis=-1, include_initial=True)
-            steps = Steps(
-                xp.cumulative_sum(gain, axis=-1),
-                fp[..., 1:],
-                fp[..., :-1],
-                nonzero(xp, fp[..., -1:]),
-            )
-            return totals.divide(
-                xp.sum(gain * height(xp, steps, *options), -1), xp.sum(gain, -1), 0.0
-            )
+            tp = xp.cumulative_sum(gain, axis=-1)
+            steps = Steps(tp, fp[..., 1:], fp[..., :-1], nonzero(xp, fp[..., -1:]))
+            area = xp.sum(gain * height(xp, steps, *options), -1)
+            return totals.divide(area, xp.sum(gain, -1), 0.0)
 
         return formula

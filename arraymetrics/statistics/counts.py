@@ -9,7 +9,8 @@ import numpy as np
 from .._typing import Array, Namespace
 from ..backends import symbolic
 from ..backends.terms import Term
-from .labels import codes, discovered, indicator, is_positive, position_among, spelling, truth
+from .labels import codes, discovered, indicator, position_among, spelling, truth
+from .positives import is_positive
 from .predictions import predicted_labels
 from .rows import Rows, Slot
 from .totals import Totals
@@ -102,17 +103,15 @@ class ClassCounts:
                     "num_classes=, or labels="
                 )
         self.classes = classes or (0,)
-        self._y = position_among(rows, y, self.classes, None if self.has_others else "y_true")
-        self._predicted = position_among(
-            rows, predicted, self.classes, None if self.has_others else "y_pred"
-        )
+        to_blame = (None, None) if self.has_others else ("y_true", "y_pred")
+        self._y = position_among(rows, y, self.classes, to_blame[0])
+        self._predicted = position_among(rows, predicted, self.classes, to_blame[1])
         self.size = len(self.classes) + self.has_others
         self._name = "classes" if labels is None else f"labels {spelling(labels)}"
         if closed and self.has_others:
             other = (symbolic.maximum(self._y, self._predicted) == self.size - 1) * (self.size - 1)
-            self._y, self._predicted = (
-                symbolic.maximum(x, other) for x in (self._y, self._predicted)
-            )
+            self._y = symbolic.maximum(self._y, other)
+            self._predicted = symbolic.maximum(self._predicted, other)
             self._name += " alone"
 
     def matrix(self, *, weighted: bool = True) -> Slot:
@@ -152,7 +151,9 @@ class ClassCounts:
         def read(totals: Totals, *, exact: bool = False) -> ConfusionCounts:
             if exact:
                 counts = split(totals.xp, [slot.counts(totals) for slot in slots])
-            elif (counts := totals.memo.get(slots[0])) is None:
+            elif slots[0] in totals.memo:
+                counts = totals.memo[slots[0]]
+            else:
                 counts = totals.memo[slots[0]] = split(totals.xp, [slot(totals) for slot in slots])
             if not negatives:
                 return counts

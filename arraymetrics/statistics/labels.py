@@ -3,23 +3,17 @@
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 
-from .._typing import Array
 from ..backends import symbolic as xp
-from ..backends.program import Reduction
-from ..backends.terms import BOOL, INDEX, LABEL, Term
+from ..backends.terms import BOOL, LABEL, Term
 from ..inputs.faults import Cause
 from .rows import Rows
-from .sample import Sample, derived
-from .totals import Totals
 
 GREATER: Any = object()
 """As a ``pos_label``: the greater of the two labels."""
 
-_MARK = 2**22 - 1  # Labels are told apart by so few bits that a float32 holds them exactly.
 _LONGEST_TABLE = 2**16
 
 
@@ -127,10 +121,8 @@ def position_among(rows: Rows, x: Term, classes: Sequence[int], argument: str | 
     else:
         ordered = rows.graph.constant(sorted(table))
         nearest = xp.searchsorted(ordered, x)
-        places_of_ordered = rows.graph.constant([table[label] for label in sorted(table)])
-        found = xp.where(
-            xp.lookup(ordered, nearest) == x, xp.lookup(places_of_ordered, nearest), count
-        )
+        place = xp.lookup(rows.graph.constant([table[label] for label in sorted(table)]), nearest)
+        found = xp.where(xp.lookup(ordered, nearest) == x, place, count)
     if argument is not None:
         rows.require_within(found, 0, count - 1, argument, Cause.UNKNOWN_LABEL)
     return found
@@ -160,7 +152,7 @@ def column_classes(rows: Rows, source: str, labels: Sequence[Any] | None) -> tup
             f"text labels in a stream or trace need labels= for the columns of {source}"
         )
     raise ValueError(
-        f"y_true has {len(found)} classes, {_listed(rows, found)}, but {source} has scores for "
+        f"y_true has {len(found)} classes, {listed(rows, found)}, but {source} has scores for "
         f"{count}. Name the class of each column with labels="
     )
 
@@ -170,111 +162,8 @@ def true_column(rows: Rows, source: str, labels: Sequence[Any] | None) -> Term:
     return position_among(rows, truth(rows), column_classes(rows, source, labels), "y_true")
 
 
-def _listed(rows: Rows, classes: Sequence[int]) -> str:
+def listed(rows: Rows, classes: Sequence[int]) -> str:
     return ", ".join(map(repr, spelled(rows, classes[:6]))) + (", ..." if len(classes) > 6 else "")
-
-
-def is_positive(
-    rows: Rows,
-    terms: dict[str, Term],
-    pos_label: Any,
-    pair: Sequence[int] | None = None,
-    cure: str = "",
-    *,
-    needs_both: bool = False,
-) -> list[Term]:
-    """For each argument's labels, whether they are the positive one of at most two classes.
-
-    A metric that ``needs_both`` classes is undefined with one, whichever that is taken to be.
-    """
-    layout = rows.layout
-    positive = None if pos_label is GREATER else codes(rows, [pos_label], "pos_label")[0]
-    if pair is None and layout.num_classes is not None:
-        pair = range(max(layout.num_classes, 2))
-    if pair is None and layout.mode == "eager":
-        found = discovered(rows, predicted=len(terms) > 1, assume_ids=positive in (None, 0, 1))
-        pair = found or (0, 1)
-    if pair is None:
-        return _is_positive_undeclared(rows, terms, pos_label, positive)
-    if len(pair) > 2:
-        raise ValueError(f"there are {len(pair)} classes, {_listed(rows, pair)}, not two. {cure}")
-    if positive is None:
-        # A lone class is taken for one of 0 and 1, or of -1 and 1, if it can be.
-        usual = layout.names is None and tuple(pair) in ((-1,), (0,), (1,))
-        if len(pair) == 1 and not (usual or needs_both):
-            raise ValueError(f"y_true has one class, {_listed(rows, pair)}. Name both with labels=")
-        positive = 1 if usual else pair[-1]
-    elif len(pair) == 2 and positive not in pair:
-        raise ValueError(f"pos_label={pos_label!r} is not one of the labels, {_listed(rows, pair)}")
-    for name, x in terms.items():
-        if max(pair) - min(pair) <= 1:
-            rows.require_within(x, min(pair), max(pair), name, Cause.UNKNOWN_LABEL)
-        else:
-            rows.require(
-                _equals(rows, x, pair[0]) | _equals(rows, x, pair[1]), name, Cause.UNKNOWN_LABEL
-            )
-    return [_equals(rows, x, positive) for x in terms.values()]
-
-
-def _equals(rows: Rows, x: Term, label: int) -> Term:
-    return x == label if abs(label) < 2**31 else position_among(rows, x, [label], None) == 0
-
-
-def _is_positive_undeclared(
-    rows: Rows, terms: dict[str, Term], pos_label: Any, positive: int | None
-) -> list[Term]:
-    """Under a trace or in a stream, the negative class is whichever one other label occurs."""
-    y = terms["y_true"]
-    if positive is not None:
-        flags = [_equals(rows, x, positive) for x in terms.values()]
-    elif rows.layout.names is not None:
-        raise ValueError("text labels in a stream or trace need labels=, to tell which is positive")
-    elif rows.layout.mode == "stream":  # A batch of only ones could also be the lesser of 1 and 2.
-        for name, x in terms.items():
-            rows.require_within(x, -1, 1, name, Cause.UNKNOWN_LABEL)
-        flags = [x == 1 for x in terms.values()]
-    else:
-        greater = derived(rows, _greater_label, (y,), INDEX, per_row=False)
-        flags = [x.astype(INDEX) == greater for x in terms.values()]
-        rows.require(
-            flags[0] | (greater > -(2 ** (rows.layout.bits - 1))), "y_true", Cause.UNKNOWN_LABEL
-        )
-    highest, lowest = [], []
-    for x, flag in zip(terms.values(), flags, strict=True):
-        if rows.layout.names is None:
-            mark = x & _MARK
-        else:  # Codes differ from batch to batch; the text does not.
-            marks = [crc32(repr(name).encode()) & _MARK for name in (*rows.layout.names, "")]
-            mark = xp.lookup(rows.graph.constant(marks), x)
-        highest.append(mark * ~flag)
-        lowest.append((_MARK - mark) * ~flag)
-    name = spelling(1 if positive is None and rows.layout.mode == "stream" else pos_label)
-    ends = [
-        rows.slot(
-            f"{end} label of {' and '.join(terms)} other than {name}",
-            "max",
-            Reduction("max", xp.maximum(*marked) if len(marked) > 1 else marked[0], None, ()),
-            (),
-        )
-        for end, marked in (("highest", highest), ("lowest", lowest))
-    ]
-
-    def fault(totals: Totals) -> Array:
-        several = ends[0](totals) + ends[1](totals) > _MARK
-        return several * Cause.THIRD_LABEL.at("y_true")
-
-    rows.once(ends[0].name, lambda: rows.late_faults.append(fault))
-    return flags
-
-
-def _greater_label(sample: Sample, y: Term) -> Array:
-    """The positive label; the lowest integer if there is a lone one that could be either."""
-    xp, index = sample.backend.xp, sample.backend.index
-    (x,) = sample.values(y)
-    if sample.keep is not None:
-        x = xp.where(sample.keep, x, x[xp.argmax(sample.keep)])
-    low, high = sample.backend.extremes(x)
-    return xp.where(low == high, xp.where(xp.abs(low) <= 1, 1, xp.iinfo(index).min), high)
 
 
 def as_label(rows: Rows, column: Term, classes: Sequence[int]) -> Term:

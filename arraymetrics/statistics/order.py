@@ -6,10 +6,10 @@ from .._typing import Array
 from ..backends import Backend
 from ..backends.portable import Sorted
 from ..backends.terms import INDEX, REAL, Term
-from .ranking import nonzero
 from .rows import Rows
 from .runs import Runs
 from .sample import Sample, Segmented, derived
+from .totals import nonzero
 
 _SAMPLE = 8192
 _MARGIN = 0.03  # Of the weight: five standard errors of a sample's median.
@@ -73,9 +73,8 @@ def _around(
     A sample says where to look. If it was wrong, all the values are near.
     """
     xp = backend.xp
-    sample, (sampled,), _ = backend.sort(
-        backend.sample(x, _SAMPLE), (backend.sample(weights, _SAMPLE),)
-    )
+    sample, sampled = backend.sample(x, _SAMPLE), backend.sample(weights, _SAMPLE)
+    sample, (sampled,), _ = backend.sort(sample, (sampled,))
     below = xp.cumulative_sum(xp.astype(sampled, backend.real))
     ends = xp.searchsorted(below, xp.asarray([q - _MARGIN, q + _MARGIN]) * below[-1])
     low, high = backend.lookup(sample, ends)
@@ -97,9 +96,8 @@ def _around(
 
 def _quantiles(sample: Sample, x: Term, q: float) -> Array:
     backend, pieces = sample.backend, sample.pieces((x,), sample.rows.weight_of(x.shape))
-    return sample.per_segment(
-        backend.map(lambda piece: _quantile(backend, piece, q), pieces), x.shape
-    )
+    quantiles = backend.map(lambda piece: _quantile(backend, piece, q), pieces)
+    return sample.per_segment(quantiles, x.shape)
 
 
 def quantile(rows: Rows, x: Term, q: float) -> Term:
@@ -110,9 +108,8 @@ def quantile(rows: Rows, x: Term, q: float) -> Term:
 def _midranks(backend: Backend, piece: Segmented) -> Array:
     origins = backend.arange(piece.arrays[0].shape[0])
     ordered, runs, before, through = _sorted_runs(backend, piece, origins)
-    return backend.unsort(
-        backend.lookup((before + through) / 2, runs.numbers()), ordered.carried[0]
-    )
+    in_order = backend.lookup((before + through) / 2, runs.numbers())
+    return backend.unsort(in_order, ordered.carried[0])
 
 
 def _ranks(sample: Sample, x: Term) -> Array:
@@ -143,16 +140,13 @@ def cut_points(rows: Rows, x: Term, parts: int) -> Term:
 
 
 def _balanced_weights(sample: Sample, column: Term, classes: int) -> Array:
-    backend = sample.backend
+    backend, xp = sample.backend, sample.backend.xp
     (((index,), weight, groups, count),) = sample.pieces((column,), sample.rows.weight)
-    weight = backend.xp.astype(
-        backend.xp.ones_like(index) if weight is None else weight, backend.real
-    )
-    index = backend.clip(
-        index if groups is None else groups * classes + index, 0, count * classes - 1
-    )
+    weight = xp.astype(xp.ones_like(index) if weight is None else weight, backend.real)
+    index = index if groups is None else groups * classes + index
+    index = backend.clip(index, 0, count * classes - 1)
     totals = backend.scatter_add(index, weight, count * classes)
-    return weight / backend.lookup(nonzero(backend.xp, totals), index)
+    return weight / backend.lookup(nonzero(xp, totals), index)
 
 
 def balanced_weights(rows: Rows, column: Term, classes: int) -> Term:

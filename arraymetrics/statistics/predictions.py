@@ -9,16 +9,8 @@ import numpy as np
 from ..backends import symbolic as xp
 from ..backends.terms import INDEX, REAL, Term
 from ..inputs.faults import Cause
-from .labels import (
-    GREATER,
-    as_label,
-    codes,
-    column_classes,
-    indicator,
-    is_positive,
-    true_column,
-    truth,
-)
+from .labels import GREATER, as_label, codes, column_classes, indicator, true_column, truth
+from .positives import is_positive
 from .rows import Rows
 from .totals import Formula
 
@@ -109,9 +101,8 @@ def positive_rows(
     """Whether each row is of the class that its single score is for."""
     pair = None if labels is None else codes(rows, sorted(labels))
     cure = f"For more classes, {source} needs a column for each."
-    return is_positive(rows, {"y_true": truth(rows)}, pos_label, pair, cure, needs_both=needs_both)[
-        0
-    ]
+    terms = {"y_true": truth(rows)}
+    return is_positive(rows, terms, pos_label, pair, cure, needs_both=needs_both)[0]
 
 
 def binary_problem(rows: Rows, pos_label: Any, labels: Sequence[Any] | None) -> tuple[Term, Term]:
@@ -129,11 +120,9 @@ def binary_problem(rows: Rows, pos_label: Any, labels: Sequence[Any] | None) -> 
     if positive not in classes:
         raise ValueError(f"pos_label={pos_label!r} is not one of the two classes of {source}")
     column = classes.index(positive)
-    score = (
-        logits(rows)[..., column] - logits(rows)[..., 1 - column]
-        if source == "logits"
-        else x[..., column]
-    )
+    score = x[..., column]
+    if source == "logits":
+        score = logits(rows)[..., column] - logits(rows)[..., 1 - column]
     return score, true_column(rows, source, labels) == column
 
 

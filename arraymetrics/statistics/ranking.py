@@ -13,7 +13,7 @@ from ..backends.terms import Term
 from .rows import Rows
 from .runs import Runs, segment_totals, spread_over
 from .sample import Sample, Segmented
-from .totals import Formula, Totals
+from .totals import Formula, Totals, nonzero
 
 
 class Steps(NamedTuple):
@@ -91,9 +91,8 @@ class _Sort:
             if len(carried) == len(self.flags):
                 return _Ordered(scores, is_positive, None, segments, count)
             if weight.dtype == backend.xp.bool:
-                return _Ordered(
-                    scores, is_positive & weight, ~is_positive & weight, segments, count
-                )
+                positives, negatives = is_positive & weight, ~is_positive & weight
+                return _Ordered(scores, positives, negatives, segments, count)
             positives = weight * backend.xp.astype(is_positive, weight.dtype)
             return _Ordered(scores, positives, weight - positives, segments, count)
 
@@ -221,11 +220,6 @@ def _means(
     gain, *areas = map(sum, zip(*backend.map(sums, range(len(spans))), strict=True))
     gain = nonzero(xp, gain)
     return [tp_after[-1], fp_after[-1], *[area / gain for area in areas]]
-
-
-def nonzero(xp: Any, x: Array) -> Array:
-    """1 in place of 0, to divide by where the numerator is then 0 too."""
-    return x + xp.astype(x == 0, x.dtype) if x.ndim else xp.where(x == 0, 1.0, x)
 
 
 def _running(

@@ -11,9 +11,10 @@ from typing import NamedTuple
 from .._typing import Array
 from ..backends import Backend
 from ..backends.program import Reduction
-from .ranking import Declared, nonzero
+from .ranking import Declared
 from .runs import Runs
 from .sample import Segmented
+from .totals import nonzero
 
 
 def by_column(backend: Backend, x: Array) -> Array:

@@ -6,12 +6,10 @@ from ..backends import Backend
 
 def segment_totals(backend: Backend, x: Array, segments: Array | None, count: int) -> Array:
     """The total of weights, or of booleans, in each segment; a scalar if there are no segments."""
-    if backend.host:
-        return backend.total(x, 0) if segments is None else backend.scatter_add(segments, x, count)
     xp = backend.xp
-    x = xp.astype(x, backend.index) if x.dtype == xp.bool else x
+    x = xp.astype(x, backend.index) if x.dtype == xp.bool and not backend.host else x
     total = backend.total(x, 0) if segments is None else backend.scatter_add(segments, x, count)
-    return xp.astype(total, backend.real, copy=False)
+    return total if backend.host else xp.astype(total, backend.real, copy=False)
 
 
 def spread_over(backend: Backend, per_segment: Array, segments: Array | None) -> Array:
@@ -48,9 +46,8 @@ class Runs:
         if weights is None or weights.dtype == backend.xp.bool:
             totals = self._running_integers(weights)
         else:
-            unit = backend.power_of_two_above(
-                segment_totals(backend, weights, segments, self._count)
-            )
+            whole = segment_totals(backend, weights, segments, self._count)
+            unit = backend.power_of_two_above(whole)
             limbs = backend.limbs(weights / spread_over(backend, unit, segments), weights.shape[0])
             totals = sum(self._running_integers(limb) * scale for limb, scale in limbs)
             totals = totals * spread_over(backend, unit, self.owners)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
+from itertools import repeat
 from typing import Any, NamedTuple, TypeVar
 
 from .._typing import Array
@@ -74,15 +75,9 @@ class Sample:
             None if x is None else xp.broadcast_to(x, full) for x in (*arrays, weights)
         )
         if self.backend.host and full[0] >= _LONG_COLUMN and not pooled:
-            return [
-                Segmented(
-                    tuple(x[:, column] for x in arrays),
-                    None if weights is None else weights[:, column],
-                    group,
-                    groups,
-                )
-                for column in range(shape[0])
-            ]
+            of_columns = zip(*(x.T for x in arrays), strict=True)
+            weighed = zip(of_columns, repeat(None) if weights is None else weights.T, strict=False)
+            return [Segmented(column, weight, group, groups) for column, weight in weighed]
         segments = None if group is None else group[:, None]
         if not pooled:
             first = self.backend.arange(shape[0])[None, :] * groups
@@ -128,13 +123,12 @@ def derived(
     """A term for ``function(sample, *args)``, which is computed before the pass over the rows."""
     assert rows.layout.mode != "stream", "a metric that needs all rows must say that it keeps them"
     key = (function, *(id(arg) if isinstance(arg, Term) else arg for arg in args))
-    name = f"derived {len(rows.shared)}"
-    name = rows.once(
-        key,
-        lambda: Derived(
-            name, lambda sample: function(sample, *args), None if per_row else rows.reserve()
-        ),
-    ).name
+
+    def make() -> Derived:
+        position = None if per_row else rows.reserve()
+        return Derived(f"derived {len(rows.shared)}", lambda x: function(x, *args), position)
+
+    name = rows.once(key, make).name
     return (rows.graph.column if per_row else rows.graph.parameter)(name, dtype, shape)
 
 

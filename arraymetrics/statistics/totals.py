@@ -66,3 +66,8 @@ class Totals:
 
 Formula: TypeAlias = Callable[[Totals], Any]
 """Turns the statistics into a value. A statistic is itself the formula that reads it."""
+
+
+def nonzero(xp: Namespace, x: Array) -> Array:
+    """1 in place of 0, to divide by where the numerator is then 0 too."""
+    return x + xp.astype(x == 0, x.dtype) if x.ndim else xp.where(x == 0, 1.0, x)

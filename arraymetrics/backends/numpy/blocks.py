@@ -66,7 +66,7 @@ class BlockedProgram:
     @cached_property
     def _blanked(self) -> "BlockedProgram | None":
         program = blanked(self._program)
-        return program and BlockedProgram(program, self._backend)
+        return None if program is None else BlockedProgram(program, self._backend)
 
     def __call__(self, columns: Columns) -> Outcome:
         rows = len(columns["y_true"])

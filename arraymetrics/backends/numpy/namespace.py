@@ -1,5 +1,6 @@
 """NumPy, less the Python wrappers that cost more than the arithmetic on a few numbers."""
 
+from collections.abc import Sequence
 from math import prod
 from types import SimpleNamespace
 from typing import Any
@@ -36,10 +37,16 @@ def _broadcast_to(x: Array, shape: tuple[int, ...]) -> Array:
     return result
 
 
+def _stack(arrays: Sequence[Array], axis: int = 0) -> Array:
+    return np.array(arrays) if axis == 0 else np.stack(arrays, axis)
+
+
 NAMESPACE = SimpleNamespace(**vars(np))
 vars(NAMESPACE).update(
     where=_where,
     sum=_sum,
+    stack=_stack,
+    zeros_like=lambda x: np.zeros(x.shape, x.dtype),
     broadcast_to=_broadcast_to,
     cumulative_sum=_cumulative_sum,
     any=lambda x, axis=None: x.any(axis),

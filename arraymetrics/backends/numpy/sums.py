@@ -41,13 +41,12 @@ def total(x: Array, y: Array | None = None) -> Array:
         return x.dot(_ONES[:rows] if y is None else y)
     ones = _SINGLE_ONES if single else _ONES[:CHUNK]
     chunks, rest = divmod(rows, CHUNK)
-    if rest:
-        rest = float(x[-rest:].dot(ones[:rest] if y is None else y[-rest:]))
+    tail = float(x[-rest:].dot(ones[:rest] if y is None else y[-rest:])) if rest else 0.0
     a = x[: chunks * CHUNK].reshape(chunks, CHUNK)
     b = ones if y is None else a if y is x else y[: chunks * CHUNK].reshape(chunks, CHUNK)
     if chunks <= 64:
-        return np.float64(sum(np.vecdot(a, b).tolist(), rest))
-    return np.add.reduce(np.vecdot(a, b), 0, _FLOAT64) + rest
+        return np.float64(sum(np.vecdot(a, b).tolist(), tail))
+    return np.add.reduce(np.vecdot(a, b), 0, _FLOAT64) + tail
 
 
 def _column_totals(x: Array, y: Array | None) -> Array:

@@ -1,0 +1,57 @@
+"""The area under a curve that is given as points."""
+
+from math import nan
+
+import numpy as np
+
+from .._typing import Array, ArrayLike, Result
+from ..backends import Backend
+from ..backends.program import MASK
+from ..inputs.batch import Batch, read_batch
+
+
+def auc(x: ArrayLike, y: ArrayLike) -> Result:
+    """The area under the points ``(x, y)`` by the trapezoid rule. ``x`` must be monotonic.
+
+    >>> auc([0, 0.5, 1], [0, 1, 1])
+    0.75
+    """
+    try:
+        batch = read_batch({"y_true": x, "y_pred": y}, None)
+    except ValueError as error:
+        raise ValueError(str(error).replace("y_true", "x").replace("y_pred", "y")) from None
+    with batch.home.active():
+        return _area(batch)
+
+
+def _area(batch: Batch) -> Result:
+    arrays, layout, backend, home = batch
+    xp = backend.xp
+    x, y = (xp.reshape(arrays[name], (-1,)) for name in ("y_true", "y_pred"))
+    flat = x.shape[0] == arrays["y_true"].shape[0]
+    if flat and MASK in arrays:  # Of a masked array.
+        x, y = (array[xp.reshape(arrays[MASK], (-1,))] for array in (x, y))
+    if layout.names is not None or not flat or x.shape[0] < 2:
+        raise ValueError("x and y must be one-dimensional, numeric, and have at least two points")
+    floating = "float" in layout.columns[0].dtype
+    with np.errstate(all="ignore"):
+        spans = [slice(span.start, span.stop + 1) for span in backend.blocks(x.shape[0] - 1)]
+        parts = backend.map(lambda span: _trapezoids(backend, x[span], y[span], floating), spans)
+    area, rises, falls = (sum(part) for part in zip(*parts, strict=True))
+    area = area * xp.where(falls > 0, -xp.ones_like(area), xp.ones_like(area))
+    if backend.traced:
+        return xp.where(xp.isfinite(area) & (rises * falls == 0), area, nan)
+    if not xp.isfinite(area):
+        raise ValueError("x or y holds NaN or infinity; drop those points")
+    if rises * falls != 0:
+        raise ValueError("x both rises and falls; sort the points by x")
+    return home.from_host(area) if backend.host else area
+
+
+def _trapezoids(backend: Backend, x: Array, y: Array, floating: bool) -> tuple[Array, Array, Array]:
+    xp, y = backend.xp, backend.xp.astype(y, backend.real, copy=False)
+    x = xp.astype(x, backend.real if floating else backend.index, copy=False)
+    widths = xp.astype(x[1:] - x[:-1], backend.real, copy=False)  # Integers are subtracted exactly.
+    rises, falls = (xp.astype(xp.any(flags), backend.real) for flags in (widths > 0, widths < 0))
+    widths *= y[1:] + y[:-1]
+    return backend.total(widths, axis=0) / 2, rises, falls
