@@ -25,21 +25,17 @@ def da():
 @pytest.mark.filterwarnings("ignore:This needs all the rows")
 def test_equals_numpy(da, case):
     data = case.data(np.float64) | {"mask": np.arange(ROWS) % 5 != 4}
-    lazy = {
-        name: da.from_array(x, chunks)
-        for (name, x), chunks in zip(
-            data.items(), (40, (30, 2)[: data[case.argument].ndim], 96), strict=True
-        )
-    }
+    # No two arguments are cut alike.
+    chunks = {"y_true": 40, case.argument: (30, 2)[: data[case.argument].ndim], "mask": 96}
+    lazy = {name: da.from_array(x, chunks[name]) for name, x in data.items()}
     assert_close(case(lazy), case(data), 1e-12, bounded=case.bounded)
 
 
 def test_sets_streams_groups_text_and_host_data(da):
     y, p = d.multiclass(np.random.default_rng(0), 5000)
     words, groups, weights = np.array(["a", "b", "c", "d"], object), y % 2, np.arange(5000.0)
-    metrics = am.MetricSet(
-        [am.accuracy_score, partial(am.f1_score, average="macro", labels=words)], num_groups=2
-    )
+    f1 = partial(am.f1_score, average="macro", labels=words)
+    metrics = am.MetricSet([am.accuracy_score, f1], num_groups=2)
     expected = metrics(words[y], words[p], groups=groups, sample_weight=weights)
     lazy = da.from_array(words[y], 700), words[p].tolist()
     extra = {"groups": da.from_array(groups, 999), "sample_weight": weights}
@@ -51,11 +47,8 @@ def test_unknown_lengths_tokens_and_bad_values(da):
     x = da.arange(10, chunks=3)
     assert am.mean_absolute_error(x[x > 5], x[x < 4]) == 6
     y, z = np.arange(24).reshape(6, 4) % 5, np.random.default_rng(0).normal(size=(6, 4, 5))
-    assert_close(
-        am.perplexity(da.from_array(y, 2), logits=da.from_array(z, 2)),
-        am.perplexity(y, logits=z),
-        1e-12,
-    )
+    perplexity = am.perplexity(da.from_array(y, 2), logits=da.from_array(z, 2))
+    assert_close(perplexity, am.perplexity(y, logits=z), 1e-12)
     with pytest.raises(ValueError, match="y_pred holds missing"):
         am.r2_score(x, da.where(x == 7, np.nan, x))
 
@@ -85,9 +78,8 @@ def test_more_data_than_memory_and_a_worker_that_restarts():
             Event("restarted").wait(60)
         return _chunk(number % 4)
 
-    y = da.concatenate(
-        [da.from_delayed(dask.delayed(load)(n), (CHUNK,), float) for n in range(CHUNKS)]
-    )
+    chunks = [da.from_delayed(dask.delayed(load)(n), (CHUNK,), float) for n in range(CHUNKS)]
+    y = da.concatenate(chunks)
     metrics, limit = am.MetricSet([am.mean_absolute_error, am.r2_score]), 500e6
     assert y.nbytes > 2 * limit
     options = {

@@ -37,18 +37,15 @@ def test_no_rows():
     metrics = am.MetricSet([am.r2_score])
     assert metrics.merge(None, None) is None
     assert np.isnan(metrics.compute(None)["r2_score"])
-    assert np.isnan(
-        metrics.compute(metrics.update(None, [1.0], [np.nan], mask=[False]))["r2_score"]
-    )
+    state = metrics.update(None, [1.0], [np.nan], mask=[False])
+    assert np.isnan(metrics.compute(state)["r2_score"])
 
 
 def test_kept_rows_stay_in_few_chunks(lib):
     metrics, state = am.MetricSet([am.roc_auc_score]), None
     y, s = d.score(np.random.default_rng(0), 600)
-    for row in range(600):
-        state = metrics.update(
-            state, lib.array(y[row : row + 1]), y_score=lib.array(s[row : row + 1])
-        )
+    for label, score in zip(y, s, strict=True):
+        state = metrics.update(state, lib.array([label]), y_score=lib.array([score]))
     assert len(state.rows) < 48
     assert_close(metrics.compute(state)["roc_auc_score"], am.roc_auc_score(y, s), lib.tolerance)
 
@@ -65,10 +62,8 @@ def test_counts_are_integers_until_a_weight_is_not(lib):
     metrics, y = am.MetricSet([am.confusion_counts]), lib.array([1])
     state = metrics.update(None, y, y)
     assert to_numpy(metrics.compute(state)["confusion_counts"].tp).dtype.kind == "i"
-    assert (
-        metrics.compute(metrics.update(state, y, y, sample_weight=[0.5]))["confusion_counts"].tp
-        == 1.5
-    )
+    state = metrics.update(state, y, y, sample_weight=[0.5])
+    assert metrics.compute(state)["confusion_counts"].tp == 1.5
 
 
 def test_text_labels_in_a_stream(tmp_path):
@@ -81,39 +76,34 @@ def test_text_labels_in_a_stream(tmp_path):
         metrics.compute(metrics.update(state, ["yes"], ["maybe"], y_score=[0.4]))
 
 
+R2 = am.MetricSet([am.r2_score])
+ONE_ROW = am.MetricSet([am.median_absolute_error], capacity=1)
+TWO_GROUPS = am.MetricSet([am.max_error], num_groups=2)
+LOSS = am.MetricSet([am.log_loss])
 MISUSES = {
-    "capacity=1": lambda m: (s := am.MetricSet([am.median_absolute_error], capacity=1)).compute(
-        s.update(None, [1, 2], [1, 2])
-    ),
-    "made for rows of widths": lambda m: m.update(
-        m.update(None, [1, 2], [1, 2]), [[1, 2]], [[1, 2]]
-    ),
-    "log_loss needs probabilities: pass y_proba= or logits=": lambda m: am.MetricSet([am.log_loss])(
-        [0, 1], [0, 1]
-    ),
-    "two metrics are called r2_score": lambda m: am.MetricSet([am.r2_score, am.r2_score]),
-    "needs MetricSet.*num_groups": lambda m: m.update(None, [1], [1], groups=[0]),
-    "groups holds an id outside": lambda m: am.MetricSet([am.max_error], num_groups=2)(
-        [1], [1], groups=[2]
-    ),
-    "num_classes=, or labels=": lambda m: am.MetricSet([am.confusion_matrix]).init([1], [1]),
-    "not an arraymetrics metric": lambda m: am.MetricSet([np.mean]),
-    "inside jax.shard_map": lambda m: m.all_reduce(m.init([1], [1]), "data"),
-    "expected a state": lambda m: m.update([1], [1], [1]),
+    "capacity=1": lambda: ONE_ROW.compute(ONE_ROW.update(None, [1, 2], [1, 2])),
+    "made for rows of widths": lambda: R2.update(R2.init([1, 2], [1, 2]), [[1, 2]], [[1, 2]]),
+    "log_loss needs probabilities: pass y_proba= or logits=": lambda: LOSS([0, 1], [0, 1]),
+    "two metrics are called r2_score": lambda: am.MetricSet([am.r2_score, am.r2_score]),
+    "needs MetricSet.*num_groups": lambda: R2.update(None, [1], [1], groups=[0]),
+    "groups holds an id outside": lambda: TWO_GROUPS([1], [1], groups=[2]),
+    "num_classes=, or labels=": lambda: am.MetricSet([am.confusion_matrix]).init([1], [1]),
+    "not an arraymetrics metric": lambda: am.MetricSet([np.mean]),
+    "inside jax.shard_map": lambda: R2.all_reduce(R2.init([1], [1]), "data"),
+    "expected a state": lambda: R2.update([1], [1], [1]),
 }
 
 
 @pytest.mark.parametrize(("message", "misuse"), MISUSES.items(), ids=MISUSES)
 def test_misuse(message, misuse):
     with pytest.raises((ValueError, TypeError), match=message):
-        misuse(am.MetricSet([am.r2_score]))
+        misuse()
 
 
 def test_a_shared_statistic_is_kept_once():
     def size(*functions):
-        (packed,) = (
-            am.MetricSet(functions, num_classes=2).init([1], [1], y_score=[0.5]).totals.values()
-        )
+        state = am.MetricSet(functions, num_classes=2).init([1], [1], y_score=[0.5])
+        (packed,) = state.totals.values()
         return packed.size
 
     assert size(am.mean_squared_error, am.root_mean_squared_error, am.r2_score) == size(am.r2_score)
@@ -133,29 +123,21 @@ def _scores(name, rng, rows):
 @pytest.mark.parametrize("name", ["balanced", "rare", "crowded", "logits"])
 def test_4096_bins_are_close_and_the_bound_holds(lib, name):
     y, s = _scores(name, np.random.default_rng(0), 10**6)
-    binned = {
-        f.__name__: partial(f, bins=4096)
-        for f in (am.roc_auc_score, am.average_precision_score, am.roc_auc_error_bound)
-    }
-    metrics = am.MetricSet(binned)
+    functions = am.roc_auc_score, am.average_precision_score, am.roc_auc_error_bound
+    metrics = am.MetricSet([partial(function, bins=4096) for function in functions])
     values = metrics.compute(lib.ways(metrics.update)[-1](None, y, y_score=s))
-    assert abs(values["roc_auc_score"] - am.roc_auc_score(y, s)) <= min(
-        1e-4, values["roc_auc_error_bound"]
-    )
+    error = abs(values["roc_auc_score"] - am.roc_auc_score(y, s))
+    assert error <= min(1e-4, values["roc_auc_error_bound"])
     assert abs(values["average_precision_score"] - am.average_precision_score(y, s)) < 1e-3
 
 
 @pytest.mark.parametrize("bins", [2, 100, 4096])
 def test_bins_never_reverse_two_scores_and_are_alike_on_every_backend(lib, bins):
     distances = np.float32(2 ** np.random.default_rng(0).uniform(-60, 30, 3000))
-    s = np.sort(
-        np.concatenate(
-            [distances, -distances, 1 - distances, 1 + distances, np.float32([0, 0.5, 1])]
-        )
-    )
-    metrics = am.MetricSet(
-        [partial(am.roc_auc_score, bins=bins), partial(am.roc_auc_error_bound, bins=bins)]
-    )
+    around = [distances, -distances, 1 - distances, 1 + distances, np.float32([0, 0.5, 1])]
+    s = np.sort(np.concatenate(around))
+    functions = am.roc_auc_score, am.roc_auc_error_bound
+    metrics = am.MetricSet([partial(function, bins=bins) for function in functions])
     for cut in range(500, len(s), 1500):
         y = s > s[cut]
         values = lib.ways(metrics)[-1](lib.array(y), y_score=lib.array(s))
@@ -172,11 +154,8 @@ def saved_sets():
             functions["binned"] = partial(am.roc_auc_score, bins=64)
         capacity = 200 if kind in (d.score, d.outputs) else None
         metrics = am.MetricSet(functions, num_classes=d.CLASS_COUNTS.get(kind), capacity=capacity)
-        yield (
-            kind.__name__,
-            metrics,
-            {n: x for case in cases for n, x in case.data(np.float32).items()},
-        )
+        rows = {name: x for case in cases for name, x in case.data(np.float32).items()}
+        yield kind.__name__, metrics, rows
 
 
 def test_every_file_of_format_1_opens_and_resumes(lib):
@@ -198,19 +177,15 @@ def test_every_file_of_format_1_opens_and_resumes(lib):
         )
         rows = {key.split()[1]: x for key, x in recorded.items() if key.startswith(f"{kind} ")}
         state = metrics.load(path, xp=None if lib.device else lib.xp)
-        values = metrics.compute(
-            metrics.update(state, **lib.arrays({n: x[50:] for n, x in rows.items()}))
-        )
-        assert_close(values, metrics(**rows), 1e-6)
+        state = metrics.update(state, **lib.arrays({name: x[50:] for name, x in rows.items()}))
+        assert_close(metrics.compute(state), metrics(**rows), 1e-6)
 
 
 def test_a_state_changes_backend_without_loss(lib, tmp_path):
     metrics, path = am.MetricSet([am.confusion_counts]), tmp_path / "state.npz"
     metrics.save(metrics.update(None, [1, 0], [1, 1], sample_weight=[2**40 + 1, 3]), path)
-    metrics.save(
-        metrics.update(metrics.load(path, xp=None if lib.device else lib.xp), lib.array([1]), [1]),
-        path,
-    )
+    state = metrics.load(path, xp=None if lib.device else lib.xp)
+    metrics.save(metrics.update(state, lib.array([1]), [1]), path)
     assert metrics.compute(metrics.load(path))["confusion_counts"] == (2**40 + 2, 3, 0, 0)
 
 
@@ -222,13 +197,8 @@ def test_files_that_cannot_be_loaded(tmp_path):
     with pytest.raises(ValueError, match="differently configured"):
         am.MetricSet([partial(am.r2_score, force_finite=False)]).load(path)
     whole = path.read_bytes()
-    for damaged in (
-        b"",
-        whole[:100],
-        whole[:-30],
-        whole[:400] + b"?" + whole[401:],
-        pickle.dumps({}),
-    ):
+    altered = whole[:400] + b"?" + whole[401:]
+    for damaged in (b"", whole[:100], whole[:-30], altered, pickle.dumps({})):
         path.write_bytes(damaged)
         with pytest.raises(ValueError, match="truncated, damaged or not a saved state"):
             metrics.load(path)

@@ -22,11 +22,7 @@ class DaskBackend(NumPyBackend):
 
     def asarray(self, x: Any, dtype: Any = None) -> Array:
         if hasattr(x, "to_dask_array"):
-            dtypes = x.dtypes if x.ndim == 2 else [x.dtype]
-            if all(t.kind in "biuf" for t in dtypes) and not all(
-                isinstance(t, np.dtype) for t in dtypes
-            ):
-                x = x.astype(np.float64)  # Nullable columns would become arrays of objects.
+            x = x.astype(np.float64) if _has_nullable_numbers(x) else x
             return x.to_dask_array(lengths=True)
         if not isinstance(x, da.Array):
             return np.asarray(x, dtype)
@@ -35,7 +31,7 @@ class DaskBackend(NumPyBackend):
         return x.copy().compute_chunk_sizes() if np.isnan(x.size) else x
 
     def gathered(self, arrays: Mapping[str, Any]) -> dict[str, Any]:
-        return dask.compute(dict(arrays), traverse=True)[0]
+        return dask.compute(dict(arrays))[0]
 
     def sample(self, x: Array, size: int) -> Array:
         return x[:size]  # A stride would read every chunk.
@@ -53,15 +49,7 @@ class DaskBackend(NumPyBackend):
         if not lazy:
             return function(columns)
         rows = max(lazy, key=lambda x: x.nbytes).chunks[0]
-        chunks = []
-        for x in columns.values():
-            whole_rows = (rows, *x.shape[1:])
-            x = (
-                x.rechunk(whole_rows)
-                if isinstance(x, da.Array)
-                else da.from_array(x, whole_rows, False)
-            )
-            chunks.append(x.to_delayed(optimize_graph=False).ravel())
+        chunks = [_chunks(x, rows) for x in columns.values()]
         task = dask.delayed(function, pure=False)
         parts = [
             task(dict(zip(columns, chunk, strict=True)))
@@ -77,14 +65,27 @@ class DaskBackend(NumPyBackend):
         per_row = {n: x for n, x in columns.items() if n in ("y_true", MASK, *program.columns)}
         parameters = {t.args[0]: columns[t.args[0]] for t in program.terms if t.op == "parameter"}
         operations = [*(reduction.op for reduction in program.reductions), "max"]
-        *results, fault = self.reduce_chunks(
-            partial(_run, program, parameters), partial(_merged, operations), per_row
-        )
+        run, merge = partial(_run, program, parameters), partial(_merged, operations)
+        *results, fault = self.reduce_chunks(run, merge, per_row)
         return results, fault
 
     def distinct(self, x: Array, keep: Array | None) -> Array:
         columns = {"x": x} if keep is None else {"x": x, "keep": keep}
         return self.reduce_chunks(_distinct, _union, columns)
+
+
+def _has_nullable_numbers(frame: Any) -> bool:
+    """Such a dataframe or series would become an array of objects."""
+    dtypes = frame.dtypes if frame.ndim == 2 else [frame.dtype]
+    numeric = all(dtype.kind in "biuf" for dtype in dtypes)
+    return numeric and not all(isinstance(dtype, np.dtype) for dtype in dtypes)
+
+
+def _chunks(x: Array, rows: tuple[int, ...]) -> Any:
+    """Delayed pieces of whole rows, of these lengths."""
+    shape = (rows, *x.shape[1:])
+    x = x.rechunk(shape) if isinstance(x, da.Array) else da.from_array(x, shape, name=False)
+    return x.to_delayed(optimize_graph=False).ravel()
 
 
 @np.errstate(all="ignore")

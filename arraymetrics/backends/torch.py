@@ -22,8 +22,8 @@ class TorchBackend(Backend):
         if isinstance(x, torch.Tensor):
             return x.detach().to(self.device, dtype)
         x = np.array(x, order="C")  # Tensors can be neither read-only nor reversed.
-        if dtype is None and x.dtype.kind == "f":
-            dtype = self.real if x.itemsize == 8 else None
+        if dtype is None and x.dtype == np.float64:
+            dtype = self.real
         return torch.as_tensor(x, dtype=dtype, device=self.device)
 
     def to_host(self, x: Array) -> Array:

@@ -1,6 +1,7 @@
-"""The rows that a stream keeps for exact ranks and medians: in growing chunks, or in a buffer."""
+"""The rows that a stream keeps for exact ranks and medians: in growing chunks, or in one buffer."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,14 +14,28 @@ from ..inputs.faults import Cause, error_for
 from ..inputs.layout import CELLS, flattened
 
 Chunk: TypeAlias = Mapping[str, Array]
-"""Data arguments with one axis of rows."""
+"""Data arguments with one axis of rows. A buffer is a chunk that also has ``_FILLED``."""
 
-FILLED = "filled"
-"""In a buffer: how many rows it holds, or one more than its capacity if it has overflowed."""
+Chunks: TypeAlias = tuple[Chunk, ...]
+
+_FILLED = "filled"
+"""How many rows a buffer holds, or one more than its capacity if it has overflowed."""
 
 _WEIGHT = "sample_weight"
-_JOINED = 16
-_LARGE = 2**22
+_JOINED_AT_ONCE = 16
+_MOST_ROWS_TO_REJOIN = 2**22
+
+
+def empty_buffer(batch: Batch, predictions: Sequence[str], capacity: int) -> Chunk:
+    """It has room for weights and, if rows have several outputs, for masks of them."""
+    home, beside = batch.home, list(batch.arrays.values())
+    buffer = {_FILLED: np.zeros((), np.int32), _WEIGHT: np.zeros(capacity, f"float{home.bits}")}
+    for name, dtype, width in batch.layout.columns:
+        if name in ("y_true", *predictions, "groups"):
+            buffer[name] = np.zeros((capacity, *width), _roomy(dtype, home.bits))
+    if buffer["y_true"].ndim == 2:
+        buffer[MASK] = np.zeros(buffer["y_true"].shape, bool)
+    return {name: home.adopt(x, beside) for name, x in buffer.items()}
 
 
 def chunk_of(batch: Batch, predictions: Sequence[str]) -> Chunk:
@@ -42,16 +57,39 @@ def chunk_of(batch: Batch, predictions: Sequence[str]) -> Chunk:
     return chunk
 
 
-def working_copy(home: Backend, chunk: Chunk) -> tuple[Backend, Chunk]:
-    """The chunk where it is quickest to work on."""
-    if home.shares_host_memory:
-        return NUMPY, {
-            n: x if isinstance(x, np.ndarray) else home.to_host(x) for n, x in chunk.items()
-        }
-    return home, chunk if home is NUMPY else {n: moved(n, x, home) for n, x in chunk.items()}
+def extended(home: Backend, chunks: Chunks, more: Chunks) -> Chunks:
+    if _is_buffer(chunks):
+        backend, (buffer, chunk) = _at_work(home, (*chunks, *more))
+        return (stored(home, backend.call(_appended, None, buffer, chunk)),)
+    for chunk in more:
+        chunks = _grown(home, chunks, chunk)
+    return chunks
+
+
+def all_reduced(home: Backend, chunks: Chunks, axis_name: Any) -> Chunks:
+    """The rows of every device on an axis."""
+    stacks = [{n: home.gather_shards(x, axis_name) for n, x in chunk.items()} for chunk in chunks]
+    if _is_buffer(chunks):
+        return (home.fold(partial(_appended, None, home), stacks[0]),)
+    return tuple({n: x.reshape(-1, *x.shape[2:]) for n, x in stack.items()} for stack in stacks)
+
+
+def contents(home: Backend, chunks: Chunks, *, trim: bool) -> Chunk | None:
+    """All the rows, if any. On a device, spare room is masked unless it must be trimmed away."""
+    if not chunks:
+        return None
+    chunk = _used(home, chunks, trim) if _is_buffer(chunks) else joined(home, chunks)
+    return chunk if _rows(chunk) else None
+
+
+def check_capacity(chunks: Chunks) -> None:
+    """Raises if the chunks are a buffer that has overflowed."""
+    if _is_buffer(chunks):
+        _length(chunks[0])
 
 
 def stored(home: Backend, chunk: Chunk) -> Chunk:
+    """The chunk as part of a state."""
     if home is NUMPY:
         return chunk
     return {
@@ -60,33 +98,42 @@ def stored(home: Backend, chunk: Chunk) -> Chunk:
     }
 
 
-def grown(home: Backend, chunks: tuple[Chunk, ...], new: Sequence[Chunk]) -> tuple[Chunk, ...]:
-    """More chunks. Small ones of like size are joined, so each row is copied only a few times."""
-    for chunk in new:
-        if chunks and _widths(chunk) != _widths(chunks[0]):
-            raise ValueError(
-                f"the state has kept rows of {_widths(chunks[0])} and cannot add {_widths(chunk)}; "
-                "pass the same arguments, of the same widths, in every batch"
-            )
-        chunks += (stored(home, chunk),) if chunk["y_true"].shape[0] else ()
-        while len(chunks) >= _JOINED:
-            oldest, *others = (chunk["y_true"].shape[0] for chunk in chunks[-_JOINED:])
-            if oldest > _LARGE or 2 * oldest > sum(others):
-                break
-            chunks = (*chunks[:-_JOINED], stored(home, joined(home, chunks[-_JOINED:])[1]))
+def joined(home: Backend, chunks: Sequence[Chunk]) -> Chunk:
+    backend, chunks = _at_work(home, chunks)
+    return chunks[0] if len(chunks) == 1 else backend.call(_concatenated, None, chunks)
+
+
+def _at_work(home: Backend, chunks: Sequence[Chunk]) -> tuple[Backend, list[Chunk]]:
+    """The backend that is quickest for these chunks, and the chunks on it."""
+    backend = NUMPY if home.shares_host_memory else home
+
+    def there(name: str, x: Array) -> Array:
+        if backend is not NUMPY:
+            return moved(name, x, home)
+        return x if isinstance(x, np.ndarray) else home.to_host(x)
+
+    return backend, [{name: there(name, x) for name, x in chunk.items()} for chunk in chunks]
+
+
+# Growing chunks
+
+
+def _grown(home: Backend, chunks: Chunks, new: Chunk) -> Chunks:
+    """Small chunks of like size are joined, so that each row is copied only a few times."""
+    if chunks and _widths(new) != _widths(chunks[0]):
+        raise ValueError(
+            f"the state has kept rows of {_widths(chunks[0])} and cannot add {_widths(new)}; "
+            "pass the same arguments, of the same widths, in every batch"
+        )
+    if _rows(new):
+        chunks += (stored(home, new),)
+    while len(chunks) >= _JOINED_AT_ONCE:
+        earlier, latest = chunks[:-_JOINED_AT_ONCE], chunks[-_JOINED_AT_ONCE:]
+        oldest, *others = map(_rows, latest)
+        if oldest > _MOST_ROWS_TO_REJOIN or 2 * oldest > sum(others):
+            break
+        chunks = (*earlier, stored(home, joined(home, latest)))
     return chunks
-
-
-def _widths(chunk: Chunk) -> dict[str, tuple[int, ...]]:
-    return {
-        n: tuple(x.shape[1:]) for n, x in sorted(chunk.items()) if n not in (MASK, _WEIGHT, FILLED)
-    }
-
-
-def joined(home: Backend, chunks: Sequence[Chunk]) -> tuple[Backend, Chunk]:
-    backends, chunks = zip(*(working_copy(home, chunk) for chunk in chunks), strict=True)
-    backend: Backend = backends[0]
-    return backend, chunks[0] if len(chunks) == 1 else backend.call(_concatenated, None, chunks)
 
 
 def _concatenated(_: None, backend: Backend, chunks: Sequence[Chunk]) -> Chunk:
@@ -101,61 +148,38 @@ def _concatenated(_: None, backend: Backend, chunks: Sequence[Chunk]) -> Chunk:
     return result
 
 
-def _column(backend: Backend, chunk: Chunk, name: str, width: tuple[int, ...]) -> Array:
-    """A column of this width. Missing weights and masks are ones."""
-    x = chunk[name] if name in chunk else backend.scalar(True, backend.xp.bool)
-    x = x[:, None] if x.ndim == 1 and width else x
-    return backend.xp.broadcast_to(x, (chunk["y_true"].shape[0], *width))
+# A buffer
 
 
-def _roomy(dtype: str, bits: int) -> str:
-    """The backend's widest dtype that holds every value of this one."""
-    return dtype if dtype == f"uint{bits}" else f"{'float' if 'float' in dtype else 'int'}{bits}"
+def _is_buffer(chunks: Chunks) -> bool:
+    return bool(chunks) and _FILLED in chunks[0]
 
 
-def _common_dtype(backend: Backend, arrays: Sequence[Array]) -> Any:
-    if len({x.dtype for x in arrays}) == 1:
-        return arrays[0].dtype
-    dtypes = {_roomy(backend.dtype_name(x), backend.bits) for x in arrays}
-    return getattr(backend.xp, dtypes.pop()) if len(dtypes) == 1 else backend.real
-
-
-def empty_buffer(home: Backend, batch: Batch, predictions: Sequence[str], capacity: int) -> Chunk:
-    """Host arrays with room for weights and, if rows have several outputs, for masks of them."""
-    buffer = {FILLED: np.zeros((), np.int32), _WEIGHT: np.zeros(capacity, f"float{home.bits}")}
-    for name, dtype, width in batch.layout.columns:
-        if name in ("y_true", *predictions, "groups"):
-            buffer[name] = np.zeros((capacity, *width), _roomy(dtype, home.bits))
-    if buffer["y_true"].ndim == 2:
-        buffer[MASK] = np.zeros(buffer["y_true"].shape, bool)
-    return buffer
-
-
-def appended(_: None, backend: Backend, buffer: Chunk, chunk: Chunk) -> Chunk:
+def _appended(_: None, backend: Backend, buffer: Chunk, chunk: Chunk) -> Chunk:
     """The buffer with the rows of a chunk, or of another buffer, added."""
     if _widths(chunk) != _widths(buffer):
         raise ValueError(f"the state has room for {_widths(buffer)}, not for {_widths(chunk)}")
-    xp, capacity, rows = backend.xp, buffer["y_true"].shape[0], chunk["y_true"].shape[0]
-    filled = xp.astype(buffer[FILLED], backend.index)
-    if FILLED in chunk:
-        added = xp.astype(chunk[FILLED], backend.index)
-        keep = backend.arange(rows) < added
+    xp = backend.xp
+    filled = xp.astype(buffer[_FILLED], backend.index)
+    if _FILLED in chunk:
+        added = xp.astype(chunk[_FILLED], backend.index)
+        keep = backend.arange(_rows(chunk)) < added
     else:
         keep = _column(backend, chunk, MASK, tuple(buffer["y_true"].shape[1:]))
         keep = keep if keep.ndim == 1 else xp.any(keep, axis=-1)
         added = xp.sum(xp.astype(keep, backend.index))
-    result = {FILLED: xp.astype(backend.clip(filled + added, 0, capacity + 1), xp.int32)}
+    result = {_FILLED: xp.astype(backend.clip(filled + added, 0, _rows(buffer) + 1), xp.int32)}
     for name, room in buffer.items():
-        if name != FILLED:
+        if name != _FILLED:
             new = _column(backend, chunk, name, tuple(room.shape[1:]))
             room = xp.astype(room, _common_dtype(backend, [room, new]), copy=False)
             result[name] = backend.append(room, filled, xp.astype(new, room.dtype), keep)
     return result
 
 
-def length(buffer: Chunk) -> int:
-    """How many rows a buffer holds. This waits for the device."""
-    filled, capacity = int(buffer[FILLED]), buffer["y_true"].shape[0]
+def _length(buffer: Chunk) -> int:
+    """How many rows it holds. This waits for the device."""
+    filled, capacity = int(buffer[_FILLED]), _rows(buffer)
     if filled > capacity:
         raise ValueError(
             f"the stream had more rows than its capacity={capacity:,}. Raise capacity=, or use "
@@ -164,22 +188,56 @@ def length(buffer: Chunk) -> int:
     return filled
 
 
-def contents(home: Backend, buffer: Chunk, *, trim: bool) -> Chunk:
-    """The rows in a buffer. On a device, spare room is masked unless it must be trimmed away."""
-    backend, buffer = working_copy(home, buffer)
+def _used(home: Backend, chunks: Chunks, trim: bool) -> Chunk:
+    backend, (buffer,) = _at_work(home, chunks)
     if backend.traced or not (backend.host or trim):
         return backend.call(_masked, None, buffer)
-    filled = length(buffer)
-    chunk = {name: x[:filled, ...] for name, x in buffer.items() if name != FILLED}
+    filled = _length(buffer)
+    chunk = {name: x[:filled, ...] for name, x in buffer.items() if name != _FILLED}
     idle = [name for name in (_WEIGHT, MASK) if backend.host and np.all(chunk.get(name) == 1)]
     return {name: x for name, x in chunk.items() if name not in idle}
 
 
 def _masked(_: None, backend: Backend, buffer: Chunk) -> Chunk:
     """Overflow makes the weights NaN, which no metric lets pass."""
-    chunk, weights = dict(buffer), buffer[_WEIGHT]
-    filled = backend.xp.astype(chunk.pop(FILLED), backend.index)
-    used, spoilt = backend.arange(weights.shape[0]) < filled, backend.scalar(np.nan, weights.dtype)
+    chunk, weights, capacity = dict(buffer), buffer[_WEIGHT], _rows(buffer)
+    filled = backend.xp.astype(chunk.pop(_FILLED), backend.index)
+    used = backend.arange(capacity) < filled
     chunk[MASK] = chunk[MASK] & used[:, None] if MASK in chunk else used
-    chunk[_WEIGHT] = backend.xp.where(filled > weights.shape[0], spoilt, weights)
+    spoilt = backend.scalar(np.nan, weights.dtype)
+    chunk[_WEIGHT] = backend.xp.where(filled > capacity, spoilt, weights)
     return chunk
+
+
+# Columns
+
+
+def _rows(chunk: Chunk) -> int:
+    return chunk["y_true"].shape[0]
+
+
+def _widths(chunk: Chunk) -> dict[str, tuple[int, ...]]:
+    names = sorted(chunk.keys() - {MASK, _WEIGHT, _FILLED})
+    return {name: tuple(chunk[name].shape[1:]) for name in names}
+
+
+def _column(backend: Backend, chunk: Chunk, name: str, width: tuple[int, ...]) -> Array:
+    """A column of this width. Missing weights and masks are ones."""
+    x = chunk[name] if name in chunk else backend.scalar(True, backend.xp.bool)
+    x = x[:, None] if x.ndim == 1 and width else x
+    shape = (_rows(chunk), *width)
+    return x if x.shape == shape else backend.xp.broadcast_to(x, shape)
+
+
+def _roomy(dtype: str, bits: int) -> str:
+    """The backend's widest dtype that holds every value of this one."""
+    if "float" in dtype:
+        return f"float{bits}"
+    return dtype if dtype == f"uint{bits}" else f"int{bits}"
+
+
+def _common_dtype(backend: Backend, arrays: Sequence[Array]) -> Any:
+    if len({x.dtype for x in arrays}) == 1:
+        return arrays[0].dtype
+    dtypes = {_roomy(backend.dtype_name(x), backend.bits) for x in arrays}
+    return getattr(backend.xp, dtypes.pop()) if len(dtypes) == 1 else backend.real

@@ -4,8 +4,8 @@ Every array in a state adds microseconds to each call of a jitted function, so t
 """
 
 from collections.abc import Mapping
-from functools import lru_cache
-from itertools import accumulate
+from functools import lru_cache, partial
+from itertools import accumulate, pairwise
 from math import prod
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from .._typing import Array
 from ..backends import NUMPY, Backend
+from ..backends.portable import Columns
 from ..inputs.layout import CELLS, flattened
 from ..statistics import pairs
 from ..statistics.rows import Slot
@@ -23,86 +24,108 @@ _KINDS = ("add", "max", "mean", "spread")
 
 
 class Packing:
+    """Where each statistic of a plan lies: the sums first, then the maxima, then the moments."""
+
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.slots = sorted(plan.rows.slots.values(), key=lambda s: (_KINDS.index(s.kind), s.name))
-        self.contents = tuple((slot.name, slot.shape) for slot in self.slots)
-        """Two packings with the same contents can take turns on one state."""
-        self.widths = {x.name: x.shape for x in plan.layout.columns if x.name != CELLS}
+        self._contents = [(slot.name, slot.shape) for slot in self.slots]
+        self._widths = {x.name: x.shape for x in plan.layout.columns if x.name != CELLS}
+
         edges = [0, *accumulate(prod(slot.shape) for slot in self.slots)]
-        self._spans = {
-            s.name: slice(a, b) for s, a, b in zip(self.slots, edges, edges[1:], strict=False)
-        }
         self.shape = (2, edges[-1])
-        kinds = [slot.kind for slot in self.slots]
-        self._maxima = slice(
-            edges[kinds.count("add")], edges[kinds.count("add") + kinds.count("max")]
-        )
+        spans = (slice(*ends) for ends in pairwise(edges))
+        self._spans = dict(zip(self.slots, spans, strict=True))
+        maxima = [span for slot, span in self._spans.items() if slot.kind == "max"]
+        self._sums = slice(0, maxima[0].start)  # There is always a maximum: the worst fault.
+        self._maxima = slice(maxima[0].start, maxima[-1].stop)
         self._moments = [slot for slot in self.slots if slot.kind in ("mean", "spread")]
 
+    def is_like(self, other: "Packing") -> bool:
+        """Whether the two can take turns on one state."""
+        shared = self._widths.keys() & other._widths.keys()
+        same_widths = all(self._widths[name] == other._widths[name] for name in shared)
+        return same_widths and self._contents == other._contents
+
     def read(self, backend: Backend, packed: Array, slot: Slot) -> Array:
-        return backend.xp.reshape(packed[:, self._spans[slot.name]], (2, *slot.shape))
+        span = self._spans[slot]
+        if not slot.shape:
+            return packed[:, span.start]
+        return backend.xp.reshape(packed[:, span], (2, *slot.shape))
+
+    # From rows
 
     def of_rows(self, backend: Backend, arrays: Mapping[str, Array]) -> Array:
-        columns = flattened(backend.xp, self.plan.layout, arrays, in_blocks=backend is NUMPY)
-        return self._of_columns(backend, columns)
+        return self._of_columns(backend, self._columns(backend, arrays))
+
+    def updated(self, backend: Backend, packed: Array, arrays: Mapping[str, Array]) -> Array:
+        return backend.fused(Packing._updated, self, self._columns(backend, arrays), packed)
+
+    def _columns(self, backend: Backend, arrays: Mapping[str, Array]) -> Columns:
+        return flattened(backend.xp, self.plan.layout, arrays, in_blocks=backend is NUMPY)
+
+    def _updated(self, backend: Backend, columns: Columns, packed: Array) -> Array:
+        return self._merged(backend, {}, packed, self._of_columns(backend, columns))
+
+    def _of_columns(self, backend: Backend, columns: Columns) -> Array:
+        values, fault = self.plan.statistics(backend, columns)
+        values[self.plan.fault.position] = fault
+        if backend.host:
+            return self._written(values)
+        in_order = (values[slot.position] for slot in self.slots)
+        words = [x if isinstance(x, tuple) else pairs.split(backend, x) for x in in_order]
+        return backend.xp.stack([backend.joined(word) for word in zip(*words, strict=True)])
+
+    def _written(self, values: list[Array]) -> Array:
+        """On the host, writing in place is several times quicker than joining."""
+        packed = np.zeros(self.shape)
+        for slot, span in self._spans.items():
+            x = values[slot.position]
+            for word, part in enumerate(x if slot.kind == "mean" else (x,)):
+                if slot.shape:
+                    packed[word, span] = part.ravel()
+                else:
+                    packed[word, span.start] = part
+        return packed
+
+    # Merging
 
     def merged(self, backend: Backend, a: Array, b: Array) -> Array:
         return backend.fused(Packing._merged, self, {}, a, b)
 
-    def updated(self, backend: Backend, packed: Array, arrays: Mapping[str, Array]) -> Array:
-        columns = flattened(backend.xp, self.plan.layout, arrays, in_blocks=backend is NUMPY)
-        return backend.fused(Packing._updated, self, columns, packed)
-
-    def _updated(self, backend: Backend, columns: Mapping[str, Array], packed: Array) -> Array:
-        return self._merged(backend, {}, packed, self._of_columns(backend, columns))
-
-    def _of_columns(self, backend: Backend, columns: Mapping[str, Array]) -> Array:
-        values, fault = self.plan.statistics(backend, columns)
-        values[self.plan.fault.position] = fault
-        if backend.host:
-            packed = np.zeros(self.shape)
-            for slot in self.slots:
-                x, span = values[slot.position], self._spans[slot.name]
-                if slot.kind == "mean":
-                    x, packed[1, span] = x[0], x[1].ravel()
-                packed[0, span] = x.ravel() if slot.shape else x
-            return packed
-        xp, chosen = backend.xp, (values[slot.position] for slot in self.slots)
-        words = zip(
-            *(x if isinstance(x, tuple) else pairs.split(backend, x) for x in chosen), strict=True
-        )
-        return xp.stack([backend.joined(word) for word in words])
-
-    def _merged(self, backend: Backend, _: Mapping[str, Array], a: Array, b: Array) -> Array:
+    def _merged(self, backend: Backend, _: Columns, a: Array, b: Array) -> Array:
         """Sums, maxima and moments are each brought to the form of one addition of pairs."""
-        xp, sums, maxima = backend.xp, slice(0, self._maxima.start), self._maxima
-        first = a[0, maxima] + a[1, maxima] >= b[0, maxima] + b[1, maxima]
-        largest = xp.where(first, a[:, maxima], b[:, maxima])
-        addends = [(a[:, sums], b[:, sums]), (largest, xp.zeros_like(largest))]
-        moments = self.plan.moments.merge(
-            xp, lambda slot: self.read(backend, a, slot), lambda slot: self.read(backend, b, slot)
-        )
-        for slot in self._moments:
-            left, right = moments[slot.name]
-            addends.append((xp.reshape(left, (2, -1)), xp.reshape(right, (2, -1))))
-        return pairs.add(backend, *(xp.concat(side, axis=1) for side in zip(*addends, strict=True)))
+        xp, max_a, max_b = backend.xp, a[:, self._maxima], b[:, self._maxima]
+        largest = xp.where(max_a[0, :] + max_a[1, :] >= max_b[0, :] + max_b[1, :], max_a, max_b)
+        left = [a[:, self._sums], largest]
+        right = [b[:, self._sums], backend.zeros(largest.shape, backend.real)]
+        if self._moments:
+            read_a, read_b = partial(self.read, backend, a), partial(self.read, backend, b)
+            moments = self.plan.moments.merge(xp, read_a, read_b)
+            for slot in self._moments:
+                first, second = moments[slot.name]
+                left.append(xp.reshape(first, (2, -1)))
+                right.append(xp.reshape(second, (2, -1)))
+        return pairs.add(backend, xp.concat(left, axis=1), xp.concat(right, axis=1))
 
-    def _words(self, backend: Backend, packed: Array) -> list[Array]:
-        words = {slot.position: self.read(backend, packed, slot) for slot in self.slots}
-        return [words[position] for position in range(len(words))]
+    # To values
 
     def on_host(self, packed: Array) -> list[Any]:
-        packed = packed.astype(np.float64, copy=False)
-        totals = Totals(NUMPY, [x[0] + x[1] for x in self._words(NUMPY, packed)], False)
+        parts = self._parts(NUMPY, packed.astype(np.float64, copy=False))
+        totals = Totals(NUMPY, [high + low for high, low in parts], False)
         totals.fractional = bool(self.plan.fractional_rows(totals).any())
         return self.plan.on_host(totals, self.plan.fault(totals), may_be_empty=True)
 
     def traced(self, backend: Backend, packed: Array) -> list[Any]:
-        parts = [(x[0], x[1]) for x in self._words(backend, packed)]
+        parts = self._parts(backend, packed)
         weighted = self.plan.rows.weight is not None
         totals = Totals(backend, [high + low for high, low in parts], weighted, None, parts)
         return self.plan.traced(totals, self.plan.fault(totals))
+
+    def _parts(self, backend: Backend, packed: Array) -> list[tuple[Array, Array]]:
+        """Each statistic's two words, in the order in which formulas find them."""
+        slots = sorted(self.slots, key=lambda slot: slot.position)
+        return [(x[0], x[1]) for x in (self.read(backend, packed, slot) for slot in slots)]
 
 
 packing_of = lru_cache(maxsize=512)(Packing)
