@@ -50,6 +50,9 @@ def task(request, lib):
     return metrics, data, metrics(**data)
 
 
+each_axis_type = pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit], ids=str)
+
+
 def in_batches(data, count=4):
     return jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), data)
 
@@ -76,9 +79,8 @@ def test_a_state_is_donated_and_traced_once(lib, task):
         traces.append(1)
         return metrics.update(state, **batch)
 
-    batches = [
-        jax.tree.map(lambda x, at=at: jnp.asarray(x[at]), in_batches(data)) for at in range(4)
-    ]
+    stacked = jax.device_put(in_batches(data))
+    batches = [{name: x[number] for name, x in stacked.items()} for number in range(4)]
     state = first = metrics.init(**batches[0])
     for batch in batches:
         state = step(state, batch)
@@ -97,19 +99,18 @@ def test_init_needs_only_shapes(lib, task):
 def test_a_numpy_state_goes_through_jit_whole():
     metrics = am.MetricSet([am.confusion_counts])
     state = metrics.update(None, [1], [1], sample_weight=[2**30 + 1])
-    assert (
-        int(metrics.compute(jax.jit(metrics.merge)(state, state))["confusion_counts"].tp)
-        == 2**31 + 2
-    )
+    doubled = jax.jit(metrics.merge)(state, state)
+    assert int(metrics.compute(doubled)["confusion_counts"].tp) == 2**31 + 2
 
 
 def test_an_ensemble_under_vmap(lib):
     metrics, rng = am.MetricSet(CLASSIFIER, capacity=ROWS), np.random.default_rng(0)
     y, z = rng.integers(0, 4, ROWS), rng.normal(size=(3, ROWS, 4)).astype(lib.float)
-    epoch = jax.vmap(
-        lambda z: metrics.compute(scanned(metrics, in_batches({"y_true": y, "logits": z})))
-    )
-    values = jax.jit(epoch)(z)
+
+    def epoch(z):
+        return metrics.compute(scanned(metrics, in_batches({"y_true": y, "logits": z})))
+
+    values = jax.jit(jax.vmap(epoch))(z)
     for member in range(3):
         actual = {name: x[member] for name, x in values.items()}
         assert_close(actual, metrics(y, logits=z[member]), lib.tolerance)
@@ -119,10 +120,8 @@ def test_an_ensemble_under_vmap(lib):
 def test_padded_tokens_with_bfloat16_logits(lib, shape):
     rng = np.random.default_rng(0)
     y = np.where(rng.random(shape[:2]) < 0.3, -100, rng.integers(0, shape[2], shape[:2]))
-    z = jnp.asarray(
-        rng.normal(0, 2, shape) + 7 * (y[..., None] == np.arange(shape[2])), jnp.bfloat16
-    )
-    z = jnp.where(y[..., None] < 0, jnp.nan, z)
+    z = rng.normal(0, 2, shape) + 7 * (y[..., None] == np.arange(shape[2]))
+    z = jnp.where(y[..., None] < 0, jnp.nan, jnp.asarray(z, jnp.bfloat16))
     metrics = am.MetricSet([am.accuracy_score, am.top_k_accuracy_score, am.log_loss, am.perplexity])
     state = jax.jit(lambda y, z: metrics.update(None, y, logits=z, mask=y != -100))(y, z)
     expected = metrics(y[y >= 0], logits=np.asarray(z, np.float64)[y >= 0])
@@ -147,9 +146,11 @@ def test_a_million_updates(lib):
 def test_constants_do_not_let_xla_drop_the_low_words():
     metrics, one = am.MetricSet([am.confusion_counts]), np.ones(1, int)
     start = metrics.update(None, jnp.asarray(one), one, sample_weight=[2**24])
-    state = jax.jit(
-        lambda s: jax.lax.fori_loop(0, 1001, lambda _, s: metrics.update(s, one, one), s)
-    )(start)
+
+    def step(_, state):
+        return metrics.update(state, one, one)
+
+    state = jax.jit(partial(jax.lax.fori_loop, 0, 1001, step))(start)
     assert metrics.compute(state)["confusion_counts"].tp == 2**24 + 1001
 
 
@@ -168,10 +169,8 @@ def test_a_trace_needs_the_classes():
 
 
 def test_bad_values_under_a_trace():
-    assert (
-        jax.jit(partial(am.confusion_matrix, num_classes=2))(np.array([0, -1]), np.array([0, 1]))
-        == -1
-    ).all()
+    matrix = jax.jit(partial(am.confusion_matrix, num_classes=2))
+    assert (matrix(np.array([0, -1]), np.array([0, 1])) == -1).all()
     assert np.isnan(jax.jit(am.f1_score)(np.array([0, 1, 2]), np.array([0, 1, 1])))
     long = np.ones(10_000).cumsum()
     for bad in (np.nan, np.inf):
@@ -199,7 +198,8 @@ def test_batches_of_new_lengths_compile_nothing(lib):
     batches = [jax.device_put(d.values(np.random.default_rng(0), rows)) for rows in range(2, 40)]
 
     def listen(event, *args, **options):
-        compiles.extend([event] if "compile" in event else [])
+        if "compile" in event:
+            compiles.append(event)
 
     jax.monitoring.register_event_duration_secs_listener(listen)
     for batch in batches:
@@ -210,21 +210,10 @@ def test_batches_of_new_lengths_compile_nothing(lib):
     assert not compiles
 
 
-SMOOTH = (
-    "squared",
-    "r2",
-    "explained",
-    "pearson",
-    "deviance",
-    "tweedie",
-    "huber",
-    "log_loss",
-    "brier",
-    "perplexity",
-)
+SMOOTH = "squared r2 explained pearson deviance tweedie huber log_loss brier perplexity"
 
 
-@each_case(lambda case: any(word in case.name for word in SMOOTH))
+@each_case(lambda case: any(word in case.name for word in SMOOTH.split()))
 @pytest.mark.backends("jax64")
 @pytest.mark.filterwarnings("ignore:Some rows of y_proba")
 def test_gradients(case):
@@ -245,28 +234,28 @@ def test_gradients_of_inputs_large_enough_to_be_cut_into_blocks(lib):
 
 
 def test_gradients_at_zero_logits(lib):
-    y = np.array([0, 1])
-    assert_close(
-        jax.grad(lambda z: am.log_loss(y, logits=z))(jnp.zeros(2)), [0.25, -0.25], lib.tolerance
-    )
-    expected = (0.5 - np.eye(2)) / 2
-    assert_close(
-        jax.grad(lambda z: am.log_loss(y, logits=z))(jnp.zeros((2, 2))), expected, lib.tolerance
-    )
+    gradient = jax.grad(lambda z: am.log_loss(np.array([0, 1]), logits=z))
+    assert_close(gradient(jnp.zeros(2)), [0.25, -0.25], lib.tolerance)
+    assert_close(gradient(jnp.zeros((2, 2))), (0.5 - np.eye(2)) / 2, lib.tolerance)
+
+
+def test_gradients_through_many_short_rows_of_tied_logits(lib):
+    y = np.arange(5000) % 3
+    gradient = jax.grad(lambda z: am.log_loss(y, logits=z))(jnp.zeros((5000, 3)))
+    assert_close(gradient * 5000, 1 / 3 - np.eye(3)[y], lib.tolerance)
 
 
 def test_gradients_through_long_groups_and_states(lib):
     metrics, groups = am.MetricSet([am.mean_squared_error], num_groups=10), np.arange(10_000) % 10
 
     def loss(p):
-        return metrics.compute(metrics.update(None, jnp.zeros_like(p), p, groups=groups))[
-            "mean_squared_error"
-        ][3]
+        state = metrics.update(None, jnp.zeros_like(p), p, groups=groups)
+        return metrics.compute(state)["mean_squared_error"][3]
 
     assert_close(jax.grad(loss)(jnp.ones(10_000)), (groups == 3) * 2 / 1000, lib.tolerance)
 
 
-@pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit], ids=str)
+@each_axis_type
 def test_sharded_inputs(lib, task, axis_type):
     metrics, data, expected = task
     mesh, traces = mesh_of(axis_type), []
@@ -290,7 +279,27 @@ def test_sharded_inputs(lib, task, axis_type):
     assert_close(metrics.compute(metrics.update(None, **data)), expected, lib.tolerance)
 
 
-@pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit], ids=str)
+@each_axis_type
+def test_a_state_that_is_loaded_on_a_mesh_is_traced_once(lib, task, axis_type, tmp_path):
+    metrics, data, expected = task
+    metrics.save(metrics.init(**data), tmp_path / "state")
+    mesh, traces = mesh_of(axis_type), []
+    halves = [data | {"mask": data["mask"] & (np.arange(ROWS) % 2 == side)} for side in (0, 1)]
+
+    @jax.jit
+    def step(state, batch):
+        traces.append(1)
+        return metrics.update(state, **batch)
+
+    with jax.set_mesh(mesh):
+        state = metrics.load(tmp_path / "state", xp=jnp)
+    for half in halves:
+        state = step(state, sharded(half, mesh))
+    assert len(traces) == 1
+    assert_close(metrics.compute(state), expected, lib.tolerance)
+
+
+@each_axis_type
 def test_eager_calls_on_sharded_inputs_discover_raise_and_draw_curves(lib, axis_type):
     y, p = d.multiclass(np.random.default_rng(0), ROWS)
     a, b, binary = sharded((y * 7, p * 7, y % 2), mesh_of(axis_type))
@@ -303,14 +312,14 @@ def test_eager_calls_on_sharded_inputs_discover_raise_and_draw_curves(lib, axis_
         assert_close(jax.jit(lambda: am.accuracy_score(a, b))(), np.mean(y == p), lib.tolerance)
 
 
-@pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit], ids=str)
+@each_axis_type
 def test_sums_and_counts_gather_no_rows(axis_type):
     metrics = am.MetricSet([am.f1_score, am.matthews_corrcoef, am.r2_score], num_classes=2)
     y = sharded(np.arange(40_000) % 2, mesh_of(axis_type))
     assert "all-gather" not in jax.jit(metrics).lower(y, y).compile().as_text()
 
 
-@pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit], ids=str)
+@each_axis_type
 def test_a_scan_inside_shard_map(lib, task, axis_type):
     metrics, data, expected = task
     mesh = mesh_of(axis_type)
@@ -329,9 +338,11 @@ def test_a_scan_inside_shard_map(lib, task, axis_type):
 def test_pmap_with_growing_rows(lib, task):
     metrics, data, expected = task
     metrics = am.MetricSet(metrics.metrics)
-    values = jax.pmap(
-        lambda x: metrics.compute(metrics.all_reduce(metrics.update(None, **x), "i")), "i"
-    )(in_batches(data))
+
+    def epoch(shard):
+        return metrics.compute(metrics.all_reduce(metrics.update(None, **shard), "i"))
+
+    values = jax.pmap(epoch, "i")(in_batches(data))
     assert_close(jax.tree.map(lambda x: np.asarray(x)[2], values), expected, lib.tolerance)
 
 
@@ -346,9 +357,8 @@ def test_orbax_and_pickle(lib, task, tmp_path):
     with ocp.StandardCheckpointer() as checkpointer:
         checkpointer.save(tmp_path / "state", state)
         checkpointer.wait_until_finished()
-        restored = [
-            checkpointer.restore(tmp_path / "state", like) for like in (metrics.init(**data), None)
-        ]
+        examples = metrics.init(**data), None
+        restored = [checkpointer.restore(tmp_path / "state", like) for like in examples]
     for copy in (*restored, pickle.loads(pickle.dumps(state))):
         assert_close(metrics.compute(copy), expected, lib.tolerance)
 
@@ -360,12 +370,8 @@ def test_two_processes_get_the_single_process_answer():
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     command = [sys.executable, "-m", "tests.distributed_worker", address]
-    workers = [
-        subprocess.Popen(
-            [*command, rank], cwd=Path(__file__).parents[1], stdout=subprocess.PIPE, text=True
-        )
-        for rank in "01"
-    ]
+    start = partial(subprocess.Popen, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE)
+    workers = [start([*command, rank], text=True) for rank in "01"]
     try:
         outputs = [worker.communicate(timeout=120)[0] for worker in workers]
     finally:
@@ -375,9 +381,10 @@ def test_two_processes_get_the_single_process_answer():
     assert all("3 ways agree" in output for output in outputs)
 
 
-@each_case(
-    lambda case: case.result == "fixed" and case.kind in (d.values, d.amounts, d.class_scores)
-)
+OF_FLOATS = (d.values, d.amounts, d.class_scores)
+
+
+@each_case(lambda case: case.result == "fixed" and case.kind in OF_FLOATS)
 @pytest.mark.backends("jax32")
 def test_one_bad_value_among_many_rows_spoils_a_traced_result(case):
     """Past a few thousand rows, results stand in for the checks that they prove."""
@@ -397,3 +404,46 @@ def test_one_bad_logit_among_many_spoils_a_traced_result(width):
         metrics = jax.jit(am.MetricSet({"m": function}))
         for z[77, 1] in (np.nan, np.inf):
             assert np.isnan(metrics(np.zeros(9000, int), logits=z)["m"])
+
+
+WITHIN_ROWS = [
+    am.coverage_error,
+    am.label_ranking_loss,
+    am.label_ranking_average_precision_score,
+    am.ndcg_score,
+]
+
+
+@pytest.mark.parametrize("width", [2, 32, 33])
+def test_many_rows_on_both_sides_of_being_short(lib, width):
+    """Short rows are reduced column by column, and sorted by counting."""
+    rng, shape = np.random.default_rng(width), (4099, width)
+    z = rng.normal(size=shape).round(1).astype(lib.float)  # With ties, and both zeros.
+    mask = rng.random(len(z)) < 0.9
+    z[~mask] = np.nan
+    for functions, data in (
+        (WITHIN_ROWS, {"y_true": rng.integers(0, 2, shape), "y_score": z}),
+        ([am.log_loss, am.hinge_loss], {"y_true": rng.integers(0, width, len(z)), "logits": z}),
+    ):
+        metrics = am.MetricSet(functions)
+        expected = metrics(**data, mask=mask)
+        assert_close(jax.jit(metrics)(**data, mask=mask), expected, lib.tolerance)
+
+
+@pytest.mark.parametrize("shape", [(7001, 10), (9, 8000), (2**18 + 5, 8)])
+def test_counts_for_each_label_in_strips_and_blocks(shape):
+    y, p = np.random.default_rng(0).integers(0, 2, (2, *shape), np.int8)
+    matrices = jax.jit(am.multilabel_confusion_matrix)
+    assert_close(matrices(y, p), am.multilabel_confusion_matrix(y, p), 0)
+    for row in (0, -1):
+        bad = p.copy()
+        bad[row, -1] = 2
+        assert (matrices(y, bad) == -1).all()
+
+
+@pytest.mark.parametrize("shape", [(300_000,), (100_000, 3)])
+def test_a_large_result_is_handed_over_whole(lib, shape):
+    y, p = np.random.default_rng(0).normal(size=(2, *shape)).astype(lib.float)
+    residuals = am.residuals(jnp.asarray(y), p)
+    assert residuals.dtype == lib.float
+    np.testing.assert_array_equal(jax.jit(jnp.negative, donate_argnums=0)(residuals), p - y)

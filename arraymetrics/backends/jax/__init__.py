@@ -13,15 +13,17 @@ from jax import lax
 from ..._typing import Array
 from ..portable import Backend, Columns, Sorted, Value
 from ..program import Program
-from . import meshes, reductions, sorting, sums
+from . import integers, meshes, placement, reductions, sorting, sums
+
+_LARGE = 2**18  # Entries of a result from which copying it takes longer than handing it over.
 
 
 class JaxBackend(Backend):
-    """``placement`` is the device or replicated sharding for results; None leaves it to JAX."""
+    """``sharding`` says where results go; None leaves that to JAX."""
 
-    def __init__(self, bits: int, placement: Any, traced: bool, on_one_cpu: bool) -> None:
+    def __init__(self, bits: int, sharding: Any, *, traced: bool, on_one_cpu: bool) -> None:
         super().__init__(jnp, None, bits)
-        self._placement, self.traced, self.shares_host_memory = placement, traced, on_one_cpu
+        self._sharding, self.traced, self.shares_host_memory = sharding, traced, on_one_cpu
 
     def asarray(self, x: Any, dtype: Any = None) -> Array:
         if isinstance(x, np.ndarray | np.generic) and self.shares_host_memory:
@@ -34,14 +36,10 @@ class JaxBackend(Backend):
     def from_host(self, x: Array) -> Array:
         if x.dtype.kind == "i" and self.bits == 32 and x.max(initial=0) >= 2**31:
             with jax.enable_x64(True):  # A count stays exact, even beyond int32.
-                return self._put(x)
-        return self._put(x)
-
-    def _put(self, x: Array) -> Array:
-        if self._placement is None or self._placement.is_fully_addressable:
-            return jax.device_put(x, self._placement)
-        # device_put would wait for every other process, to compare its copy.
-        return jax.make_array_from_callback(x.shape, self._placement, lambda _: x)
+                return placement.put(x, self._sharding)
+        if self.shares_host_memory and x.size > _LARGE:
+            x = placement.aligned(x)
+        return placement.put(x, self._sharding)
 
     def fetch(self, arrays: Sequence[Array]) -> list[Array]:
         return [np.asarray(x, np.float64)[()] for x in jax.device_get(list(arrays))]
@@ -49,7 +47,7 @@ class JaxBackend(Backend):
     def adopt(self, x: Array, beside: Sequence[Array] = ()) -> Array:
         if self.traced:
             return meshes.typed_like(jnp.asarray(x), beside)
-        return self._put(x)
+        return placement.put(x, self._sharding)
 
     def copy(self, x: Array) -> Array:
         return jnp.copy(x)
@@ -67,7 +65,8 @@ class JaxBackend(Backend):
         return lax.optimization_barrier(x)
 
     def fold(self, function: Callable[[Value, Value], Value], stacked: Value) -> Value:
-        first, rest = (jax.tree.map(lambda x, at=at: x[at], stacked) for at in (0, slice(1, None)))
+        first = jax.tree.map(lambda x: x[0], stacked)
+        rest = jax.tree.map(lambda x: x[1:], stacked)
         return lax.scan(lambda carry, x: (function(carry, x), None), first, rest)[0]
 
     def on_one_device(self, x: Array) -> Array:
@@ -107,10 +106,9 @@ class JaxBackend(Backend):
         return sums.total(x, axis)
 
     def largest(self, x: Array, axis: int) -> Array:
-        # On the CPU, the maximum of a large array skips NaN.
-        return (
-            jnp.where(jnp.isnan(x), jnp.inf, x) if jnp.issubdtype(x.dtype, jnp.floating) else x
-        ).max(axis)
+        if jnp.issubdtype(x.dtype, jnp.floating):
+            x = jnp.where(jnp.isnan(x), jnp.inf, x)  # On the CPU, a long maximum skips NaN.
+        return x.max(axis)
 
     def scatter_add(self, index: Array, x: Array, size: int) -> Array:
         return sums.scatter_add(self, index, x, size)
@@ -132,26 +130,27 @@ class JaxBackend(Backend):
     def sort_rows(self, values: Array, carried: tuple[Array, ...], count: int) -> Sorted:
         values, *moved = (x.reshape(count, -1) for x in (values, *carried))
         ordered = sorting.sort(values, tuple(moved), None, True)
-        segments = self.arange(values.size) // values.shape[1]
+        segments = lax.broadcasted_iota(self.index, values.shape, 0).ravel()
         return Sorted(ordered.values.ravel(), tuple(x.ravel() for x in ordered.carried), segments)
 
     def extremes(self, x: Array) -> tuple[Array, Array]:
-        return reductions.extremes(x)
+        return integers.extremes(x)
 
     def unsort(self, values: Array, origins: Array) -> Array:
-        return jnp.zeros_like(values).at[origins].set(values, unique_indices=True)
+        return sorting.unsort(values, origins)
 
     def positions(self, flags: Array) -> Array:
         rows = len(flags)
         targets = jnp.where(flags, jnp.cumsum(flags) - 1, rows)
-        return jnp.full(rows, rows - 1).at[targets].set(self.arange(rows), mode="drop")
+        places = jnp.full(rows, rows - 1).at[targets]
+        return places.set(self.arange(rows), mode="drop", wrap_negative_indices=False)
 
     def distinct(self, x: Array, keep: Array | None) -> Array:
         ordered, first = self.call(_first_of_each, None, x, keep)
         return np.asarray(ordered)[np.asarray(first)]
 
     def random_counts(self, key: int, resamples: int, rows: int) -> Array:
-        words = jax.device_put(np.array(divmod(key, 2**32), np.uint32), self._placement)
+        words = jax.device_put(np.array(divmod(key, 2**32), np.uint32), self._sharding)
         return self.call(_random_counts, (resamples, rows), words)
 
     def append(self, buffer: Array, filled: Array, rows: Array, keep: Array) -> Array:
@@ -186,16 +185,10 @@ def _inside_a_trace() -> bool:
 def backend_of(arrays: Mapping[str, Array]) -> Backend:
     bits = 64 if jax.config.jax_enable_x64 else 32  # type: ignore[attr-defined]
     if any(isinstance(x, jax.core.Tracer) for x in arrays.values()):
-        return _backend(bits, None, True, False)
-    located = [x for x in arrays.values() if meshes.is_concrete(x.sharding)]
-    shardings = [x.sharding for x in located]
-    placed = [x.sharding for x in located if getattr(x, "committed", True)]
-    placement = meshes.replicated(placed)
-    devices = {device for sharding in shardings for device in sharding.device_set}
-    if len(devices) <= 1 and all(device.platform == "cpu" for device in devices):
-        return _backend(bits, placement, False, True)
-    traced = _inside_a_trace()
-    return _backend(bits, None if traced else placement, traced, False)
+        return _backend(bits, None, traced=True, on_one_cpu=False)
+    sharding, on_one_cpu = placement.of(arrays.values())
+    traced = not on_one_cpu and _inside_a_trace()
+    return _backend(bits, None if traced else sharding, traced=traced, on_one_cpu=on_one_cpu)
 
 
 _backend = cache(JaxBackend)

@@ -6,24 +6,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.sharding import NamedSharding, PartitionSpec
+from jax.sharding import PartitionSpec
 
 from ..._typing import Array
-
-
-def is_concrete(sharding: Any) -> bool:
-    """Whether it names devices. What ``eval_shape`` gives may not."""
-    return sharding is not None and not isinstance(
-        getattr(sharding, "mesh", None), jax.sharding.AbstractMesh
-    )
-
-
-def replicated(shardings: Sequence[Any]) -> Any:
-    """Where a small result belongs, given where the inputs were put."""
-    for sharding in shardings:
-        if isinstance(sharding, NamedSharding):
-            return NamedSharding(sharding.mesh, PartitionSpec())
-    return shardings[0] if shardings else None
 
 
 def _mesh_of(arrays: Any) -> Any:
@@ -37,10 +22,14 @@ def is_partitioned(arrays: Any) -> bool:
     return any(mesh is not None and mesh.auto_axes for mesh in meshes)
 
 
+def on_one_cpu(arrays: Any) -> bool:
+    return jax.default_backend() == "cpu" and not is_partitioned(arrays)
+
+
 def automatic(function: Callable[..., Any]) -> Callable[..., Any]:
     """Lets the compiler partition ``function``: Explicit axes refuse sorts and scatters."""
 
-    def arraymetrics(*arrays: Any) -> Any:
+    def arraymetrics(*arrays: Any) -> Any:  # Profiles and jaxprs show this name.
         mesh = _mesh_of(arrays)
         if mesh is None or not mesh.explicit_axes:
             return function(*arrays)

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from ..._typing import Array
@@ -14,24 +13,20 @@ from ..interpreter import Interpreter
 from ..portable import Backend, Columns
 from ..program import MASK, Check, Program, Reduction
 from ..terms import REAL
-from . import meshes
+from . import integers, meshes
+from .columns import ColumnByColumn
 
-_FEW_ROWS = 4096  # Up to here, a branch costs more than the checks that it would skip.
-_BLOCK_ELEMENTS = 2**21
-_STRIPS = 16
+_FEW_ROWS = 4096  # Up to here, skipping checks and unrolling rows cost more than they save.
+_BLOCK_ELEMENTS = 2**20
 
 Outcome = tuple[list[Array], Array]
 
 
 def run(backend: Backend, program: Program, columns: Columns) -> Outcome:
     block_rows = max(_BLOCK_ELEMENTS // program.width, *(r.size for r in program.reductions), 1)
-    if len(columns["y_true"]) >= 2 * block_rows and _on_one_cpu(columns):
+    if len(columns["y_true"]) >= 2 * block_rows and meshes.on_one_cpu(columns):
         return _in_blocks(backend, program, block_rows, dict(columns))
     return _at_once(backend, program, columns)
-
-
-def _on_one_cpu(arrays: Any) -> bool:
-    return jax.default_backend() == "cpu" and not meshes.is_partitioned(arrays)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
@@ -46,12 +41,14 @@ def _in_blocks(backend: Backend, program: Program, size: int, columns: Columns) 
         block = {n: lax.dynamic_slice_in_dim(x, number * size, size) for n, x in rows.items()}
         return _at_once(backend, program, {**columns, **block})
 
-    parts = lax.map(of_block, jnp.arange(blocks))
+    stacked = lax.map(of_block, jnp.arange(blocks))
     if rest:
-        last = _at_once(backend, program, {**columns, **{n: x[-rest:] for n, x in per_row.items()}})
-        parts = jax.tree.map(lambda a, b: jnp.concat([a, b[None]]), parts, last)
-    pairs = zip(program.reductions, parts[0], strict=True)
-    return [backend.total(x, 0) if r.op == "add" else x.max(0) for r, x in pairs], parts[1].max()
+        tail = {name: x[-rest:] for name, x in per_row.items()}
+        last = _at_once(backend, program, {**columns, **tail})
+        stacked = jax.tree.map(lambda a, b: jnp.concat([a, b[None]]), stacked, last)
+    results, faults = stacked
+    pairs = zip(program.reductions, results, strict=True)
+    return [backend.total(x, 0) if r.op == "add" else x.max(0) for r, x in pairs], faults.max()
 
 
 @_in_blocks.defjvp
@@ -61,16 +58,12 @@ def _in_blocks_jvp(backend: Backend, program: Program, _: int, primals: Any, tan
 
 
 def _at_once(backend: Backend, program: Program, columns: Columns) -> Outcome:
-    value = Interpreter(backend, columns)
-    check_all = len(columns["y_true"]) <= _FEW_ROWS or not program.diagnostic
-    fused = [
-        r
-        for r in program.reductions
-        if r.value is not None and r.value.dtype != REAL and not r.shape
-    ]
-    counts, fault = _fused_integers(fused, program.checks if check_all else program.routine, value)
-    done = dict(zip(fused, counts, strict=True))
-    results = [done[r] if r in done else backend.reduce(r, value) for r in program.reductions]
+    few_rows = len(columns["y_true"]) <= _FEW_ROWS
+    interpreter = Interpreter if few_rows or not meshes.on_one_cpu(columns) else ColumnByColumn
+    value, check_all = interpreter(backend, columns), few_rows or not program.diagnostic
+    checks = program.checks if check_all else program.routine
+    counts, fault = _counts_and_fault(program.reductions, checks, value)
+    results = [counts[r] if r in counts else backend.reduce(r, value) for r in program.reductions]
     if check_all:
         return results, fault
     suspect = fault > 0
@@ -85,48 +78,26 @@ def _at_once(backend: Backend, program: Program, columns: Columns) -> Outcome:
     return results, lax.cond(suspect, diagnose, lambda: fault * suspect)
 
 
-def _fused_integers(
+def _counts_and_fault(
     reductions: Sequence[Reduction], checks: Sequence[Check], value: Interpreter
-) -> Outcome:
-    """Counts, maxima and checks of single values, reading their inputs once between them."""
-    backend = value.backend
-    operands = [value.kept(value(r.value)) for r in reductions if r.value is not None]
-    ops = [reduction.op for reduction in reductions]
-    fault = backend.fault([check for check in checks if check.value.shape], value)
-    codes = [value.violations(check) * check.fault for check in checks if not check.value.shape]
-    if not operands and not codes:
-        return [], fault
-    # With no check, zeros still make the reduction variadic, which XLA fuses with its inputs.
-    operands.append(reduce(jnp.maximum, codes) if codes else jnp.zeros_like(operands[0]))
-    *results, worst = _reduce_together([x.astype(backend.index) for x in operands], [*ops, "max"])
-    return results, jnp.maximum(fault, worst)
-
-
-def _reduce_together(operands: list[Array], ops: Sequence[str]) -> list[Array]:
-    """A variadic reduction of non-negative integers. Of floats it is slow, and drifts."""
-
-    def step(left: Sequence[Array], right: Sequence[Array]) -> list[Array]:
-        return [getattr(lax, op)(a, b) for op, a, b in zip(ops, left, right, strict=True)]
-
-    def along(arrays: list[Array], axis: int) -> list[Array]:
-        return list(lax.reduce(arrays, [x.dtype.type(0) for x in arrays], step, (axis,)))
-
-    if meshes.is_partitioned(operands):  # The partitioner would gather the operands.
-        return [x.sum() if op == "add" else x.max() for op, x in zip(ops, operands, strict=True)]
-    rows = len(operands[0])
-    if rows <= _FEW_ROWS * _STRIPS or not _on_one_cpu(operands):
-        return along(operands, 0)
-    whole = rows - rows % _STRIPS  # One result gets one thread, so reduce strips side by side.
-    results = along(along([x[:whole].reshape(_STRIPS, -1) for x in operands], 1), 0)
-    return step(results, along([x[whole:] for x in operands], 0)) if whole < rows else results
-
-
-def extremes(x: Array) -> tuple[Array, Array]:
-    """Of integers, as one variadic reduction: many times quicker on the CPU than two plain ones."""
-    if not _on_one_cpu(x):
-        return x.min(), x.max()
-    bounds = np.iinfo(x.dtype)
-    initial = x.dtype.type(bounds.max), x.dtype.type(bounds.min)
-    return lax.reduce(
-        (x, x), initial, lambda a, b: (lax.min(a[0], b[0]), lax.max(a[1], b[1])), (0,)
-    )
+) -> tuple[dict[Reduction, Array], Array]:
+    """The checks, and the reductions of integers without bins, in one pass for each shape."""
+    index = value.backend.index
+    terms = {
+        r: r.value
+        for r in reductions
+        if r.value is not None and r.value.dtype != REAL and r.index is None
+    }
+    counts: dict[Reduction, Array] = {}
+    fault = jnp.zeros((), index)
+    for shape in sorted({r.shape for r in terms} | {check.value.shape for check in checks}):
+        alike = [r for r in terms if r.shape == shape]
+        operands = [(r.op, value.kept(value(terms[r])).astype(index)) for r in alike]
+        if codes := [value.violations(c) * c.fault for c in checks if c.value.shape == shape]:
+            worst = reduce(jnp.maximum, codes).astype(index)
+            operands.append(("max", worst if alike else worst.ravel()))
+        results = integers.reduced(operands)
+        if codes:
+            fault = jnp.maximum(fault, results.pop().max())
+        counts.update(zip(alike, results, strict=True))
+    return counts, fault

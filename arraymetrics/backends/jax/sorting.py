@@ -11,7 +11,8 @@ from jax import lax
 from ..._typing import Array
 from ..portable import Sorted
 
-_FEW = 4096  # Up to here, packing saves less time than it takes to compile.
+_FEW = 4096  # Up to here, the quicker ways save less time than they take to compile.
+_SHORT_ROW = 32
 
 
 def sort(
@@ -19,9 +20,14 @@ def sort(
 ) -> Sorted:
     """Along the last axis."""
     ordered = _sort(lax.stop_gradient(values), carried, segments, descending)
-    if ordered.values.dtype.kind != "f" or not jnp.issubdtype(values.dtype, jnp.floating):
+    if not jnp.issubdtype(values.dtype, jnp.floating):
         return ordered
     return ordered._replace(values=_with_gradient(descending, ordered.values, values, segments))
+
+
+def unsort(values: Array, origins: Array) -> Array:
+    places = jnp.zeros_like(values).at[origins]
+    return places.set(values, unique_indices=True, wrap_negative_indices=False)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -44,34 +50,45 @@ def _sort(
     values: Array, carried: tuple[Array, ...], segments: Array | None, descending: bool
 ) -> Sorted:
     values = values.astype(jnp.float32) if values.dtype.itemsize < 4 else values
-    keys = _keys(values)
-    keys = ~keys if descending and keys.dtype.kind == "u" else keys
-    keys = -keys if descending and values.dtype.kind == "f" else keys
-    keys = ~keys if descending and values.dtype.kind == "i" else keys
-    flags = 0 < len(carried) <= 3 and all(x.dtype == bool for x in carried)
+    keys, many = _keys(values, descending), values.size > _FEW
+    few_flags = 0 < len(carried) <= 3 and all(x.dtype == bool for x in carried)
     if segments is not None:
         segments, keys, *moved = lax.sort((segments, keys, *carried), is_stable=False, num_keys=2)
-    elif flags and values.dtype.kind == "f" and values.size > _FEW:
+    elif many and values.shape[-1] <= _SHORT_ROW:
+        keys, *moved = _sort_by_counting(keys, carried)
+    elif many and few_flags and values.dtype.kind == "f":
         keys, *moved = _sort_with_flags(keys, carried)
     else:
         keys, *moved = _sort_together(keys, carried)
-    if values.dtype.kind != "f":
-        return Sorted(~keys if descending else keys, tuple(moved), segments)
-    return Sorted(_floats(-keys if descending else keys, values.dtype), tuple(moved), segments)
+    return Sorted(_values(keys, values.dtype, descending), tuple(moved), segments)
 
 
-def _keys(values: Array) -> Array:
-    """Integers in the order of the values. Both zeros become 0."""
+def _keys(values: Array, descending: bool) -> Array:
+    """Integers that ascend in the order wanted. Both zeros become 0."""
     if values.dtype.kind != "f":
-        return values
+        return ~values if descending else values
     bits = lax.bitcast_convert_type(values, f"int{8 * values.dtype.itemsize}")
-    return jnp.where(bits < 0, -(bits & np.iinfo(bits.dtype).max), bits)
+    keys = jnp.where(bits < 0, -(bits & np.iinfo(bits.dtype).max), bits)
+    return -keys if descending else keys
 
 
-def _floats(keys: Array, dtype: Array) -> Array:
-    return lax.bitcast_convert_type(
-        jnp.where(keys < 0, -keys | np.iinfo(keys.dtype).min, keys), dtype
-    )
+def _values(keys: Array, dtype: Any, descending: bool) -> Array:
+    """The inverse of ``_keys``."""
+    if dtype.kind != "f":
+        return ~keys if descending else keys
+    keys = -keys if descending else keys
+    bits = jnp.where(keys < 0, -keys | np.iinfo(keys.dtype).min, keys)
+    return lax.bitcast_convert_type(bits, dtype)
+
+
+def _sort_by_counting(keys: Array, carried: tuple[Array, ...]) -> list[Array]:
+    """An entry's place is how many go before it. XLA's sort has a high cost for each row."""
+    rows, width = keys.shape
+    column = jnp.arange(width)
+    place = jnp.arange(rows)[:, None] * width
+    for number, other in enumerate(jnp.split(keys, width, axis=-1)):
+        place += jnp.where(number < column, other <= keys, other < keys)
+    return [unsort(x.ravel(), place.ravel()).reshape(rows, width) for x in (keys, *carried)]
 
 
 def _sort_together(keys: Array, carried: tuple[Array, ...]) -> list[Array]:

@@ -31,7 +31,8 @@ def scatter_add(backend: Backend, index: Array, x: Array, size: int) -> Array:
 
 
 def _plain_scatter(index: Array, x: Array, size: int) -> Array:
-    return jnp.zeros(size, x.dtype).at[index].add(x, mode="promise_in_bounds")
+    bins = jnp.zeros(size, x.dtype).at[index]
+    return bins.add(x, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
