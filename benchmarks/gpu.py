@@ -1,23 +1,26 @@
 """Times CuPy and JAX input on a GPU beside other libraries, and prints Markdown.
 
-It needs only this file. A peer that is not installed is left out, and named. With --quick, NumPy
-takes CuPy's place and everything runs on the CPU at a tiny size, which shows only that it runs.
+A peer that is not installed is left out, and named. With --quick, NumPy takes CuPy's place and
+everything runs on the CPU at a tiny size, which shows only that it runs.
 """
 
 import argparse
 import os
-import sys
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
 import arraymetrics as am
+
+if __package__:
+    from . import timing
+else:  # Run as a script, which puts this folder on the path.
+    import timing
 
 CLASSES = 10
 VOCABULARY = 1000
@@ -63,6 +66,11 @@ def plain_auc(xp, y, score):
 def plain_cross_entropy(xp, y, z):
     z = z - z.max(1, keepdims=True)
     return (xp.log(xp.exp(z).sum(1)) - z[xp.arange(len(y)), y]).mean()
+
+
+def torch_log_loss(tm, y, p):
+    """torchmetrics has none."""
+    return import_module("torch").nn.functional.binary_cross_entropy(p, y.float())
 
 
 UNCHECKED = {"validate_args": False}
@@ -111,7 +119,7 @@ WORKLOADS = {
         "probabilities",
         partial(am.log_loss, num_classes=2),
         lambda xp, y, p: -xp.log(xp.where(y == 1, p, 1 - p)).mean(),
-        lambda tm, y, p: sys.modules["torch"].nn.functional.binary_cross_entropy(p, y.float()),
+        torch_log_loss,
         lambda m, y, p: m.log_loss(y, p),
         "pass",
     ),
@@ -150,19 +158,19 @@ def host_data(kind, rows):
     return rng.integers(0, VOCABULARY, rows), rng.standard_normal((rows, VOCABULARY), np.float32)
 
 
+def uses_the_gpu(peer):
+    if peer == "jax":
+        return import_module("jax").default_backend() != "cpu"
+    return peer != "torchmetrics" or import_module("torch").cuda.is_available()
+
+
 class Bench:
     """The libraries that are there, and a clock that waits for the device."""
 
     def __init__(self, quick):
-        self.quick, self.repeats = quick, 1 if quick else 9
-        self.xp = np if quick else __import__("cupy")
+        self.quick, self.xp = quick, np if quick else import_module("cupy")
         names = ["jax", "torchmetrics", "sklearn", *([] if quick else ["cuml"])]
-        self.peers = {name for name in names if find_spec(name)}
-        if not quick:
-            if "jax" in self.peers and __import__("jax").default_backend() == "cpu":
-                self.peers.remove("jax")
-            if "torchmetrics" in self.peers and not __import__("torch").cuda.is_available():
-                self.peers.remove("torchmetrics")
+        self.peers = {name for name in names if find_spec(name) and (quick or uses_the_gpu(name))}
         self.missing = [name for name in names if name not in self.peers]
 
     def machine(self):
@@ -171,20 +179,14 @@ class Bench:
         card = self.xp.cuda.runtime.getDeviceProperties(self.xp.cuda.Device().id)["name"].decode()
         return f"{card}, CuPy {self.xp.__version__}"
 
-    def wait(self):
+    def seconds(self, calls):
+        """The best time of each named call, until the device has finished its work."""
+        return timing.race({name: partial(self._finish, call) for name, call in calls.items()})[0]
+
+    def _finish(self, call):
+        call()
         if not self.quick:
             self.xp.cuda.Device().synchronize()  # For the streams of every library.
-
-    def seconds(self, call):
-        """The median time of a call that has been made before. A slow one is repeated less."""
-        times = []
-        while len(times) < self.repeats and sum(times) < 2:
-            self.wait()
-            start = time.perf_counter()
-            call()
-            self.wait()
-            times.append(time.perf_counter() - start)
-        return median(times)
 
     def rivals(self, workload, host):
         """Each library's name and call, on arrays of its own that are already on the device."""
@@ -213,11 +215,11 @@ class Bench:
             yield "cuML", partial(workload.namesake, cuml.metrics, y, p)
 
     def race(self, workload, host):
-        """The time of each rival that gets our value, and what went wrong with the others."""
-        times, notes, expected = {}, [], None
+        """The time of each rival that runs, and notes on those that fail or disagree."""
+        calls, notes, expected = {}, [], None
         for name, call in self.rivals(workload, host):
             try:
-                value = np.asarray(_listed(call()), float)
+                value = on_the_host(call())
             except Exception as error:
                 if name in (OURS, JAX) or self.quick:
                     raise
@@ -228,38 +230,26 @@ class Bench:
                 if self.quick:
                     raise AssertionError(f"{name} gives {value}, not {expected}")
                 notes.append(f"{name} gives another value")
-            times[name] = self.seconds(call)
-        return times, notes
+            calls[name] = call
+        return self.seconds(calls), notes
 
 
-def _listed(value):
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def table(title, *headings):
-    print(f"\n### {title}\n")
-    row(*headings)
-    print("|---" * len(headings) + "|")
+def on_the_host(value):
+    return np.asarray(value.tolist() if hasattr(value, "tolist") else value, float)
 
 
 def one_shot(bench, rows, targets):
     source = bench.xp.ones(2 * rows, np.float32)
     copy = partial(bench.xp.copyto, bench.xp.empty_like(source), source)
-    copy()
-    bandwidth = 2 * source.nbytes / bench.seconds(copy)
+    bandwidth = 2 * source.nbytes / bench.seconds({"copy": copy})["copy"]
     print(f"\nA device-to-device copy reads and writes {bandwidth / 1e9:,.0f} GB/s in all.")
     names = [OURS, JAX, PLAIN, "torchmetrics", "scikit-learn", "cuML"]
-    table(f"One call on {rows:,} rows, in ms", "Metric", *names, "Notes")
+    row = timing.table(f"One call on {rows:,} rows", "Metric", *names, "Notes")
     for title, workload in WORKLOADS.items():
         host = host_data(workload.data, rows)
         times, notes = bench.race(workload, host)
-        row(
-            title, *(f"{times[n] * 1e3:.3g}" if n in times else "" for n in names), "; ".join(notes)
-        )
+        cells = (timing.duration(times[name]) if name in times else "" for name in names)
+        row(title, *cells, "; ".join(notes))
         if workload.target == "pass":
             share = sum(x.nbytes for x in host) / times[OURS] / bandwidth
             targets.append((f"{title}: share of the copy's bandwidth", share, ">=", 0.7))
@@ -270,11 +260,16 @@ def one_shot(bench, rows, targets):
 
 def sets(bench, rows, targets):
     y, p = map(bench.xp.asarray, host_data("values", rows))
-    calls = [partial(am.MetricSet(functions), y, p) for functions in (SIX, [am.mean_squared_error])]
-    for call in calls:
-        call()
-    six, one = map(bench.seconds, calls)
+    functions = {"six": SIX, "one": [am.mean_squared_error]}
+    calls = {name: partial(am.MetricSet(some), y, p) for name, some in functions.items()}
+    six, one = bench.seconds(calls).values()
     targets.append(("Six regression metrics: cost over that of MSE", six / one, "<=", 1.3))
+
+
+def epoch(metrics, count, y, p):
+    state = None
+    for _ in range(count):
+        state = metrics.update(state, y, p)
 
 
 def updates(bench, targets):
@@ -286,14 +281,7 @@ def updates(bench, targets):
     }
     for title, (metrics, kind) in streams.items():
         y, p = map(bench.xp.asarray, host_data(kind, rows))
-
-        def epoch(metrics=metrics, y=y, p=p):
-            state = None
-            for _ in range(count):
-                state = metrics.update(state, y, p)
-
-        epoch()
-        each = bench.seconds(epoch) / count * 1e6
+        each = bench.seconds({title: partial(epoch, metrics, count, y, p)})[title] / count * 1e6
         targets.append((f"Update of {title} with {rows:,} rows, in µs", each, "<=", 50))
 
 
@@ -305,7 +293,7 @@ def main():
     os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn needs it to take CuPy arrays.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if options.quick:
-        os.environ["JAX_PLATFORMS"] = "cpu"
+        os.environ["JAX_PLATFORMS"], timing.BURST = "cpu", 0
     warnings.simplefilter("ignore")
 
     bench, targets = Bench(options.quick), []
@@ -316,7 +304,7 @@ def main():
     one_shot(bench, rows, targets)
     sets(bench, rows, targets)
     updates(bench, targets)
-    table("Targets", "Measure", "Value", "Target", "Met")
+    row = timing.table("Targets", "Measure", "Value", "Target", "Met")
     for title, value, relation, bound in targets:
         met = value >= bound if relation == ">=" else value <= bound
         verdict = "" if options.quick else "yes" if met else "no"

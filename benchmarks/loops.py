@@ -6,7 +6,6 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import metrax
-import numpy as np
 from clu import metrics as clu
 
 import arraymetrics as am
@@ -65,89 +64,48 @@ def _batch(kind, rows):
 
 
 def _contests(rows, vocabulary):
+    """Each has a name, a number of rows, our update, and the peers' updates by name."""
     y, p = _batch(workloads.values, rows)
-    yield (
-        "MSE",
-        rows,
-        ours([am.mean_squared_error], "y_pred", y, p),
-        {
-            "metrax": in_metrax(metrax.MSE, y, p),
-            "CLU": in_clu(lambda y, p: (y - p) ** 2, y, p),
-        },
-    )
-    yield (
-        "R2",
-        rows,
-        ours([am.r2_score], "y_pred", y, p),
-        {"metrax": in_metrax(metrax.RSQUARED, y, p)},
-    )
+    peers = {"metrax": in_metrax(metrax.MSE, y, p), "CLU": in_clu(lambda y, p: (y - p) ** 2, y, p)}
+    yield "MSE", rows, ours([am.mean_squared_error], "y_pred", y, p), peers
+    peers = {"metrax": in_metrax(metrax.RSQUARED, y, p)}
+    yield "R2", rows, ours([am.r2_score], "y_pred", y, p), peers
+
     y, p = _batch(workloads.binary, rows)
-    yield (
-        "accuracy",
-        rows,
-        ours([am.accuracy_score], "y_pred", y, p),
-        {
-            "metrax": in_metrax(metrax.Accuracy, y, p),
-            "CLU": in_clu(jnp.equal, y, p),
-        },
-    )
-    yield (
-        "F1",
-        rows,
-        ours([am.f1_score], "y_pred", y, p),
-        {"metrax": in_metrax(metrax.FBetaScore, y, p)},
-    )
+    peers = {"metrax": in_metrax(metrax.Accuracy, y, p), "CLU": in_clu(jnp.equal, y, p)}
+    yield "accuracy", rows, ours([am.accuracy_score], "y_pred", y, p), peers
+    peers = {"metrax": in_metrax(metrax.FBetaScore, y, p)}
+    yield "F1", rows, ours([am.f1_score], "y_pred", y, p), peers
+
     y, p = _batch(workloads.probability, rows)
-    binned = {"metrax": in_metrax(metrax.AUCROC, y, p)}
-    yield (
-        "AUC, bins=4096",
-        rows,
-        ours([partial(am.roc_auc_score, bins=4096)], "y_score", y, p),
-        binned,
-    )
-    yield (
-        "AUC, exact, one shot",
-        rows,
-        Update(lambda _, y, p: am.roc_auc_score(y, p), (), float, y, p),
-        binned,
-    )
+    peers = {"metrax": in_metrax(metrax.AUCROC, y, p)}
+    binned = ours([partial(am.roc_auc_score, bins=4096)], "y_score", y, p)
+    yield "AUC, bins=4096", rows, binned, peers
+    exact = Update(lambda _, y, p: am.roc_auc_score(y, p), (), float, y, p)
+    yield "AUC, exact, one shot", rows, exact, peers
+
     z = jax.random.normal(jax.random.key(0), (1, 2048, vocabulary), jnp.bfloat16)
     y = jax.random.randint(jax.random.key(1), z.shape[:2], 0, vocabulary)
-    yield (
-        f"perplexity, {vocabulary:,} bfloat16 logits",
-        2048,
-        ours([am.perplexity], "logits", y, z),
-        {"metrax": in_metrax(metrax.Perplexity, y, z, from_logits=True)},
-    )
+    peers = {"metrax": in_metrax(metrax.Perplexity, y, z, from_logits=True)}
+    perplexity = ours([am.perplexity], "logits", y, z)
+    yield f"perplexity, {vocabulary:,} bfloat16 logits", 2048, perplexity, peers
+
     y, p = _batch(workloads.probability, 256)
+    peers = {"metrax": in_metrax(metrax.FBetaScore, y, p)}
     five = [am.f1_score, am.accuracy_score, am.precision_score, am.recall_score, am.log_loss]
-    yield (
-        "five metrics; the peer does F1 alone",
-        256,
-        ours(five, "y_proba", y, p),
-        {"metrax": in_metrax(metrax.FBetaScore, y, p)},
-    )
+    yield "five metrics; the peer does F1 alone", 256, ours(five, "y_proba", y, p), peers
 
 
 def loops(options):
-    headings = (
-        "Update",
-        "Rows",
-        "Ours",
-        "Peer",
-        "Its time",
-        "Ratio",
-        "Compile: ours, peer",
-        "Scratch: ours, peer",
-    )
+    headings = ["Update", "Rows", "Ours", "Peer", "Its time", "Ratio"]
+    headings += ["Compile: ours, peer", "Scratch: ours, peer"]
     row = timing.table("Under jit, on the CPU", *headings)
-    for name, rows, update, others in _contests(
-        *((10**3, 100) if options.quick else (10**6, 32_000))
-    ):
+    sizes = (10**3, 100) if options.quick else (10**6, 32_000)
+    for name, rows, update, peers in _contests(*sizes):
         if options.only not in name:
             continue
-        seconds, states = timing.race({"ours": update, **others}, rounds=15)
-        for peer, other in others.items():
+        seconds, states = timing.race({"ours": update, **peers}, rounds=15)
+        for peer, other in peers.items():
             values = float(update.compute(states["ours"])), float(other.compute(states[peer]))
             assert timing.agree(*values, 0.03), (name, peer, values)  # metrax works in bfloat16.
             row(
@@ -165,12 +123,9 @@ def loops(options):
 
 def _ragged():
     y, p = generate(workloads.values, 1000)
-    batches = [jax.device_put((y[:rows], p[:rows])) for rows in np.arange(100, 300)]
-    metrics, state, start = (
-        am.MetricSet([am.r2_score, am.mean_absolute_error]),
-        None,
-        time.perf_counter(),
-    )
+    batches = [jax.device_put((y[:rows], p[:rows])) for rows in range(100, 300)]
+    metrics, state = am.MetricSet([am.r2_score, am.mean_absolute_error]), None
+    start = time.perf_counter()
     for batch in batches:
         state = metrics.update(state, *batch)
     each = (time.perf_counter() - start) / len(batches)
