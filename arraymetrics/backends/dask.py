@@ -92,7 +92,8 @@ def _chunks(x: Array, rows: tuple[int, ...]) -> Any:
 def _run(program: Program, parameters: Columns, chunk: Columns) -> list[Array]:
     backend = backend_of_chunk(chunk)
     columns = {name: backend.asarray(x) for name, x in {**chunk, **parameters}.items()}
-    results, fault = backend.run(program, columns)
+    with backend.active():
+        results, fault = backend.run(program, columns)
     return backend.fetch([*results, fault])
 
 
@@ -102,7 +103,9 @@ def _merged(operations: Sequence[str], parts: Sequence[list[Array]]) -> list[Arr
 
 
 def _distinct(chunk: Columns) -> Array:
-    return backend_of_chunk(chunk).distinct(chunk["x"], chunk.get("keep"))
+    backend = backend_of_chunk(chunk)
+    with backend.active():
+        return backend.distinct(chunk["x"], chunk.get("keep"))
 
 
 def _union(parts: Sequence[Array]) -> Array:

@@ -16,9 +16,13 @@ ERRORS = (
     "the threads of a warp reached different barriers",
     "the warps of a block reached different barriers",
     "a read was misaligned, or outside the kernel's arrays",
+    "a signed integer overflowed",
 )
 # Unoptimised code without libraries is by far the quickest to build, and most launches are tiny.
-KERNEL_FLAGS = "-O0 -nostdlib -fwrapv -ffp-contract=off -fno-exceptions -fno-use-linker-plugin"
+KERNEL_FLAGS = (
+    "-O0 -nostdlib -ffp-contract=off -fno-exceptions -fno-use-linker-plugin "
+    "-fsanitize=signed-integer-overflow"
+)
 SCHEDULER_FLAGS = "-O2 -U_FORTIFY_SOURCE -fcf-protection=none"
 
 
@@ -78,9 +82,8 @@ class Emulated:
         assert packed.size == 1
         assert packed.nbytes == self._library.argument_bytes() <= 4096
         extents = (ctypes.c_ulong * 3 * (len(ranges) + 1))(*ranges)
-        error = scheduler().launch(
-            self._library.entry, packed.ctypes.data, extents, across, down, threads, backwards
-        )
+        kernel, argument = self._library.entry, packed.ctypes.data
+        error = scheduler().launch(kernel, argument, extents, across, down, threads, backwards)
         if error:
             raise RuntimeError(ERRORS[error])
         return [extent[2] for extent in extents[:-1]]

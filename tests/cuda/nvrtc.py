@@ -38,10 +38,9 @@ def compiled(source, options):
     nvrtc, program = _library(), ctypes.c_void_p()
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None)
     words = [option.encode() for option in (*options, *CUPY_OPTIONS)]
+    argv = (ctypes.c_char_p * len(words))(*words)
     try:
-        failed = nvrtc.nvrtcCompileProgram(
-            program, len(words), (ctypes.c_char_p * len(words))(*words)
-        )
+        failed = nvrtc.nvrtcCompileProgram(program, len(words), argv)
         log = _output(program, "ProgramLog").value.decode()
         assert not failed, log
         return _output(program, "CUBIN").raw, log

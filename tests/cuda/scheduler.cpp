@@ -17,7 +17,7 @@ Dimensions threadIdx, blockIdx, blockDim, gridDim;
 namespace {
 
 enum Stop { FINISHED, AT_WARP, AT_BLOCK };
-enum Error { NONE, WARP_PARTED, BLOCK_PARTED, BAD_ADDRESS };
+enum Error { NONE, WARP_PARTED, BLOCK_PARTED, BAD_ADDRESS, OVERFLOWED };
 
 constexpr int MOST_THREADS = 1024, STACK_BYTES = 256 * 1024;
 
@@ -114,6 +114,13 @@ void check_address(const void* pointer, unsigned long size) {
     error = BAD_ADDRESS;
     stop(FINISHED);
 }
+
+// Kernels are built with the sanitiser that calls these. A GPU's compiler assumes no overflow.
+void __ubsan_handle_add_overflow() { error = OVERFLOWED; }
+void __ubsan_handle_sub_overflow() { error = OVERFLOWED; }
+void __ubsan_handle_mul_overflow() { error = OVERFLOWED; }
+void __ubsan_handle_negate_overflow() { error = OVERFLOWED; }
+void __ubsan_handle_divrem_overflow() { error = OVERFLOWED; }
 
 double from_float16(unsigned short bits) {
     const int exponent = bits >> 10 & 31, fraction = bits & 1023;

@@ -25,7 +25,7 @@ machine = SimpleNamespace(device=0, backwards=False, compiles=False, events=None
 
 @contextmanager
 def watched():
-    """A list of what happens: a raw kernel's name, "operation", "wait" or "upload"."""
+    """A list of what happens: a raw kernel's name, "operation", "wait", "upload" or "race"."""
     machine.events = []
     try:
         yield machine.events
@@ -87,7 +87,8 @@ class ndarray:
         return f"emulated {self._values!r}"
 
     def get(self):
-        _note("wait")
+        # CuPy copies on the current device's stream, which does not wait for another's work.
+        _note("wait" if self._device == machine.device else "race")
         return self._values.copy()
 
 
@@ -133,6 +134,8 @@ def _like(function, name):
         indexes = name in ("__getitem__", "__setitem__")
         if indexes and isinstance(args[1], int):
             args = (args[0], (args[1], ...), *args[2:])  # A view, as in CuPy.
+        if name == "astype":
+            args = _flushed(args, options)
         with np.errstate(all="ignore"):
             result = _wrapped(function(*args, **options), arrays[0] if arrays else None)
         unchanged = name == "astype" and result is arrays[0]
@@ -146,6 +149,14 @@ def _like(function, name):
         return result
 
     return emulated
+
+
+def _flushed(args, options):
+    """CuPy's own kernels widen a subnormal float32 to zero."""
+    x, dtype = args[0], options["dtype"] if "dtype" in options else args[1]
+    if x.dtype == np.float32 and np.dtype(dtype) == np.float64:
+        x = np.where(abs(x) < np.finfo(np.float32).tiny, np.float32(0), x)
+    return (x, *args[1:])
 
 
 def _items(key):

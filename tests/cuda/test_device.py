@@ -45,6 +45,27 @@ def test_update_and_merge_can_be_captured(lib, case, capacity):
         assert_close(actual, case(both), 1e-12, bounded=case.bounded)
 
 
+def test_an_epoch_of_graph_launches(lib):
+    """As ``docs/gpu.md`` has it."""
+    cupy, batches = lib.xp, [values(1000, seed=seed) for seed in range(3)]
+    metrics = am.MetricSet([*REGRESSION, am.median_absolute_error], capacity=3000)
+    stream, pool = cupy.cuda.Stream(non_blocking=True), cupy.cuda.MemoryPool()
+    with stream:
+        inputs = lib.arrays(batches[0])
+        metrics.update(None, **inputs)
+        with cupy.cuda.using_allocator(pool.malloc):
+            stream.begin_capture()
+            latest = metrics.update(None, **inputs)
+            graph = stream.end_capture()
+        state, expected = metrics.init(**inputs), None
+        for batch in batches:
+            for name, x in lib.arrays(batch).items():
+                inputs[name][...] = x
+            graph.launch()
+            state, expected = metrics.merge(state, latest), metrics.update(expected, **batch)
+        assert_close(metrics.compute(state), metrics.compute(expected), 1e-12)
+
+
 def test_update_queues_on_the_current_stream_and_returns(lib):
     cupy, metrics, data = lib.xp, am.MetricSet(REGRESSION), values(100_000)
     with cupy.cuda.Stream(non_blocking=True) as stream:

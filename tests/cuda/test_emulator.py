@@ -26,6 +26,7 @@ def run(body, backwards=False):
         ("if (threadIdx.x < 32) __syncthreads();", "warps of a block"),
         ("__ldg(args.x + threadIdx.x + 1);", "outside"),
         ("__ldg((double*)((char*)args.x + 4));", "misaligned"),
+        ("args.x[0] = 0x7fffffff + (int)threadIdx.x;", "overflowed"),
     ],
 )
 def test_errors(body, message):

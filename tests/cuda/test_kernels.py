@@ -165,6 +165,27 @@ def test_narrow_floats_are_widened_exactly(lib, dtype):
         am.max_error(lib.array(y), zeros)
 
 
+@pytest.mark.parametrize("capacity", [None, 8])
+def test_subnormal_scores_stay_distinct_in_a_stream(lib, capacity):
+    metrics, y = am.MetricSet([am.roc_auc_score], capacity=capacity), lib.array([0, 1])
+    state = metrics.update(None, y, y_score=lib.array([1e-44, 1e-42], np.float32))
+    state = metrics.update(state, y, y_score=lib.array([0.0, 1.0]))
+    assert float(metrics.compute(state)["roc_auc_score"]) == 1
+
+
+@pytest.mark.parametrize("label", [2**62, 2**63 - 1, -(2**63)])
+@pytest.mark.parametrize("classes", [3, 40])
+def test_huge_labels_are_reported_or_masked(lib, label, classes):
+    """Their bins overflow, and a compiler may assume that signed arithmetic never does."""
+    functions = [CLASSIFICATION["f1"], partial(am.recall_score, labels=[1, 2], average="macro")]
+    metrics = am.MetricSet(functions, num_classes=classes)
+    y = lib.array([1, 2, label])
+    results = metrics(y, y, mask=lib.array([True, True, False]))
+    assert [float(x) for x in results.values()] == [1, 1]
+    with pytest.raises(ValueError, match="out of range"):
+        metrics(y, y)
+
+
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "uint16", "int32", "uint32", "uint64"])
 def test_integers_of_each_width(lib, dtype):
     ends = (False, True) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)

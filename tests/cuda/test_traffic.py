@@ -123,6 +123,26 @@ def test_work_runs_on_the_device_of_the_inputs(lib, case):
     assert lib.xp.cuda.Device().id == 0
 
 
+def test_a_state_on_another_device_stays_there_and_is_read_there(lib, tmp_path):
+    metrics = am.MetricSet([am.r2_score, am.median_absolute_error])
+    with lib.xp.cuda.Device(1):
+        some, none = lib.arrays(values(10)), lib.arrays(values(0))
+    with watched() as events:
+        state = metrics.update(metrics.update(None, **some), **none)
+        metrics.save(state, tmp_path / "state")
+        results = metrics.compute(state)
+    assert "race" not in events
+    assert {x.device.id for x in results.values()} == {1}
+
+
+def test_merging_a_state_from_the_host_does_not_wait(lib):
+    metrics, data = am.MetricSet([am.r2_score, am.median_absolute_error]), values(10)
+    states = metrics.update(None, **data), metrics.update(None, **lib.arrays(data))
+    with watched() as events:
+        metrics.merge(*states)
+    assert "wait" not in events
+
+
 def test_functions_of_curves_run_on_the_device_of_the_inputs(lib):
     with lib.xp.cuda.Device(1):
         y, score = lib.array([0, 1, 1]), lib.array([0.0, 0.5, 1.0])

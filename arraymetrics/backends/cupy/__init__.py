@@ -6,12 +6,10 @@ Nothing here waits for the device except ``to_host`` and ``fetch``, and the port
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, lru_cache
-from types import SimpleNamespace
 from typing import Any
 
 import cupy
 import numpy as np
-from array_api_compat import cupy as compat
 
 from ..._typing import Array
 from .. import common_device
@@ -21,6 +19,7 @@ from ..terms import Term
 from . import recording, sorting
 from .expressions import STORAGE
 from .launch import fixed
+from .namespace import NAMESPACE
 
 LONGEST_SCAN = 2**30
 """CuPy gives CUB the length of a scan as a 32-bit integer."""
@@ -29,19 +28,15 @@ _HALVES = ("float16", "bfloat16")
 _dtype_name = cache(str)
 
 
-def _concat(arrays: Sequence[Array], axis: int = 0) -> Array:
-    """To join more than eight arrays CuPy uploads their addresses, which a graph cannot capture."""
-    while len(arrays) > 8:
-        arrays = [cupy.concatenate(arrays[at : at + 8], axis) for at in range(0, len(arrays), 8)]
-    return cupy.concatenate(arrays, axis)
-
-
-_NAMESPACE = SimpleNamespace(**vars(compat) | {"concat": _concat})
-
-
 class CuPyBackend(Backend):
+    """CuPy works on the current device and on its stream, wherever an array lies.
+
+    The methods that move or copy a state make their own device current, and so does ``call``. The
+    others rely on their caller to have entered ``active``.
+    """
+
     def __init__(self, device: int) -> None:
-        super().__init__(_NAMESPACE, cupy.cuda.Device(device))
+        super().__init__(NAMESPACE, cupy.cuda.Device(device))
 
     def active(self) -> AbstractContextManager[Any]:
         return cupy.cuda.Device(self.device.id)
@@ -55,25 +50,31 @@ class CuPyBackend(Backend):
         return _dtype_name(x.dtype)
 
     def to_host(self, x: Array) -> Array:
-        return x.get()
+        with self.active():
+            return x.get()
 
     def fetch(self, arrays: Sequence[Array]) -> list[Array]:
-        base = arrays[0].base
-        shared = base is not None and base.ndim == 1 and base.dtype == self.real
-        if not (shared and all(x.base is base and x.flags.c_contiguous for x in arrays)):
+        buffer = _common_buffer(arrays)
+        if buffer is None:
             with self.active():
                 return super().fetch(arrays)
-        # The results of a recording lie side by side already.
-        whole, starts = base.get(), ((x.data.ptr - base.data.ptr) // 8 for x in arrays)
-        return [
-            whole[start : start + x.size].reshape(x.shape)[()]
-            for start, x in zip(starts, arrays, strict=True)
-        ]
+        whole = self.to_host(buffer)
+
+        def part(x: Array) -> Array:
+            start = (x.data.ptr - buffer.data.ptr) // buffer.itemsize
+            return whole[start : start + x.size].reshape(x.shape)[()]
+
+        return [part(x) for x in arrays]
 
     def adopt(self, x: Array, beside: Sequence[Array] = ()) -> Array:
-        # An empty state is made on the device, so that a graph can capture a first update.
+        if isinstance(x, cupy.ndarray) or x.any():
+            return self.asarray(x)
+        with self.active():  # Without an upload, a graph can capture a first update.
+            return self.zeros(x.shape, x.dtype)
+
+    def copy(self, x: Array) -> Array:
         with self.active():
-            return self.asarray(x) if x.any() else self.zeros(x.shape, x.dtype)
+            return x.copy()
 
     def call(self, function: Callable[..., Value], plan: Any, *arrays: Any) -> Value:
         with self.active():
@@ -94,8 +95,10 @@ class CuPyBackend(Backend):
         return self.fused(_run, program, columns)
 
     def evaluate(self, terms: Sequence[Term], columns: Columns) -> list[Array]:
-        as_given = MASK not in columns
-        computed = tuple(x for x in terms if not as_given or x.op != "column" or x.dtype in _HALVES)
+        def is_ready(term: Term) -> bool:
+            return term.op == "column" and term.dtype not in _HALVES and MASK not in columns
+
+        computed = tuple(term for term in terms if not is_ready(term))
         results = self.fused(_evaluate, computed, columns) if computed else []
         values = dict(zip(computed, results, strict=True))
         return [values[x] if x in values else columns[x.args[0]] for x in terms]
@@ -165,6 +168,14 @@ class CuPyBackend(Backend):
         result = cupy.ndarray(flags.shape, self.index)
         fixed("positions", 2).over(flags.size, 0, self.prefix_sums(flags), result)
         return result
+
+
+def _common_buffer(arrays: Sequence[Array]) -> Array | None:
+    """The flat float64 array that all are stretches of, as the results of a recording are."""
+    base = arrays[0].base
+    if base is None or base.ndim != 1 or base.dtype != np.float64:
+        return None
+    return base if all(x.base is base and x.flags.c_contiguous for x in arrays) else None
 
 
 def _run(program: Program, backend: Backend, columns: Columns) -> tuple[list[Array], Array]:

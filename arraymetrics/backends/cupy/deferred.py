@@ -50,27 +50,17 @@ class Deferred:
 
     def __getitem__(self, key: Any) -> Deferred:
         """Integers, slices without a step, None and an ellipsis."""
-        key = list(key) if isinstance(key, tuple) else [key]
-        at = key.index(...) if ... in key else len(key)
-        named = sum(item is not None and item is not ... for item in key)
-        key[at : at + 1] = [slice(None)] * (self.ndim - named)
-        axes, shape, ranges = iter(self.shape), [], []
-        for item in key:
-            chosen = range(1) if item is None else range(next(axes))[item]
-            shape += [] if isinstance(chosen, int) else [len(chosen)]
-            if item is not None:
-                ranges.append(range(chosen, chosen + 1) if isinstance(chosen, int) else chosen)
-        assert all(chosen.step == 1 for chosen in ranges)
+        shape, ranges = _selection(self.shape, key if isinstance(key, tuple) else (key,))
         cut = [axis for axis, chosen in enumerate(ranges) if len(chosen) < self.shape[axis]]
         if not cut:
-            return reshape(self, tuple(shape))
+            return reshape(self, shape)
         strides = [prod(self.shape[axis + 1 :]) for axis in range(self.ndim)]
         last, inner = ranges[cut[-1]], strides[cut[-1]]
         starts = (
             sum(map(operator.mul, (*outer, last.start), strides))
             for outer in product(*ranges[: cut[-1]])
         )
-        return _spliced(tuple(shape), [(self, start, len(last) * inner) for start in starts])
+        return _spliced(shape, [(self, start, len(last) * inner) for start in starts])
 
     def __bool__(self) -> bool:
         raise TypeError("a statistic has no value while it is being recorded; use xp.where")
@@ -90,11 +80,31 @@ class Deferred:
     __hash__ = object.__hash__
 
 
+def _selection(shape: Shape, key: tuple[Any, ...]) -> tuple[Shape, list[range]]:
+    """The shape that indexing gives, and what it takes from each axis."""
+    at = key.index(...) if ... in key else len(key)
+    named = sum(item is not None and item is not ... for item in key)
+    key = (*key[:at], *[slice(None)] * (len(shape) - named), *key[at + 1 :])
+    axes, sizes, ranges = iter(shape), [], []
+    for item in key:
+        if item is None:
+            sizes.append(1)
+        elif isinstance(chosen := range(next(axes))[item], int):
+            ranges.append(range(chosen, chosen + 1))
+        else:
+            assert chosen.step == 1
+            sizes.append(len(chosen))
+            ranges.append(chosen)
+    return tuple(sizes), ranges
+
+
 def leaf(graph: Graph, shape: Shape, term_at: Callable[[Term], Term]) -> Deferred:
     """An array whose elements are one term of their flat index."""
-    return Deferred(
-        graph, shape, lambda _, base, offset: term_at(base + offset if offset else base)
-    )
+
+    def element(_: int, base: Term, offset: int) -> Term:
+        return term_at(base + offset if offset else base)
+
+    return Deferred(graph, shape, element)
 
 
 def full(graph: Graph, shape: Shape, value: float, dtype: str) -> Deferred:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._typing import Array
-from ..terms import BOOL, REAL, Term
+from ..terms import BOOL, INDEX, REAL, Term
 
 STORAGE = {
     "bool": "unsigned char",
@@ -54,6 +54,13 @@ _FORMULAS = {
     "float_bits": "__float_as_int(to_float32({0}))",
     **{name: name + "({0})" for name in ("exp", "expm1", "log", "log1p", "ceil")},
     **{name: name + "({0}, {1})" for name in ("maximum", "minimum", "pow")},
+}
+# Masked and faulty rows may hold any integers, and C lets only unsigned ones overflow.
+_INTEGER_FORMULAS = _FORMULAS | {
+    "add": "(u64){0} + (u64){1}",
+    "subtract": "(u64){0} - (u64){1}",
+    "multiply": "(u64){0} * (u64){1}",
+    "negative": "-(u64){0}",
 }
 ACROSS_ROW = {
     "sum": "RowSum<{}>",
@@ -99,7 +106,9 @@ def literal(x: Any) -> str:
         return f"{x}LL" if abs(int(x)) < 2**63 else f"(i64){int(x) % 2**64}ULL"
     if isnan(x):
         return "(infinity() - infinity())"
-    return f"({'-' * bool(x < 0)}infinity())" if isinf(x) else repr(float(x))
+    if isinf(x):
+        return "infinity()" if x > 0 else "(-infinity())"
+    return repr(float(x))
 
 
 def read(dtype: str, address: str) -> str:
@@ -134,9 +143,8 @@ class Unit:
         values = constant.args[0].ravel()
         if len(values) == 1:
             return literal(values.item())
-        if values.dtype.kind == "i" and (np.diff(values) == values[1:2] - values[:1]).all():
-            first, step = values[0], (values[1:2] - values[:1]).item()
-            return f"{literal(first)} + {literal(step)} * ({index})"
+        if values.dtype.kind == "i" and len(steps := set(np.diff(values))) == 1:
+            return f"(i64)((u64){literal(values[0])} + (u64){literal(steps.pop())} * ({index}))"
         if constant not in self._tables:
             self._tables[constant] = self.fresh("table")
             self.tables += _table(self._tables[constant], values)
@@ -146,11 +154,13 @@ class Unit:
 
 def _table(name: str, values: Array) -> list[str]:
     """Floats are given by their bits, since C has no literal for infinity."""
-    words = values.astype(np.float64).view(np.int64) if values.dtype.kind == "f" else values
-    words = words.astype(np.int64)
-    small = words.min() >= -(2**15) and words.max() < 2**15
-    text = ", ".join(map(str if small else literal, words.tolist()))
-    return [f"__device__ const {'short' if small else 'i64'} {name}[] = {{", *wrap(text, 100), "};"]
+    if values.dtype.kind == "f":
+        values = values.astype(np.float64).view(np.int64)
+    words = values.astype(np.int64).tolist()
+    small = all(-(2**15) <= word < 2**15 for word in words)
+    kind, spelled = ("short", str) if small else ("i64", literal)
+    entries = wrap(", ".join(map(spelled, words)), 100)
+    return [f"__device__ const {kind} {name}[] = {{", *entries, "};"]
 
 
 class Scope:
@@ -198,7 +208,7 @@ class Scope:
         return read(stored.dtype, f"{self.unit.array(stored)}.at({row}, {column})")
 
     def _expression(self, term: Term, column: str) -> str:
-        args = term.args
+        args, formulas = term.args, _INTEGER_FORMULAS if term.dtype == INDEX else _FORMULAS
         if term.op in ("parameter", "constant"):
             return self._entry(term, column)
         if term in self._stored:
@@ -224,9 +234,11 @@ class Scope:
                 entry = f"[&](i64 at) {{ return {self._entry(args[0], 'at')}; }}"
                 return f"entries_below({self.value(args[1], column)}, {width(args[0])}, {entry})"
             case "integer_part":
-                return f"{self.value(args[0], column)} & {'~' * (args[1] == 'high')}0xfffLL"
+                bits = "~0xfffLL" if args[1] == "high" else "0xfffLL"
+                return f"{self.value(args[0], column)} & {bits}"
             case "bitwise_invert" if term.dtype == BOOL:
                 return f"!{self.value(args[0], column)}"
             case "pow" if isinstance(args[1], int | float) and args[1] == 2:
-                return "{0} * {0}".format(self.value(args[0], column))
-        return _FORMULAS[term.op].format(*(self.value(arg, column) for arg in args))
+                x = self.value(args[0], column)
+                return formulas["multiply"].format(x, x)
+        return formulas[term.op].format(*(self.value(arg, column) for arg in args))

@@ -94,8 +94,10 @@ def _kinds(reductions: Sequence[Reduction], shape: Geometry) -> dict[Reduction, 
         else:
             shared, otherwise, bin_bytes = "WarpSums", "GlobalSums", 8 * warps
         needed = bin_bytes * reduction.size + 4  # It may have to be padded.
-        kinds[reduction] = shared if needed <= free else otherwise
-        free -= needed if needed <= free else 0
+        if needed <= free:
+            kinds[reduction], free = shared, free - needed
+        else:
+            kinds[reduction] = otherwise
     for reduction in by_size:
         more = 8 * (shape.block - warps) * reduction.size
         if kinds[reduction] == "WarpSums" and more <= free:

@@ -24,6 +24,8 @@ from .placement import STEPS, Geometry, Place, Placement, counts, geometry, plac
 FAULT = Reduction("max", None, None, ())
 """Stands for the highest fault, which is kept like a reduction."""
 
+_PARTS = ("row_fields", "shared_fields", "fields", "start", "load", "finish")
+
 
 class Sources(NamedTuple):
     """Where a kernel finds what it does not compute."""
@@ -91,12 +93,11 @@ def mapping_kernel(terms: Sequence[Term], dtypes: Sequence[str], sources: Source
     def stored(number: int) -> _Sink:
         dtype, address = dtypes[number], f"args.arrays[{number}].at(row.number, j)"
         narrowed = "to_float32" if dtype == "float32" else f"({STORAGE[dtype]})"
-        return _Sink(
-            [terms[number]],
-            lambda x: (
-                f"if (row.exists && inside) write({address}, {narrowed}(row.keep ? {x} : 0));"
-            ),
-        )
+
+        def statement(x: str) -> str:
+            return f"if (row.exists && inside) write({address}, {narrowed}(row.keep ? {x} : 0));"
+
+        return _Sink([terms[number]], statement)
 
     writer = _Writer(terms, sources, len(terms), ())
     return writer.kernel([stored(number) for number in range(len(terms))], reduces=False)
@@ -116,6 +117,8 @@ def _shuffled_type(term: Term) -> str:
 
 
 class _Writer:
+    """Fills in the blanks of ``rows.cu``."""
+
     def __init__(
         self,
         roots: Sequence[Term],
@@ -127,10 +130,7 @@ class _Writer:
         self._across = [term for term in self._terms if term.op in ACROSS_ROW]
         looped = [*roots, *(term.args[0] for term in self._across)]
         self.geometry = geometry(max(map(width, looped), default=1), reductions)
-        self._parts: dict[str, list[str]] = {
-            part: []
-            for part in ("row_fields", "shared_fields", "fields", "start", "load", "finish")
-        }
+        self._parts: dict[str, list[str]] = {part: [] for part in _PARTS}
 
     def add(self, part: str, *lines: str) -> None:
         self._parts[part] += lines
@@ -170,9 +170,8 @@ class _Writer:
         self._load(visit)
         self._visit(visit, sinks)
         blanks = {"visit": visit.lines, "tables": self._unit.tables, "reduces": reduces}
-        kernel = generated(
-            "rows", self._unit.arrays, {**self._parts, **blanks, **self.geometry._asdict()}
-        )
+        blanks |= {**self._parts, **self.geometry._asdict()}
+        kernel = generated("rows", self._unit.arrays, blanks)
         return RowKernel(kernel, self.geometry, self._unit.inputs)
 
     def _start(self, visit: Scope) -> None:
@@ -224,6 +223,7 @@ class _Writer:
     def _loop(
         self, visit: Scope, depth: int, columns: int, across: Sequence[Term], sinks: Sequence[_Sink]
     ) -> None:
+        """Once over a row's columns: some reductions within the row, and some sinks."""
         loop, names = visit.loop(), {term: self._unit.fresh("across") for term in across}
         for term, name in names.items():
             visit.lines.append(f"{ACROSS_ROW[term.op].format(_shuffled_type(term))} {name};")

@@ -1,5 +1,8 @@
 """Sorts by segment and value with one radix sort, which CuPy has only for a flat array of keys."""
 
+from functools import partial
+from typing import NamedTuple
+
 import cupy
 
 from ..._typing import Array
@@ -21,33 +24,50 @@ def sort_float32(
     """Flags, or else row numbers, travel in the keys if they fit. Values come back as float64."""
     length = values.shape[0]
     room = SPARE_BITS - (0 if segments is None else (count - 1).bit_length())
-    flags = carried if len(carried) <= room and all(x.dtype == bool for x in carried) else ()
-    gathered = len(flags) < len(carried)
-    numbered = gathered and (length - 1).bit_length() <= room
-    payload = (length - 1).bit_length() if numbered else len(flags)
-    blanks = {
-        "descending": descending,
-        "segmented": segments is not None,
-        "numbered": numbered,
-        "flags": len(flags),
-    }
-
-    keys = cupy.ndarray(length, "uint64")
-    inputs = [] if segments is None else [segments.astype("int64", copy=False)]
-    arrays = [keys, values, *inputs, *flags]
-    fixed("pack_keys", len(arrays), **blanks).over(length, payload, *arrays)
-    if gathered and not numbered:
-        order = keys.argsort()
-        keys = backend.lookup(keys, order)
+    keys = partial(_Keys, length, descending, segments is not None)
+    if len(carried) <= room and all(x.dtype == bool for x in carried):
+        return keys(flags=len(carried)).sorted(values, carried, segments)
+    if (length - 1).bit_length() <= room:
+        values, (order,), segments = keys(numbered=True).sorted(values, (), segments)
     else:
-        keys.sort()
+        packed = keys().packed(values, (), segments)
+        order = packed.argsort()
+        values, _, segments = keys().unpacked(backend.lookup(packed, order))
+    return Sorted(values, tuple(backend.lookup(x, order) for x in carried), segments)
 
-    values = cupy.ndarray(length, "float64")
-    segments = None if segments is None else cupy.ndarray(length, "int64")
-    flags = tuple(cupy.ndarray(length, "bool") for _ in flags)
-    arrays = [keys, values, *([] if segments is None else [segments]), *flags]
-    if numbered:
-        arrays.append(order := cupy.ndarray(length, "int64"))
-    fixed("unpack_keys", len(arrays), **blanks).over(length, payload, *arrays)
-    moved = tuple(backend.lookup(x, order) for x in carried) if gathered else flags
-    return Sorted(values, moved, segments)
+
+class _Keys(NamedTuple):
+    """What the 64 bits of each key hold, as ``keys.cuh`` lays them out."""
+
+    length: int
+    descending: bool
+    segmented: bool
+    numbered: bool = False
+    flags: int = 0
+
+    def sorted(self, values: Array, flags: tuple[Array, ...], segments: Array | None) -> Sorted:
+        keys = self.packed(values, flags, segments)
+        keys.sort()
+        return self.unpacked(keys)
+
+    def packed(self, values: Array, flags: tuple[Array, ...], segments: Array | None) -> Array:
+        keys = cupy.ndarray(self.length, "uint64")
+        segments = None if segments is None else segments.astype("int64", copy=False)
+        self._launch("pack_keys", keys, Sorted(values, flags, segments))
+        return keys
+
+    def unpacked(self, keys: Array) -> Sorted:
+        """What is carried is the flags, or each key's row number."""
+        new = partial(cupy.ndarray, self.length)
+        carried = tuple(map(new, ["int64"] if self.numbered else ["bool"] * self.flags))
+        parts = Sorted(new("float64"), carried, new("int64") if self.segmented else None)
+        self._launch("unpack_keys", keys, parts)
+        return parts
+
+    def _launch(self, kernel: str, keys: Array, parts: Sorted) -> None:
+        segments = [parts.segments] if self.segmented else []
+        arrays = [keys, parts.values, *segments, *parts.carried]
+        blanks = self._asdict()
+        length = blanks.pop("length")  # A new length must compile nothing.
+        payload_bits = (length - 1).bit_length() if self.numbered else self.flags
+        fixed(kernel, len(arrays), **blanks).over(length, payload_bits, *arrays)

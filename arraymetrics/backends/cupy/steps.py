@@ -1,6 +1,6 @@
 """The steps of a recording. Each is given the arrays so far, and appends those that it makes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import accumulate, pairwise
 from typing import Any
@@ -69,15 +69,9 @@ def mapping(rows: RowKernel, outputs: Sequence[tuple[Shape, str]], length: Store
 def storing(values: Sequence[Deferred]) -> Step:
     """Appends each deferred array, computed, in float64. They are views of a single buffer."""
     whole = deferred.concat([deferred.reshape(x, (-1,)) for x in values])
-    index, unit, cases = whole.graph.term("index", (), INDEX, ()), Unit(1), []
     stretches = list(pairwise([*whole.cuts, whole.size]))
-    for number, (start, stop) in enumerate(stretches):
-        scope = Scope(unit, {})
-        scope.lines.append(
-            f"result[{start} + i] = {scope.value(whole.element(start, index, start))};"
-        )
-        body = (f"    {line}" for line in scope.lines)
-        cases += [f"case {number}: if (i < {stop - start}) {{", *body, "} break;"]
+    unit = Unit(outputs=1)
+    cases = list(_cases(unit, whole, stretches))
     kernel = generated("pointwise", unit.arrays, {"cases": cases})
     longest = max(stop - start for start, stop in stretches)
     block = 32 if longest <= 32 else BLOCK
@@ -95,6 +89,18 @@ def storing(values: Sequence[Deferred]) -> Step:
             arrays += [result[span].reshape(own) for span, own in zip(spans, shapes, strict=True)]
 
     return step
+
+
+def _cases(unit: Unit, whole: Deferred, stretches: Sequence[tuple[int, int]]) -> Iterator[str]:
+    """The lines of the ``switch`` in ``pointwise.cu``."""
+    index = whole.graph.term("index", (), INDEX, ())
+    for number, (start, stop) in enumerate(stretches):
+        scope = Scope(unit, {})
+        value = scope.value(whole.element(start, index, start))
+        yield f"case {number}: if (i < {stop - start}) {{"
+        yield from (f"    {line}" for line in scope.lines)
+        yield f"    result[{start} + i] = {value};"
+        yield "} break;"
 
 
 def sampling(backend: Backend, column: Stored, size: int) -> Step:

@@ -30,6 +30,11 @@ INLINE void clear(T (&words)[WORDS]) {
     for (int word = threadIdx.x; word < WORDS; word += BLOCK) words[word] = 0;
 }
 
+template <int FIRST, class T, int SIZE>
+INLINE void leave_all(const Array& partials, const T (&bins)[SIZE]) {
+    for (int bin = threadIdx.x; bin < SIZE; bin += BLOCK) leave(partials, FIRST + bin, bins[bin]);
+}
+
 // 32 bits are what the hardware adds atomically, and no block is given enough rows to fill them.
 template <int SIZE, int FIRST>
 struct SharedCounts {
@@ -39,11 +44,7 @@ struct SharedCounts {
         if (live && x) atomicAdd(bins + bin, 1u);
     }
 
-    INLINE void finish(const Array& partials) const {
-        for (int bin = threadIdx.x; bin < SIZE; bin += BLOCK) {
-            leave(partials, FIRST + bin, bins[bin]);
-        }
-    }
+    INLINE void finish(const Array& partials) const { leave_all<FIRST>(partials, bins); }
 };
 
 template <int SIZE, int FIRST>
@@ -54,11 +55,7 @@ struct SharedMaxima {
         if (live) raise_to(bins + bin, x);
     }
 
-    INLINE void finish(const Array& partials) const {
-        for (int bin = threadIdx.x; bin < SIZE; bin += BLOCK) {
-            leave(partials, FIRST + bin, bins[bin]);
-        }
-    }
+    INLINE void finish(const Array& partials) const { leave_all<FIRST>(partials, bins); }
 };
 
 // Float sums need an order, so in place of atomics each warp has a copy of the bins to itself.

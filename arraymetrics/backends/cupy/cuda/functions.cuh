@@ -11,7 +11,7 @@ INLINE T minimum(T a, T b) { return a < b || a != a ? a : b; }
 
 INLINE double magnitude(double x) { return fabs(x); }
 
-INLINE i64 magnitude(i64 x) { return x < 0 ? -x : x; }
+INLINE i64 magnitude(i64 x) { return x < 0 ? -(u64)x : (u64)x; }
 
 // Masked and faulty rows are computed like any other, so every index is forced into range.
 INLINE i64 clipped(i64 index, i64 size) { return index < 0 ? 0 : index < size ? index : size - 1; }
