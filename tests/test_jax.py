@@ -447,3 +447,18 @@ def test_a_large_result_is_handed_over_whole(lib, shape):
     residuals = am.residuals(jnp.asarray(y), p)
     assert residuals.dtype == lib.float
     np.testing.assert_array_equal(jax.jit(jnp.negative, donate_argnums=0)(residuals), p - y)
+
+
+@each_axis_type
+@pytest.mark.backends("jax32")
+def test_many_short_rows_on_a_mesh(lib, axis_type):
+    rng, mesh = np.random.default_rng(0), mesh_of(axis_type)
+    y, p = rng.integers(0, 2, (80_000, 4)), rng.random((80_000, 4), np.float32)
+    metrics = am.MetricSet([partial(am.f1_score, average="macro"), *WITHIN_ROWS[:2]])
+
+    @jax.shard_map(mesh=mesh, in_specs=P("data"), out_specs=P())
+    def by_shard(y, p):
+        return metrics.compute(metrics.all_reduce(metrics.update(None, y, y_proba=p), "data"))
+
+    for way in (by_shard, lambda y, p: metrics(y, y_proba=p)):
+        assert_close(jax.jit(way)(*sharded((y, p), mesh)), metrics(y, y_proba=p), lib.tolerance)

@@ -42,6 +42,8 @@ def _names_devices(sharding: Any) -> bool:
 
 
 def put(x: Array, sharding: Any) -> Array:
+    if sharding is None and isinstance(x, jax.Array):
+        return x
     if sharding is None or sharding.is_fully_addressable:
         return jax.device_put(x, sharding)
     # device_put would wait for every other process, to compare its copy.
