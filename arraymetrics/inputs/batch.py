@@ -56,7 +56,8 @@ def read_batch(
     arrays = {name: _read(name, x, home) for name, x in data.items()}
     for name, x in data.items():
         if isinstance(x, np.ma.MaskedArray) and x.mask.any():
-            arrays[MASK] = _hide(name, np.ma.getmaskarray(x), arrays, backend)
+            with backend.active():
+                arrays[MASK] = _hide(name, np.ma.getmaskarray(x), arrays, backend)
     names = share_names(arrays)
     if backend is not NUMPY:
         arrays = {name: moved(name, x, backend) for name, x in arrays.items()}
