@@ -80,9 +80,8 @@ def oldest(session):
     """The oldest NumPy and array-api-compat that the package admits."""
     floors = [x.replace(">=", "==") for x in PROJECT["project"]["dependencies"]]
     install(session, also=floors)
-    pytest(
-        session, "numpy", "tests/test_references.py", "tests/test_laws.py", "-k", "not fractions"
-    )
+    files = [f"tests/test_{name}.py" for name in ("references", "laws", "long_inputs")]
+    pytest(session, "numpy", *files, "-k", "not fractions")
 
 
 @nox.session

@@ -277,13 +277,11 @@ def confusion_matrix(y, p, w, labels=None, normalize=None):
     classes, pairs = labels or sorted({*y, *p}), list(zip(y, p, strict=True))
     matrix = [[total((pair == (a, b) for pair in pairs), w) for b in classes] for a in classes]
 
+    true, predicted = list(map(sum, matrix)), list(map(sum, columns(matrix)))
+    everything = sum(true)
+
     def divisor(i, j):
-        sums = {
-            "true": sum(matrix[i]),
-            "pred": sum(columns(matrix)[j]),
-            "all": sum(map(sum, matrix)),
-        }
-        return sums.get(normalize, 1)
+        return {"true": true[i], "pred": predicted[j], "all": everything, None: 1}[normalize]
 
     return [
         [quotient(x, divisor(i, j), 0) for j, x in enumerate(row)] for i, row in enumerate(matrix)
@@ -316,11 +314,12 @@ def matthews_corrcoef(y, p, w):
 
 def cohen_kappa_score(y, p, w, labels=None, weights=None):
     matrix, observed, expected = confusion_matrix(y, p, w, labels, "all"), 0, 0
+    first, second = list(map(sum, matrix)), list(map(sum, columns(matrix)))
     for i, row in enumerate(matrix):
         for j, share in enumerate(row):
             cost = {None: i != j, "linear": abs(i - j), "quadratic": (i - j) ** 2}[weights]
             observed += cost * share
-            expected += cost * sum(row) * sum(columns(matrix)[j])
+            expected += cost * first[i] * second[j]
     return 1 - quotient(observed, expected)
 
 

@@ -324,23 +324,19 @@ def test_integers_beyond_float64():
     assert am.roc_auc_score(SORTED, y) == 1
 
 
-@pytest.mark.parametrize("rows", [1000, 300_000])
-def test_equal_terms_do_not_drift(lib, rows):
+@pytest.mark.parametrize(
+    "shape", [(1000,), (1000, 2), (900, 40), (17_000, 2), (300_000,), (150_000, 2)], ids=str
+)
+def test_equal_terms_do_not_drift(lib, shape):
     """Adding one value again and again rounds the same way each time, in sums and in scatters."""
-    metrics = am.MetricSet(
-        [partial(am.mean_absolute_error, multioutput="raw_values")], num_groups=40
-    )
     plain = partial(am.mean_absolute_error, multioutput="raw_values")
+    metrics = am.MetricSet({"mae": plain}, num_groups=40)
+    zero, groups = lib.array(np.zeros(shape)), lib.array(np.zeros(shape[0], int))
     for value in np.random.default_rng(0).random(4).astype(lib.float):
-        for shape in ((rows,), (rows, 2)):
-            e, zero, groups = (
-                lib.array(np.full(shape, value)),
-                lib.array(np.zeros(shape)),
-                lib.array(np.zeros(rows, int)),
-            )
-            grouped = lib.ways(metrics)[-1](e, zero, groups=groups)["mean_absolute_error"]
-            for actual in (lib.ways(plain)[-1](e, zero), to_numpy(grouped)[0]):
-                assert_close(actual, np.full(shape[1:] or 1, value), lib.tolerance, bounded=False)
+        e = lib.array(np.full(shape, value))
+        grouped = lib.ways(metrics)[-1](e, zero, groups=groups)["mae"]
+        for actual in (lib.ways(plain)[-1](e, zero), to_numpy(grouped)[0]):
+            assert_close(actual, np.full(shape[1:] or 1, value), lib.tolerance, bounded=False)
 
 
 @pytest.mark.parametrize("power", [-1, 1, 1.3, 1.5, 1.9, 2, 3])

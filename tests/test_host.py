@@ -103,6 +103,15 @@ def test_importing_loads_no_other_library():
     assert not heavy.intersection(loaded)
 
 
+def peak_memory(function, *args, **options):
+    tracemalloc.start()
+    value = function(*args, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.isfinite(value)
+    return peak
+
+
 @pytest.fixture(scope="module")
 def on_disk(tmp_path_factory):
     path, rows = tmp_path_factory.mktemp("memmap") / "rows", 40_000_000
@@ -130,12 +139,13 @@ def test_memory_stays_under_32_mb(cores, on_disk, function, extras):
     options = (
         {"sample_weight": on_disk[1], "mask": np.resize(on_disk[0][:5], len(y))} if extras else {}
     )
-    tracemalloc.start()
-    value = function(y, p, **options)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert np.isfinite(value)
-    assert peak < 32e6
+    assert peak_memory(function, y, p, **options) < 32e6
+
+
+@pytest.mark.parametrize("function", [am.label_ranking_average_precision_score, am.dcg_score])
+def test_ranking_within_rows_stays_under_32_mb(cores, function):
+    y, score = Y.reshape(-1, 10), SCORE.reshape(-1, 10)
+    assert peak_memory(function, y, score, mask=y[:, 0] < 2) < 32e6
 
 
 def test_an_error_on_any_thread_reaches_the_caller(cores):

@@ -13,31 +13,33 @@ from .cases import ROWS, each_case, summarises
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-def hidden_among(data, padding):
-    """With every fifth row masked, and holding other rows' values or else rubbish."""
-    keep = np.arange(len(data["y_true"]) * 5 // 4) % 5 > 0
-    keep[np.flatnonzero(keep)[len(data["y_true"]) :]] = False
-    result = {"mask": keep}
-    for name, x in data.items():
-        result[name] = np.resize(x[::-1], (len(keep), *x.shape[1:]))
-        if padding == "rubbish":
-            result[name][:] = np.nan if x.dtype.kind == "f" else np.array(-100).astype(x.dtype)
-        result[name][keep] = x
-    return result
+@each_case()
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_many_blocks_equal_one(case, dtype):
+    """Tiled until they fill several blocks and threads, rows count as if they were weighted."""
+    data, copies = case.data(dtype), 4500
+    tiled = {name: np.concatenate([x] * copies) for name, x in data.items()}
+    if case.result == "per row":
+        expected = np.concatenate([case(data)] * copies)
+    else:
+        expected = case(data, sample_weight=np.full(ROWS, copies))
+    tolerance = 1e-6 if dtype is np.float32 else 1e-12
+    assert_close(case(tiled), expected, tolerance, bounded=case.bounded)
 
 
 @each_case(summarises)
-@pytest.mark.parametrize("padding", [None, "values", "rubbish"])
-def test_repeated_rows_equal_weights(case, padding):
-    short = case.data(np.float32)
-    times = 2 * 10**5 // max(x.size for x in short.values()) * 2 + 1
-    repeats = times * (1 + np.arange(ROWS) % 2)
-    rows = np.random.default_rng(0).permutation(np.repeat(np.arange(ROWS), repeats))
-    long = {name: x[rows] for name, x in short.items()}
-    long = {name: x[: len(x) // 4 * 4] for name, x in long.items()}
-    expected = case(short | {"sample_weight": np.bincount(rows[: len(rows) // 4 * 4])})
-    actual = case(hidden_among(long, padding) if padding else long)
-    assert_close(actual, expected, 1e-6, bounded=case.bounded)
+@pytest.mark.parametrize("padding", ["other rows", "rubbish"])
+def test_masked_blocks_equal_one(case, padding):
+    data, copies = case.data(np.float32), 500
+    keep = np.random.default_rng(0).permutation(np.arange(ROWS * copies * 5 // 4) < ROWS * copies)
+    padded = {"mask": keep}
+    for name, x in data.items():
+        padded[name] = np.resize(x[::-1], (len(keep), *x.shape[1:]))
+        if padding == "rubbish":
+            padded[name][:] = np.nan if x.dtype.kind == "f" else np.array(-100).astype(x.dtype)
+        padded[name][keep] = np.concatenate([x] * copies)
+    expected = case(data, sample_weight=np.full(ROWS, copies))
+    assert_close(case(padded), expected, 1e-6, bounded=case.bounded)
 
 
 def test_a_bad_value_beside_masked_rows_is_still_found():

@@ -61,22 +61,6 @@ def test_reference(lib, case, dtype, weighted):
 
 
 @each_case()
-@pytest.mark.backends("numpy")
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_many_blocks_equal_one(case, dtype):
-    """Tiled until they fill several blocks and threads, rows count as if they were weighted."""
-    data, copies = case.data(dtype), 1500
-    tiled = {name: np.concatenate([x] * copies) for name, x in data.items()}
-    if case.result == "per row":
-        expected = np.concatenate([case(data)] * copies)
-    else:
-        expected = case(data, sample_weight=np.full(ROWS, copies))
-    assert_close(
-        case(tiled), expected, 1e-6 if dtype is np.float32 else 1e-12, bounded=case.bounded
-    )
-
-
-@each_case()
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @given(
     seed=st.integers(0, 2**16),

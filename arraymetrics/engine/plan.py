@@ -17,6 +17,7 @@ from ..inputs.layout import CELLS, Layout, flattened
 from ..statistics import pairs
 from ..statistics.labels import UndiscoveredClasses
 from ..statistics.moments import Moments
+from ..statistics.pivots import Pivots
 from ..statistics.predictions import SOURCES
 from ..statistics.ranking import Ranking
 from ..statistics.rows import Rows, key_of
@@ -57,7 +58,8 @@ class Plan:
             self._sources[slot.position] = position.get(key_of(slot.reduction), 0)
         self._filled_in = [s for s in slots if not s.reduction or s.reduction.shape != s.shape]
 
-        self.moments = Moments(rows, self.program)
+        self.moments = Moments(rows)
+        self._pivots = Pivots(rows, self.moments, self.program)
         self._derived = [x for x in rows.shared.values() if isinstance(x, Derived)]
         self._rankings = [x for x in rows.shared.values() if isinstance(x, Ranking)]
         self.returns_rows = any(m.definition.result in ("per row", "curve") for m in metrics)
@@ -93,7 +95,7 @@ class Plan:
     ) -> tuple[list[Array], Array]:
         """The values of the statistics that can be merged, and the worst fault or 0."""
         if self.moments.centres:
-            return self.moments.run(backend, columns, self._run)
+            return self._pivots.run(backend, columns, self._run)
         return self._run(backend, columns)
 
     def _run(self, backend: Backend, columns: Mapping[str, Array]) -> tuple[list[Array], Array]:

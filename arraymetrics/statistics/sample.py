@@ -15,7 +15,7 @@ from .totals import Formula
 
 Memo = TypeVar("Memo")
 
-_LONG_COLUMN = 2**15
+_LONG_COLUMN = 2**12  # From here on, the host is quicker to sort each column on its own.
 
 
 class Segmented(NamedTuple):

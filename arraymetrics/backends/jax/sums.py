@@ -14,9 +14,9 @@ _SCATTER_ROWS = 2**22  # A plain float32 sum of this many terms is still within 
 
 
 def total(x: Array, axis: int) -> Array:
-    if x.dtype != jnp.float32 or axis != 0 or not 256 < len(x) <= 2**15:
+    if x.dtype != jnp.float32 or axis != 0 or len(x) <= 256 or x.size > 2**15:
         return x.sum(axis)
-    # XLA adds a short float32 array in long runs, which can drift by 1e-6.
+    # XLA adds a small float32 array in long runs, which can drift by 1e-6.
     padded = jnp.pad(x, [(0, -len(x) % 16)] + [(0, 0)] * (x.ndim - 1))
     return total(lax.optimization_barrier(padded.reshape(16, -1, *x.shape[1:]).sum(0)), 0)
 

@@ -1,25 +1,22 @@
 """Runs programs on cache-sized blocks of rows, on several threads, in bounded memory."""
 
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache, reduce
 from itertools import pairwise
 from math import ceil
-from typing import Any
 
 import numpy as np
 
 from ..._typing import Array
-from ..interpreter import Interpreter
 from ..portable import Backend, Columns
 from ..program import MASK, Program
 from ..terms import Term, in_order
-from .blanking import KEEP, blanked
-from .kernels import mapping_kernel, reducing_kernel
+from .attempts import Attempts, Outcome, block_of
+from .kernels import mapping_kernel
 from .source import Kernel
 from .sums import CHUNK
 from .threads import parallel_map, slices
 
-_BLOCK_BYTES = 2**21  # Of one temporary. With much less, threads queue for the interpreter lock.
+_BLOCK_BYTES = 2**20  # Of one temporary. With less, threads queue for the interpreter lock.
 _HEAD_START_BYTES = 2**21  # What the calling thread gets through while another wakes up.
 _SCRATCH_BYTES = 24 * 2**20  # Of all threads together.
 _MOST_SPANS = 128
@@ -28,146 +25,72 @@ _MOST_SPANS = 128
 # once seen an allocation this large come and go. The pages are never touched.
 np.empty(2**24, np.uint8)
 
-Outcome = tuple[list[Array], Any]
-
-
-def _block(columns: Columns, names: Sequence[str], rows: slice) -> dict[str, Array]:
-    block = dict(columns)
-    for name in names:
-        x = columns[name][rows]
-        block[name] = x if x.ndim > 1 or x.strides[0] == x.itemsize else x.copy()
-    return block
-
 
 class BlockedProgram:
     """A program, compiled for NumPy. Blocks are cut and added up alike for any thread count."""
 
     def __init__(self, program: Program, backend: Backend) -> None:
-        self._program, self._backend = program, backend
-        self._names = program.columns
-        self._wide = reducing_kernel(program, np.float64, backend, rough=True)
-        self._result_size = sum(reduction.size for reduction in program.reductions)
-        self._has_shortcuts = any(reduction.shortcut for reduction in program.reductions)
-        self._few_rows = program.few_rows
+        self._program, self._attempts = program, Attempts(program, backend)
         # Every block pays for a full set of bins, so it should have about as many rows as that.
         bins = max((r.size for r in program.reductions if r.index is not None), default=0)
         self._least_rows = max(bins // program.width, 1)
-
-    @cached_property
-    def _narrow(self) -> Kernel:
-        kernel = reducing_kernel(self._program, np.float32, self._backend, rough=True)
-        watched = np.errstate(over="raise", under="raise")(kernel.function)
-        return kernel._replace(function=watched)
-
-    @cached_property
-    def _exact(self) -> Kernel:
-        return reducing_kernel(self._program, np.float64, self._backend, rough=False)
-
-    @cached_property
-    def _blanked(self) -> "BlockedProgram | None":
-        program = blanked(self._program)
-        return None if program is None else BlockedProgram(program, self._backend)
+        result_bytes = 8 * sum(reduction.size for reduction in program.reductions)
+        self._most_spans = max(min(_MOST_SPANS, _SCRATCH_BYTES // (4 * result_bytes + 1)), 2)
 
     def __call__(self, columns: Columns) -> Outcome:
-        rows = len(columns["y_true"])
-        if rows <= self._few_rows:
-            if MASK not in columns:
-                return self._reduce(self._wide, columns, rows)
-            return self._reduce_block(self._wide, columns, slice(0, rows))
-        kernel = self._first_choice(columns)
+        attempts, rows = self._attempts, len(columns["y_true"])
+        if rows <= self._program.few_rows and MASK not in columns:
+            return attempts.on_block(attempts.wide, columns, rows)
+        kernel = attempts.first_choice(columns, rows)
         size = rows * kernel.row_bytes
-        brief = 2 * size <= _BLOCK_BYTES or size * kernel.passes <= 3 * _HEAD_START_BYTES
+        brief = size <= _BLOCK_BYTES or size * kernel.passes <= 3 * _HEAD_START_BYTES
         if brief or rows <= self._least_rows:
-            return self._reduce_block(kernel, columns, slice(0, rows))
-        blocks = self._blocks(kernel, rows)
+            return attempts.on_span(kernel, columns, slice(0, rows))
+        row_bytes = kernel.peak_row_bytes
+        if MASK in columns:  # The kept rows' numbers, and a copy of each column.
+            row_bytes += 8 + sum(columns[name].dtype.itemsize for name in self._program.columns)
+        return self._in_parallel(kernel, columns, self._blocks(kernel, rows, row_bytes), row_bytes)
+
+    def _blocks(self, kernel: Kernel, rows: int, peak_row_bytes: int) -> list[slice]:
+        """An even number. The caller takes the first, which is longer, so that it ends last."""
+        longest = max(_BLOCK_BYTES // kernel.row_bytes, 1)
+        # Longer ones are quicker, but must leave scratch for all the threads that have work.
+        threads = min(ceil(rows / (2 * longest)), 6)
+        longest = min(max(_SCRATCH_BYTES // (threads * peak_row_bytes), longest), 2 * longest)
+        head_start = min(_HEAD_START_BYTES // (kernel.row_bytes * kernel.passes), rows // 3)
+        count = 2 * ceil((rows - head_start) / (2 * max(longest, self._least_rows)))
+        length = ceil((rows - head_start) / count)
+        if length > 16 * CHUNK * count:  # Only the first is then left with a partial chunk.
+            length -= length % CHUNK
+        cuts = [cut for cut in range(rows - length * (count - 1), rows, length) if cut > 0]
+        return [slice(start, stop) for start, stop in pairwise([0, *cuts, rows])]
+
+    def _in_parallel(
+        self, kernel: Kernel, columns: Columns, blocks: list[slice], peak_row_bytes: int
+    ) -> Outcome:
         faulty: list[int] = []
 
-        def reduce_span(span: Sequence[slice]) -> Outcome:
-            outcome = None
-            for block in span:
-                # A fault further up settles the matter, whatever this span holds.
-                if faulty and min(faulty) < block.start:
-                    break
-                outcome = self._merged(outcome, self._reduce_block(kernel, columns, block))
-                if outcome[1]:
-                    faulty.append(block.start)
-            return outcome or ([], 0)
+        def of_block(block: slice) -> Outcome:
+            if faulty and min(faulty) < block.start:  # A fault further up settles the matter.
+                return [], 1
+            outcome = self._attempts.on_span(kernel, columns, block)
+            if outcome[1]:
+                faulty.append(block.start)
+            return outcome
 
-        most = max(min(_MOST_SPANS, _SCRATCH_BYTES // (32 * self._result_size + 1)), 2)
-        spans = [blocks[span] for span in slices(len(blocks), ceil(len(blocks) / most))]
-        threads = max(_SCRATCH_BYTES // (blocks[0].stop * kernel.peak_row_bytes), 2)
-        outcome, *others = parallel_map(reduce_span, spans, threads)
-        for other in others:
-            outcome = self._merged(outcome, other)
-        return outcome
+        def of_span(span: slice) -> Outcome:
+            return reduce(self._merged, map(of_block, blocks[span]))
 
-    def _blocks(self, kernel: Kernel, rows: int) -> list[slice]:
-        """An even number. The caller takes the first, which is longer, so that it ends last."""
-        longest = max(_BLOCK_BYTES // kernel.row_bytes, self._least_rows)
-        head_start = min(_HEAD_START_BYTES // (kernel.row_bytes * kernel.passes), rows // 3)
-        count = 2 * ceil((rows - head_start) / (2 * longest))
-        length = ceil((rows - head_start) / count)
-        length -= length % CHUNK if length > CHUNK * count * 16 else 0
-        cuts = range(rows - length * (count - 1), rows, length)
-        return [slice(*ends) for ends in pairwise([0, *(x for x in cuts if x > 0), rows])]
+        spans = slices(len(blocks), ceil(len(blocks) / self._most_spans))
+        room = _SCRATCH_BYTES // peak_row_bytes - blocks[0].stop
+        threads = max(1 + room // (blocks[-1].stop - blocks[-1].start), 2)
+        return reduce(self._merged, parallel_map(of_span, spans, threads))
 
-    def _merged(self, first: Outcome | None, second: Outcome) -> Outcome:
-        if first is None or first[1] or second[1]:
-            return first if first and first[1] else second
+    def _merged(self, first: Outcome, second: Outcome) -> Outcome:
+        if first[1] or second[1]:
+            return first if first[1] else second
         parts = zip(self._program.reductions, first[0], second[0], strict=True)
         return [a + b if r.op == "add" else np.maximum(a, b) for r, a, b in parts], 0
-
-    def _first_choice(self, columns: Columns) -> Kernel:
-        """Float32 if it will do. The first rows show whether a shortcut is likely to fail in it."""
-        if not self._program.narrow:
-            return self._wide
-        if self._has_shortcuts and len(columns["y_true"]) > 8 * self._few_rows:
-            head = slice(0, self._few_rows)
-            try:
-                self._narrow.function(_block(columns, self._names, head), head.stop)
-            except FloatingPointError:
-                return self._wide
-        return self._narrow
-
-    def _reduce_block(self, kernel: Kernel, columns: Columns, span: slice) -> Outcome:
-        block, rows = _block(columns, self._names, span), span.stop - span.start
-        if MASK in columns:
-            keep = columns[MASK][span].astype(bool, copy=False)
-            if rows > self._few_rows and (results := self._in_place(kernel, block, keep)):
-                return results, 0
-            kept = keep.nonzero()[0]
-            if not len(kept):
-                return self._zeros(), 0
-            block.update((name, block[name].take(kept, 0, mode="wrap")) for name in self._names)
-            rows = len(kept)
-            if MASK not in self._names:
-                del block[MASK]
-        return self._reduce(kernel, block, rows)
-
-    def _in_place(self, kernel: Kernel, block: Columns, keep: Array) -> list[Array] | None:
-        """The results without gathering the kept rows, if the masked ones do not get in the way."""
-        if self._blanked is None or 4 * np.count_nonzero(keep) < len(keep):
-            return None
-        kernel = self._blanked._wide if kernel is self._wide else self._blanked._narrow
-        try:
-            results, proven = kernel.function({**block, KEEP: keep}, len(keep))
-        except FloatingPointError:
-            return None
-        return results if proven else None
-
-    def _reduce(self, kernel: Kernel, block: Columns, rows: int) -> Outcome:
-        try:
-            results, proven = kernel.function(block, rows)
-        except FloatingPointError:  # A term was beyond the range of float32, or a shortcut failed.
-            return self._reduce(self._exact if kernel is self._wide else self._wide, block, rows)
-        return (results, 0) if proven else self._diagnose(results, block)
-
-    def _diagnose(self, results: list[Array], block: Columns) -> Outcome:
-        fault = int(self._backend.fault(self._program.checks, Interpreter(self._backend, block)))
-        return (self._zeros(), fault) if fault else (results, 0)
-
-    def _zeros(self) -> list[Array]:
-        return [np.zeros(reduction.shape)[()] for reduction in self._program.reductions]
 
 
 def evaluate(backend: Backend, terms: tuple[Term, ...], columns: Columns) -> list[Array]:
@@ -178,11 +101,11 @@ def evaluate(backend: Backend, terms: tuple[Term, ...], columns: Columns) -> lis
         return kernel.function(columns, rows)
     computed = tuple(term for term in terms if term.op != "column")
     kernel, names, _ = _mapping(backend, computed)
-    first = kernel.function(_block(columns, names, slice(0, 1)), 1)
+    first = kernel.function(block_of(columns, names, slice(0, 1)), 1)
     results = [np.empty((rows, *x.shape[1:]), x.dtype, order="F") for x in first]
 
     def fill(span: slice) -> None:
-        block = kernel.function(_block(columns, names, span), span.stop - span.start)
+        block = kernel.function(block_of(columns, names, span), span.stop - span.start)
         for result, x in zip(results, block, strict=True):
             result[span] = x
 
@@ -195,4 +118,4 @@ def evaluate(backend: Backend, terms: tuple[Term, ...], columns: Columns) -> lis
 def _mapping(backend: Backend, terms: tuple[Term, ...]) -> tuple[Kernel, list[str], int]:
     ordered, kernel = list(in_order(terms)), mapping_kernel(terms, backend)
     names = [term.args[0] for term in ordered if term.op == "column"]
-    return kernel, names, max(_BLOCK_BYTES // (2 * kernel.row_bytes), 1)
+    return kernel, names, max(_BLOCK_BYTES // kernel.row_bytes, 1)

@@ -94,7 +94,10 @@ class Source:
                 text = f"{text[:-1]}, out={spare[0]})" if spare else text
             # Freed at once, a temporary's memory is still in the cache when it is next handed out.
             body += [text, *(f"del {self._names[term]}" for term in dead)]
-            live += 0 if made is None else self._row_bytes(made)
+            if made is not None:
+                live += self._row_bytes(made)
+                if made.op == "rowwise":  # Sorting takes temporaries of its own.
+                    peak = max(peak, live + 10 * self._row_bytes(made))
             peak, live = max(peak, live), live - sum(map(self._row_bytes, dead))
         exec("def kernel(columns, rows):\n    " + "\n    ".join(body), self._scope)
         largest = max([4, *map(self._row_bytes, self._names)])
