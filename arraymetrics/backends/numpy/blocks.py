@@ -53,10 +53,10 @@ class BlockedProgram:
 
     def _blocks(self, kernel: Kernel, rows: int, peak_row_bytes: int) -> list[slice]:
         """An even number. The caller takes the first, which is longer, so that it ends last."""
-        longest = max(_BLOCK_BYTES // kernel.row_bytes, 1)
-        # Longer ones are quicker, but must leave scratch for all the threads that have work.
-        threads = min(ceil(rows / (2 * longest)), 6)
-        longest = min(max(_SCRATCH_BYTES // (threads * peak_row_bytes), longest), 2 * longest)
+        usual, room = max(_BLOCK_BYTES // kernel.row_bytes, 1), _SCRATCH_BYTES // peak_row_bytes
+        # Up to twice as long is quicker, but must leave room for the threads that have work.
+        threads = min(ceil(rows / (2 * usual)), 6)
+        longest = min(max(room // threads, usual), 2 * usual, room // 2)
         head_start = min(_HEAD_START_BYTES // (kernel.row_bytes * kernel.passes), rows // 3)
         count = 2 * ceil((rows - head_start) / (2 * max(longest, self._least_rows)))
         length = ceil((rows - head_start) / count)

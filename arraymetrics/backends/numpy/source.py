@@ -97,7 +97,7 @@ class Source:
             if made is not None:
                 live += self._row_bytes(made)
                 if made.op == "rowwise":  # Sorting takes temporaries of its own.
-                    peak = max(peak, live + 10 * self._row_bytes(made))
+                    peak = max(peak, live + 13 * self._row_bytes(made))
             peak, live = max(peak, live), live - sum(map(self._row_bytes, dead))
         exec("def kernel(columns, rows):\n    " + "\n    ".join(body), self._scope)
         largest = max([4, *map(self._row_bytes, self._names)])
