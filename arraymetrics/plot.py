@@ -7,6 +7,7 @@ further keywords, such as ``sample_weight`` and ``mask``, go to the metric of th
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,10 +17,10 @@ from .backends import backend_of, library_of
 from .backends.ambient import on_the_datas_device
 from .engine.metric import declaration_of
 from .engine.one_shot import measured
-from .judging.arguments import kept_rows
+from .judging.batches import kept_rows
 from .judging.decomposition import BiasVariance
 from .judging.reports import Report
-from .judging.verdicts import number
+from .judging.verdicts import Scores, number
 from .metrics import calibration, confusion, curves, errors
 from .statistics.counts import ClassCounts
 from .statistics.labels import spelled
@@ -42,6 +43,15 @@ _UNIT = (-0.02, 1.02)
 _MOST_ANNOTATED = 15
 _MOST_TICKS = 40
 _WORST_PLACE = -1.0  # One ruinous loss would otherwise squeeze the other metrics into a corner.
+_SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+_SPLITS = {"train": ("C1", "s", -0.24), "validation": ("C2", "^", 0), "test": ("C0", "o", 0.24)}
+"""The colour, the marker and the vertical shift of each."""
+_TERMS: dict[str, dict[str, Any]] = {
+    "total": {"color": "black", "marker": "o"},
+    "bias_squared": {"marker": "."},
+    "variance": {"marker": "."},
+    "noise": _GUIDE,
+}
 _BESIDE: dict[str, Any] = {"va": "center", "size": 8, "bbox": {"color": "white", "pad": 0.5}}
 
 
@@ -82,26 +92,32 @@ def confusion_matrix(
     'True class'
     """
     matrix = _host(confusion.confusion_matrix(y_true, y_pred, **options))
-    size, names = len(matrix), options.get("labels") if class_names is None else class_names
+    names = options.get("labels") if class_names is None else class_names
     names = _classes(y_true, y_pred, options) if names is None else _host(names).tolist()
-    if len(names) != size:
-        raise ValueError(f"class_names has {len(names)} names, but there are {size} classes")
+    if len(names) != len(matrix):
+        raise ValueError(f"class_names has {len(names)} names, but there are {len(matrix)} classes")
     ax = _axes(ax)
     image = ax.imshow(matrix, cmap="Blues", vmin=0)
-    if size > _MOST_ANNOTATED:
+    if len(matrix) > _MOST_ANNOTATED:
         ax.figure.colorbar(image, ax=ax)
+    elif matrix.dtype.kind in "iu":
+        _write_cells(ax, matrix, ",")
     else:
-        form = "," if matrix.dtype.kind in "iu" else ".2f" if options.get("normalize") else ".4g"
-        for (row, column), x in np.ndenumerate(matrix):
-            color, scale = "white" if x > 0.6 * matrix.max() else "black", min(70 / size, 11)
-            ax.text(column, row, format(x, form), ha="center", va="center", color=color, size=scale)
-    ticks = range(0, size, -(-size // _MOST_TICKS))
+        _write_cells(ax, matrix, ".2f" if options.get("normalize") else ".4g")
+    ticks = range(0, len(names), ceil(len(names) / _MOST_TICKS))
     texts = [_literal(names[at]) for at in ticks]
-    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(ticks, texts, **(slanted if len(ticks) * max(map(len, texts)) > 30 else {}))
+    crowded = len(texts) * max(map(len, texts)) > 30
+    ax.set_xticks(ticks, texts, **(_SLANTED if crowded else {}))
     ax.set_yticks(ticks, texts)
     ax.set(xlabel="Predicted class", ylabel="True class")
     return ax
+
+
+def _write_cells(ax: Axes, matrix: Array, form: str) -> None:
+    dark, size = 0.6 * matrix.max(), min(70 / len(matrix), 11)
+    for (row, column), x in np.ndenumerate(matrix):
+        color = "white" if x > dark else "black"
+        ax.text(column, row, format(x, form), ha="center", va="center", color=color, size=size)
 
 
 @on_the_datas_device
@@ -224,40 +240,44 @@ def report(report: Report, *, ax: Axes | None = None) -> Axes:
     """
     if not isinstance(report, Report):
         raise TypeError(f"report must be what evaluate returns, not {type(report).__name__}")
-    lines, ax = list(report.metrics.values()), _axes(ax)
-    start = np.array([x.baseline for x in lines])
-    room = np.array([x.perfect - x.baseline if x.room > 0 else np.nan for x in lines])
-
-    def placed(values: Any) -> Array:
-        return np.maximum((np.array(values) - start) / room, _WORST_PLACE)
-
-    styles = {"train": ("C1", "s", -0.24), "validation": ("C2", "^", 0), "test": ("C0", "o", 0.24)}
+    ax = _axes(ax)
     for split in report.rows:
-        color, marker, shift = styles[split]
-        values = [x.test.estimate if split == "test" else getattr(x, split) for x in lines]
-        places, heights, name = placed(values), np.arange(len(lines)) + shift, split
-        rightmost = places
-        if split == "test":
-            ends = placed([[x.test.low for x in lines], [x.test.high for x in lines]])
-            ax.hlines(heights, *ends, color=color)
-            name = f"test, with {100 * report.confidence:g}% interval"
-            rightmost = np.fmax(places, ends.max(0))
-        ax.plot(places, heights, marker, color=color, label=name)
-        for value, place, x, y in zip(values, places, rightmost, heights, strict=True):
-            text = number(value) + (" (off the scale)" if place == _WORST_PLACE else "")
-            ax.annotate(text, (x, y), (6, 0), textcoords="offset points", **_BESIDE)
+        _mark_split(ax, report, split)
     for end in (0, 1):
         ax.axvline(end, **_GUIDE)
     left, right = ax.get_xlim()
-    ax.set_yticks(range(len(lines)), [_literal(name) for name in report.metrics])
+    ax.set_yticks(range(len(report.metrics)), [_literal(name) for name in report.metrics])
     ax.set(
         xlim=(min(left, -0.05), right + 0.1 * (right - left)),
-        ylim=(len(lines) - 0.5, -1),
+        ylim=(len(report.metrics) - 0.5, -1),
         xlabel="Share of the way from the baseline (0) to a perfect score (1)",
         title=f"Verdict: {report.verdict}",
     )
     ax.legend(loc="upper center", ncols=3, fontsize=8, framealpha=1)
     return ax
+
+
+def _mark_split(ax: Axes, report: Report, split: str) -> None:
+    lines, (color, marker, shift) = list(report.metrics.values()), _SPLITS[split]
+    values = [x.test.estimate if split == "test" else getattr(x, split) for x in lines]
+    places, heights = _placed(lines, values), np.arange(len(lines)) + shift
+    label, rightmost = split, places
+    if split == "test":
+        ends = _placed(lines, [[x.test.low for x in lines], [x.test.high for x in lines]])
+        ax.hlines(heights, *ends, color=color)
+        label = f"test, with {100 * report.confidence:g}% interval"
+        rightmost = np.fmax(places, ends.max(0))
+    ax.plot(places, heights, marker, color=color, label=label)
+    for value, place, x, y in zip(values, places, rightmost, heights, strict=True):
+        text = number(value) + (" (off the scale)" if place == _WORST_PLACE else "")
+        ax.annotate(text, (x, y), (6, 0), textcoords="offset points", **_BESIDE)
+
+
+def _placed(lines: Sequence[Scores], values: ArrayLike) -> Array:
+    """A value of each metric, on the scale from its baseline to its perfect score."""
+    start = np.array([x.baseline for x in lines])
+    room = np.array([x.perfect - x.baseline if x.room > 0 else np.nan for x in lines])
+    return np.maximum((np.array(values) - start) / room, _WORST_PLACE)
 
 
 def bias_variance(
@@ -285,10 +305,7 @@ def bias_variance(
         names["bias_squared"] = f"bias² + {names.pop('noise')}"
     ax = _axes(ax)
     for term, name in names.items():
-        style = {"total": {"color": "black", "marker": "o"}, "noise": _GUIDE}.get(
-            term, {"marker": "."}
-        )
-        ax.plot(complexity, [float(getattr(x, term)) for x in results], label=name, **style)
+        ax.plot(complexity, [float(getattr(x, term)) for x in results], label=name, **_TERMS[term])
     ax.set(xlabel=_literal(xlabel), ylabel="Mean loss")
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom, top + 0.12 * (top - bottom))  # Room for the legend.

@@ -6,9 +6,8 @@ median, is measured on the rows of each resample, as groups.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -18,7 +17,8 @@ from .._typing import Array
 from .._warnings import UndefinedMetricWarning
 from ..backends import NUMPY, Backend
 from ..backends.terms import REAL, Term
-from ..inputs.batch import Batch
+from ..inputs.batch import Batch, read_batch
+from ..inputs.faults import error_for
 from ..inputs.layout import Column
 from ..statistics import reweighted
 from ..statistics.ranking import Declared, Ranking
@@ -30,6 +30,8 @@ from .one_shot import measured
 from .plan import Plan, plan_for
 
 _LONG = 4096  # From here on, sorting resamples one by one is quicker than sorting them as groups.
+_MOST_CANCELLATION = 64  # By how much moving a spread to a resample's mean may shrink it.
+_MATRICES_IN_CACHE = 2**15
 
 
 def elements_at_once(backend: Backend) -> int:
@@ -50,6 +52,43 @@ def rows_at(backend: Backend, columns: Mapping[str, Array], rows: Array) -> dict
     return {name: backend.lookup(x, rows) for name, x in columns.items()}
 
 
+def of_counts(backend: Backend, metric: Metric, counts: Sequence[Array], *, whole: bool) -> Array:
+    """A metric of labels for each set of ``tn, fp, fn, tp``, which are ``whole`` or weighted.
+
+    Its statistics are sums, so they are those of one row of each outcome, times the counts.
+    """
+    plan, of_one_row = _outcomes(metric, whole)
+    counts = backend.fetch(counts)
+
+    @np.errstate(all="ignore")
+    def of_block(start: int) -> Array:
+        weights = np.stack([x[start : start + _MATRICES_IN_CACHE] for x in counts])
+        # The sets lie along contiguous memory, because NumPy is slow along the short axes.
+        values = [np.einsum("k...,kn->n...", x, weights, order="F") for x in of_one_row]
+        (value,) = plan.on_host(Totals(NUMPY, values, plan.fractional), 0, may_be_empty=False)
+        if isinstance(value, tuple):
+            return np.stack([x for x in value if x is not None], axis=1, dtype=np.float64)
+        return value
+
+    blocks = NUMPY.map(of_block, range(0, len(counts[0]), _MATRICES_IN_CACHE))
+    return backend.from_host(np.concatenate(blocks))
+
+
+@lru_cache(maxsize=64)
+def _outcomes(metric: Metric, whole: bool) -> tuple[Plan, Sequence[Array]]:
+    """The plan for four groups that have one row each, ``tn`` to ``tp``, and their statistics."""
+    data = {
+        "y_true": np.array([False, False, True, True]),
+        "y_pred": np.array([False, True, False, True]),
+        "sample_weight": np.ones(4, int if whole else float),
+        "groups": np.arange(4),
+    }
+    plan, totals, fault = measured((metric,), read_batch(data, 2, 4))
+    if fault:
+        raise error_for(int(fault))
+    return plan, totals.values
+
+
 class _Quiet(Totals):
     """Keeps the conditions that a formula would warn of."""
 
@@ -64,9 +103,11 @@ class _Quiet(Totals):
 
 
 class _Prepared(NamedTuple):
-    terms: list[tuple[Array | None, Array | None]]
-    """For each reduction of the program, its value and its index."""
+    values: list[Array | None]
+    """For each reduction of the program, like ``indices``."""
+    indices: list[Array | None]
     orders: list[list[reweighted.Order]]
+    """For each ranking, one for each piece of it."""
 
 
 class Resampled:
@@ -82,9 +123,9 @@ class Resampled:
         self._plan, totals, fault = measured(metrics, batch)
         watched = _Quiet(list(totals.values), totals.fractional)
         self.estimate = self._plan.on_host(watched, fault, may_be_empty=False)[0]
-        self.warnings = [
-            *{text: None for text, condition in watched.conditions if np.any(condition)}
-        ]
+        met = (message for message, condition in watched.conditions if np.any(condition))
+        self.warnings = list(dict.fromkeys(met))
+        """What the metric has to say of all the rows."""
         if self.warnings and not quiet:
             self._plan.formulas[0](totals)
         self._gathers = any(isinstance(x, Derived) for x in self._plan.rows.shared.values())
@@ -119,37 +160,31 @@ class Resampled:
         pivots = {name: backend.asarray(x, backend.real) for name, x in self._pivots.items()}
         length = self.columns["y_true"].shape[0]
         sample = Sample(backend, {**self.columns, **pivots}, plan.rows, (length,))
-        reductions, terms = plan.program.reductions, []
-        values = sample.values(*(term for r in reductions for term in (r.value, r.index)))
-        for x, index in zip(values[::2], values[1::2], strict=True):
-            x = None if x is None else reweighted.by_column(backend, x)
-            terms.append((x, None if index is None else xp.reshape(index, (length, -1)).T))
-        orders = [
-            [
-                reweighted.order_of(backend, piece, length)
-                for piece in sample.pieces(x.terms, x.weight, pooled=x.pooled)
-            ]
-            for x in _rankings(plan)
-        ]
-        self._prepared = _Prepared(terms, orders)
+        wanted = (term for r in plan.program.reductions for term in (r.value, r.index))
+        arrays = sample.values(*wanted)
+        values = [None if x is None else reweighted.by_column(backend, x) for x in arrays[::2]]
+        indices = [None if x is None else xp.reshape(x, (length, -1)).T for x in arrays[1::2]]
+        orders = []
+        for ranking in _rankings(plan):
+            pieces = sample.pieces(ranking.terms, ranking.weight, pooled=ranking.pooled)
+            orders.append([reweighted.order_of(backend, piece, length) for piece in pieces])
+        self._prepared = _Prepared(values, indices, orders)
 
     @np.errstate(all="ignore")
     def __call__(self, counts: Array) -> Array:
         """The value on each resample, on the host. NaN where the metric is undefined."""
+        resamples, length = counts.shape
         step = max(4 * elements_at_once(self.backend) // self._elements, 1)
-        if self._gathers and self.backend.host and counts.shape[1] > _LONG:
+        if self._gathers and self.backend.host and length > _LONG:
             step = 1
-        ends = [*range(0, counts.shape[0], step), counts.shape[0]]
-        parts = [counts[start:stop, :] for start, stop in pairwise(ends)]
+        parts = (counts[at : min(at + step, resamples), :] for at in range(0, resamples, step))
         return np.concatenate([self._values(part) for part in parts])
 
     @cached_property
     def _elements(self) -> int:
         """Of the largest array that one resample needs."""
         program = self._plan.program
-        terms = [
-            term for r in program.reductions for term in (r.value, r.index) if term is not None
-        ]
+        terms = [x for r in program.reductions for x in (r.value, r.index) if x is not None]
         terms += [x.terms[0] for x in _rankings(self._plan)]
         terms += [term for term in program.terms if self._gathers and term.op == "column"]
         width = max((prod(term.shape) for term in terms), default=1)
@@ -178,7 +213,8 @@ class Resampled:
         real = np.dtype(f"float{backend.bits}").type
         moments.correct(NUMPY, values, {n: np.float64(real(x)) for n, x in self._pivots.items()})
         for (slot, centres, _), about_pivot in zip(moments.spreads, before, strict=True):
-            if centres[0] is centres[-1] and (about_pivot > 64 * values[slot.position]).any():
+            about_mean = values[slot.position]
+            if centres[0] is centres[-1] and (about_pivot > _MOST_CANCELLATION * about_mean).any():
                 return None
         return values
 
@@ -201,18 +237,18 @@ def _rankings(plan: Plan) -> list[Declared]:
 
 def _statistics(plan: Plan, backend: Backend, counts: Array, prepared: _Prepared) -> list[Array]:
     xp, resamples = backend.xp, counts.shape[0]
+    reductions = zip(plan.program.reductions, prepared.values, prepared.indices, strict=True)
     results = {
-        key_of(reduction): reweighted.reduced(backend, reduction, counts, *arrays)
-        for reduction, arrays in zip(plan.program.reductions, prepared.terms, strict=True)
+        key_of(reduction): reweighted.reduced(backend, reduction, counts, x, index)
+        for reduction, x, index in reductions
     }
     values: list[Any] = [None] * plan.rows.size
     for slot in plan.rows.slots.values():
         shape = (resamples, *slot.shape)
-        x = (
-            results[key_of(slot.reduction)]
-            if slot.reduction
-            else backend.zeros(shape, backend.real)
-        )
+        if slot.reduction is None:
+            x = backend.zeros(shape, backend.real)
+        else:
+            x = results[key_of(slot.reduction)]
         values[slot.position] = x if x.ndim == len(shape) else xp.broadcast_to(x[..., None], shape)
     for declared, orders in zip(_rankings(plan), prepared.orders, strict=True):
         pieces = [reweighted.ranked(backend, declared, order, counts) for order in orders]

@@ -1,6 +1,6 @@
-"""Labels that are text, or integers beyond 64 bits, become small integers on the host."""
+"""Text labels, integers beyond 64 bits and the keys of groups become small ids on the host."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from numbers import Number
 from typing import Any
@@ -15,30 +15,28 @@ from .containers import Coded, to_numpy
 _LABELS = ("y_true", "y_pred")
 
 
-def share_names(arrays: dict[str, Array]) -> tuple[Any, ...] | None:
-    """Recode the label arguments, in place, as positions in one sorted tuple of names."""
+def share_names(
+    arrays: dict[str, Array], labels: Sequence[str] = _LABELS
+) -> tuple[Any, ...] | None:
+    """Recodes the arguments that are ``labels``, in place, as positions in one sorted tuple.
+
+    Gives that tuple, or None if the labels are plain numbers. A missing label becomes NaN.
+    """
     coded = [name for name, x in arrays.items() if isinstance(x, Coded)]
     if not coded:
         return None
     for name in coded:
-        if name not in _LABELS:
+        if name not in labels:
             example = next(x for x in arrays[name].names if not isinstance(x, float))
             raise ValueError(f"{name} must hold numbers, but it holds {example!r}")
-    columns = {name: _coded(name, arrays[name]) for name in _LABELS if name in arrays}
-    if len(_kinds(columns)) > 1:
-        columns = {name: _without_masked(x, arrays.get(MASK)) for name, x in columns.items()}
-    if len(kinds := _kinds(columns)) > 1:
-        found = " and ".join(f"{name} holds {example!r}" for name, example in kinds.values())
-        raise ValueError(f"the labels mix text and numbers: {found}. Convert them to one type")
-    names = tuple(sorted({label for x in columns.values() for label in x.names}))
-    if names and all(
-        isinstance(label, int | float) and -(2**53) < label < 2**53 for label in names
-    ):
+    columns = {name: _coded(name, arrays[name]) for name in labels if name in arrays}
+    columns = _of_one_type(columns, arrays.get(MASK))
+    names = tuple(sorted(_union(x.names for x in columns.values())))
+    if names and all(map(_fits_a_float, names)):  # Only the padding was text.
         arrays.update((name, _recoded(x, x.names)) for name, x in columns.items())
-        return None  # Only the padding was text.
+        return None
     position = {label: code for code, label in enumerate(names)}
-    for name, x in columns.items():
-        arrays[name] = _recoded(x, [position[label] for label in x.names])
+    arrays.update((name, _positions(x, position)) for name, x in columns.items())
     return names
 
 
@@ -56,7 +54,7 @@ def share_names_lazily(backend: Any, arrays: dict[str, Array]) -> tuple[Any, ...
         return None
     position = {label: code for code, label in enumerate(names)}
     for name, x in labels.items():
-        recode = partial(_positions, name, position)
+        recode = partial(_positions_in_chunk, name, position)
         arrays[name] = found[name] if isinstance(x, Coded) else backend.map_chunks(recode, x)
     return names
 
@@ -69,9 +67,12 @@ def _union(sets: Iterable[Iterable[Any]]) -> set[Any]:
     return set().union(*sets)
 
 
-def _positions(name: str, position: dict[Any, int], chunk: Array) -> Array:
-    x = _coded(name, to_numpy(name, chunk))
-    return _recoded(x, [position[label] for label in x.names]).astype(np.float64)
+def _positions_in_chunk(name: str, position: dict[Any, int], chunk: Array) -> Array:
+    return _positions(_coded(name, to_numpy(name, chunk)), position).astype(np.float64)
+
+
+def _positions(x: Coded, position: dict[Any, int]) -> Array:
+    return _recoded(x, [position[label] for label in x.names])
 
 
 def group_ids(groups: ArrayLike, mask: ArrayLike | None) -> tuple[Array, Array]:
@@ -115,11 +116,26 @@ def _coded(name: str, x: Array) -> Coded:
 
 
 def _recoded(x: Coded, table: Any) -> Array:
+    """The table's entry for each code, and NaN for a missing label."""
     complete = x.codes.min(initial=0) >= 0
     return np.append(table, 0 if complete else np.nan).take(x.codes)
 
 
-def _kinds(columns: dict[str, Coded]) -> dict[type, tuple[str, Any]]:
+def _fits_a_float(label: Any) -> bool:
+    return isinstance(label, int | float) and -(2**53) < label < 2**53
+
+
+def _of_one_type(columns: dict[str, Coded], mask: Array | None) -> dict[str, Coded]:
+    if len(_examples(columns)) > 1:
+        columns = {name: _without_masked(x, mask) for name, x in columns.items()}
+    if len(examples := _examples(columns)) > 1:
+        found = " and ".join(f"{name} holds {label!r}" for name, label in examples.values())
+        raise ValueError(f"the labels mix text and numbers: {found}. Convert them to one type")
+    return columns
+
+
+def _examples(columns: dict[str, Coded]) -> dict[type, tuple[str, Any]]:
+    """For each type of label, an argument that holds one, and that label."""
     return {
         Number if isinstance(label, Number) else type(label): (name, label)
         for name, x in columns.items()

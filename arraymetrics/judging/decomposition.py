@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from math import inf
 from typing import Any, Literal
 
@@ -13,10 +14,15 @@ from ..backends.ambient import on_the_datas_device
 from ..engine.one_shot import delivered
 from ..inputs.batch import moved
 from ..inputs.containers import to_numpy
+from ..inputs.naming import renamed
+from ..inputs.text import share_names
 from ..metrics import options
 from ..metrics.accuracy import zero_one_loss
 from ..metrics.errors import mean_absolute_error, mean_squared_error
-from .arguments import gathered, renamed, require_concrete, shared_codes
+from .batches import gathered
+
+_LABELS = ("y_true", "y_noiseless", "predictions")
+_CELLS_IN_CACHE = 2**16
 
 
 @dataclass(frozen=True)
@@ -58,63 +64,71 @@ def bias_variance(
             raise TypeError("noise_variance= is for squared loss, in place of y_noiseless=")
         noise_variance = float(noise_variance)
         options.number("noise_variance", noise_variance, "at least 0", lambda x: 0 <= x < inf)
-    targets = {"y_true": y_true, **({} if y_noiseless is None else {"y_noiseless": y_noiseless})}
-    rows = {"sample_weight": sample_weight, "mask": mask}
-    backend, home, arrays = _read(targets | {"predictions": predictions} | rows, loss)
-    predictions = arrays["predictions"]
-    rows = {name: arrays[name] for name in rows if name in arrays}
-    targets = {name: _shaped(name, arrays[name], predictions) for name in targets}
-    terms, losses = _squared if loss == "squared" else _zero_one, {}
-    for name, y in targets.items():
-        with renamed(y_true=name, y_pred="predictions"), np.errstate(all="ignore"):
-            losses[name] = terms(backend, y, predictions, rows)
-    bias, variance = losses.get("y_noiseless", losses["y_true"])
+    arrays, backend, home = _read(
+        loss,
+        y_true=y_true,
+        y_noiseless=y_noiseless,
+        predictions=predictions,
+        sample_weight=sample_weight,
+        mask=mask,
+    )
+    rows = {name: x for name, x in arrays.items() if name not in _LABELS}
+
+    def bias_and_variance(target: str) -> tuple[Any, Any]:
+        terms = _squared if loss == "squared" else _zero_one
+        with renamed(y_true=target, y_pred="predictions"), np.errstate(all="ignore"):
+            return terms(backend, arrays[target], arrays["predictions"], rows)
+
     if y_noiseless is None:
-        noise = 0 * variance + (noise_variance or 0.0)
+        bias, variance = bias_and_variance("y_true")
+        noise = 0 * variance + (noise_variance or 0.0)  # An array wherever the others are.
         bias = bias - noise
     elif loss == "squared":
-        noise = mean_squared_error(*targets.values(), **rows)
+        bias, variance = bias_and_variance("y_noiseless")
+        noise = mean_squared_error(arrays["y_true"], arrays["y_noiseless"], **rows)
     else:
-        noise = sum(losses["y_true"]) - (bias + variance)
+        bias, variance = bias_and_variance("y_noiseless")
+        noise = sum(bias_and_variance("y_true")) - (bias + variance)
     values = [bias + variance + noise, bias, variance, noise]
-    if backend.host:
+    if backend is not home:
         values = delivered(home, [np.float64(x) for x in values])
     total, bias, variance, noise = values
-    return BiasVariance(
-        total, bias, variance, noise, y_noiseless is None and noise_variance is None
-    )
+    includes_noise = y_noiseless is None and noise_variance is None
+    return BiasVariance(total, bias, variance, noise, includes_noise)
 
 
-def _read(given: dict[str, ArrayLike], loss: str) -> tuple[Backend, Backend, dict[str, Array]]:
+def _read(loss: str, **given: ArrayLike) -> tuple[dict[str, Array], Backend, Backend]:
+    """The arguments as arrays, the backend that works on them, and the one that results go to."""
     models = given["predictions"]
     if isinstance(models, list | tuple) and models and library_of(models[0]):
         given["predictions"] = backend_of({"predictions": models[0]}).xp.stack(list(models))
-    given = gathered(given)
-    home = backend_of(given)
-    require_concrete(home)
-    backend, arrays = NUMPY if home.shares_host_memory else home, {}
-    for name, x in given.items():
-        if np.ma.is_masked(x):
-            raise ValueError(f"{name} is a masked array; pass plain arrays, and mask=")
-        if library_of(x) is not None:
-            arrays[name] = to_numpy(name, home.to_host(x)) if backend.host else x
-        elif x is not None:
-            arrays[name] = to_numpy(name, x)
-    labels = {name: x for name, x in arrays.items() if name not in ("sample_weight", "mask")}
-    codes, text = shared_codes(labels)
+    required = ("y_true", "predictions")
+    given, home = gathered({n: x for n, x in given.items() if x is not None or n in required})
+    backend = NUMPY if home.shares_host_memory else home
+    arrays = {name: _array(name, x, home) for name, x in given.items()}
+    text = share_names(arrays, _LABELS)
     if text is not None and loss == "squared":
         raise ValueError(f"y_true holds labels, such as {text[0]!r}; pass loss='zero_one'")
-    arrays.update(zip(labels, codes, strict=True))
     if not backend.host:
-        arrays = {
-            name: backend.on_one_device(moved(name, x, backend)) for name, x in arrays.items()
-        }
-    if arrays["predictions"].ndim < 2 or arrays["predictions"].shape[0] < 2:
+        arrays = {n: backend.on_one_device(moved(n, x, backend)) for n, x in arrays.items()}
+    models = arrays["predictions"]
+    if models.ndim < 2 or models.shape[0] < 2:
         raise ValueError(
-            f"predictions has shape {tuple(arrays['predictions'].shape)}, but must be (models, "
-            "rows), with at least two models"
+            f"predictions has shape {tuple(models.shape)}, but must be (models, rows), with at "
+            "least two models"
         )
-    return backend, home, arrays
+    for name in ("y_true", "y_noiseless"):
+        if name in arrays:
+            arrays[name] = _shaped(name, arrays[name], models)
+    return arrays, backend, home
+
+
+def _array(name: str, x: ArrayLike, home: Backend) -> Array:
+    if np.ma.is_masked(x):
+        raise ValueError(f"{name} is a masked array; pass plain arrays, and mask=")
+    if library_of(x) is None:
+        return to_numpy(name, x)
+    return to_numpy(name, home.to_host(x)) if home.shares_host_memory else x
 
 
 def _shaped(name: str, y: Array, predictions: Array) -> Array:
@@ -128,27 +142,35 @@ def _shaped(name: str, y: Array, predictions: Array) -> Array:
     return y if shape == wanted else y[..., 0] if len(shape) > len(wanted) else y[..., None]
 
 
-def _squared(backend: Backend, y: Array, models: Array, rows: Mapping[str, Array]) -> list[Any]:
-    """The loss of the main prediction, and what the models' disagreement adds to it."""
-    xp = backend.xp
+def _squared(
+    backend: Backend, y: Array, models: Array, rows: Mapping[str, Array]
+) -> tuple[Any, Any]:
+    """The loss of the mean prediction, and the models' variance about it."""
+    xp, count = backend.xp, models.shape[0]
+
+    def real(x: Array) -> Array:
+        return xp.astype(x, backend.real, copy=False)
 
     def moments(span: slice) -> tuple[Array, Array]:
         # Errors, not predictions, so that a large common offset costs no digits.
-        errors = xp.astype(models[:, span, ...], backend.real) - xp.astype(
-            y[span, ...], backend.real
-        )
-        mean = xp.mean(errors, axis=0)
+        errors = real(models[:, span, ...]) - real(y[span, ...])
+        mean = xp.sum(errors, axis=0) / count
         errors -= mean
-        return mean, xp.mean(errors * errors, axis=0)
+        errors *= errors
+        return mean, xp.sum(errors, axis=0) / count
 
     mean_absolute_error(y, models[0, ...], **rows)  # Blames y_true for what is wrong with it.
-    parts = backend.map(moments, _spans(backend, models))
-    error, spread = (xp.concat(x) for x in zip(*parts, strict=True))
+    means, variances = zip(*backend.map(moments, _spans(backend, models)), strict=True)
+    error, variance = xp.concat(means), xp.concat(variances)
+    # Against zeros, these metrics are means that heed the weights and the mask.
     zeros = xp.zeros_like(error)
-    return [mean_squared_error(zeros, error, **rows), mean_absolute_error(zeros, spread, **rows)]
+    return mean_squared_error(zeros, error, **rows), mean_absolute_error(zeros, variance, **rows)
 
 
-def _zero_one(backend: Backend, y: Array, models: Array, rows: Mapping[str, Array]) -> list[Any]:
+def _zero_one(
+    backend: Backend, y: Array, models: Array, rows: Mapping[str, Array]
+) -> tuple[Any, Any]:
+    """The loss of the commonest prediction, and what the models' disagreement adds to it."""
     xp = backend.xp
     if models.ndim > 2 and tuple(models.shape[2:]) != (1,):
         raise ValueError("loss='zero_one' needs one label from each model for each row")
@@ -156,12 +178,12 @@ def _zero_one(backend: Backend, y: Array, models: Array, rows: Mapping[str, Arra
     total = sum(zero_one_loss(y, model, **rows) for model in xp.unstack(models)) / models.shape[0]
     parts = backend.map(lambda span: _commonest(backend, models[:, span]), _spans(backend, models))
     bias = zero_one_loss(y, xp.concat(parts), **rows)
-    return [bias, total - bias]
+    return bias, total - bias
 
 
 def _spans(backend: Backend, models: Array) -> list[slice]:
     count, rows = models.shape[:2]
-    step = max(2**17 // count, 1024) if backend.host else rows
+    step = max(_CELLS_IN_CACHE // count, 1024) if backend.host else rows
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
@@ -169,14 +191,11 @@ def _commonest(backend: Backend, models: Array) -> Array:
     """The commonest label in each column; the least, on a tie."""
     xp = backend.xp
     models = xp.astype(models, xp.int8) if models.dtype == xp.bool else models
-    previous, *others = xp.unstack(xp.sort(models, axis=0, stable=False))
-    best = previous
+    ordered = xp.unstack(xp.sort(models, axis=0, stable=False))
+    best = ordered[0]
     run = longest = backend.zeros(best.shape, backend.index)
-    for labels in others:
+    for previous, labels in pairwise(ordered):
         run = (run + 1) * xp.astype(labels == previous, backend.index)
-        best, longest, previous = (
-            xp.where(run > longest, labels, best),
-            xp.maximum(run, longest),
-            labels,
-        )
+        best = xp.where(run > longest, labels, best)
+        longest = xp.maximum(run, longest)
     return best

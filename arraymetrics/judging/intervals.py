@@ -1,23 +1,28 @@
 """Confidence intervals for one model, and for the difference between two."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from math import nan
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from .._typing import Array, ArrayLike, Result
 from .._warnings import warn
+from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
 from ..engine.one_shot import delivered
 from ..inputs.batch import Batch
 from ..inputs.layout import PREDICTIONS
+from ..inputs.naming import within
 from ..metrics import options
-from .arguments import Chosen, Metrics, chosen, kept_rows, named_predictions, on_one_backend, within
-from .resampling import Draws, Scorer, draw, progress_bar, scorer, seed_sequence
+from . import bca
+from .batches import kept_rows, on_one_backend
+from .choice import Chosen, Metrics, chosen
+from .resampling import Draws, draw, progress_bar
+from .scorers import Scorer, scorer
+from .sources import seed_sequence
 
-Method = Literal["percentile", "bca", "BCa"]
+Method: TypeAlias = Literal["percentile", "bca", "BCa"]
 
 
 class Interval(NamedTuple):
@@ -79,14 +84,14 @@ def bootstrap(
     if not given:
         raise TypeError(f"pass the predictions as one of: {', '.join(PREDICTIONS)}")
     if given.keys() == {"y_pred"}:
-        given = named_predictions(metrics, y_pred)
+        given = metrics.named_predictions(y_pred)
     data = {"y_true": y_true, "sample_weight": sample_weight, "mask": mask} | given
     batch, _ = kept_rows(data, metrics.num_classes)
     scorers = [[scorer(metrics, name, batch)] for name in metrics.metrics]
     results = []
     for draws in _draws(metrics, scorers, n_resamples, method, seed, progress):
-        interval = _summary(draws, confidence, batch)
-        results.append(Interval._make([*_delivered(batch, interval[:4]), interval.n_undefined]))
+        *numbers, n_undefined = _summary(batch.backend, draws, confidence)
+        results.append(Interval._make([*_delivered(batch.home, numbers), n_undefined]))
     return metrics.shaped(results)
 
 
@@ -119,18 +124,8 @@ def compare(
     metrics = chosen(metric, num_classes)
     check_resampling(n_resamples, confidence, method)
     shared = {"y_true": y_true, "sample_weight": sample_weight, "mask": mask}
-    models = {"pred_a": pred_a, "pred_b": pred_b}
-    batches, kept = {}, []
-    for name, predictions in models.items():
-        with within(name):
-            given = named_predictions(metrics, predictions)
-            if not given or given.keys() - set(PREDICTIONS):
-                raise ValueError(f"a dict of predictions has keys among {', '.join(PREDICTIONS)}")
-            batches[name], rows = kept_rows(shared | given, metrics.num_classes)
-            kept.append(None if rows is None else batches[name].backend.to_host(rows))
-    if not np.array_equal(*kept):  # type: ignore[arg-type]
-        raise ValueError("pred_a and pred_b mask different rows; pass one mask= for both")
-    batches = on_one_backend(batches)
+    batches = _same_rows(metrics, shared, {"pred_a": pred_a, "pred_b": pred_b})
+    _, _, backend, home = batches["pred_a"]
     scorers: list[list[Scorer]] = [[] for _ in metrics.metrics]
     for model, batch in batches.items():
         with within(model):
@@ -138,21 +133,53 @@ def compare(
                 pair.append(scorer(metrics, name, batch))
     results = []
     for draws in _draws(metrics, scorers, n_resamples, method, seed, progress):
-        interval, p_value = _summary(draws, confidence, batch), nan
-        if np.isfinite(interval.low):
-            values = _contrast(draws.resampled)
-            slack = rounding(batch, draws.estimates)
-            rarer = min(np.count_nonzero(values <= slack), np.count_nonzero(values >= -slack))
-            p_value = min(2 * (int(rarer) + 1) / (n_resamples - interval.n_undefined + 1), 1.0)
-        numbers = _delivered(batch, [*interval[:3], p_value, *draws.estimates])
-        results.append(Comparison._make([*numbers, interval.n_undefined]))
+        difference, low, high, _, n_undefined = _summary(backend, draws, confidence)
+        p_value = _p_value(backend, draws) if np.isfinite(low) else nan
+        numbers = _delivered(home, [difference, low, high, p_value, *draws.estimates])
+        results.append(Comparison._make([*numbers, n_undefined]))
     return metrics.shaped(results)
 
 
 def check_resampling(n_resamples: int, confidence: float, method: str = "percentile") -> None:
     options.integer("n_resamples", n_resamples, 2)
     options.number("confidence", confidence, "between 0 and 1, such as 0.95", lambda x: 0 < x < 1)
-    options.one_of("method", method, ("percentile", "bca", "BCa"))
+    options.one_of("method", method, get_args(Method))
+
+
+def tails(confidence: float) -> list[float]:
+    """The levels of the percentiles that bound an interval."""
+    return [(1 - confidence) / 2, (1 + confidence) / 2]
+
+
+def interval_of(estimate: float, resampled: Array, levels: Sequence[float]) -> Interval:
+    values = _defined(resampled)
+    n_undefined = len(resampled) - len(values)
+    if len(values) < 2 or not np.isfinite(estimate):
+        return Interval(float(estimate), nan, nan, nan, n_undefined)
+    low, high = np.quantile(values, levels).tolist()
+    return Interval(float(estimate), low, high, float(values.std(ddof=1)), n_undefined)
+
+
+def rounding(backend: Backend, draws: Draws) -> float:
+    """How far apart two computations of the same value may be."""
+    return (1e-13 if backend.bits == 64 else 2e-7) * float(np.abs(draws.estimates).max())
+
+
+def _same_rows(
+    metrics: Chosen, shared: dict[str, ArrayLike], models: Mapping[str, ArrayLike]
+) -> dict[str, Batch]:
+    """For each of two models, its predictions beside the data that they share."""
+    batches, kept = {}, []
+    for name, predictions in models.items():
+        with within(name):
+            given = metrics.named_predictions(predictions)
+            if not given or given.keys() - PREDICTIONS:
+                raise ValueError(f"a dict of predictions has keys among {', '.join(PREDICTIONS)}")
+            batches[name], rows = kept_rows(shared | given, metrics.num_classes)
+        kept.append(() if rows is None else batches[name].backend.to_host(rows))
+    if not np.array_equal(kept[0], kept[1]):
+        raise ValueError(f"{' and '.join(models)} mask different rows; pass one mask= for both")
+    return on_one_backend(batches)
 
 
 def _draws(
@@ -177,9 +204,21 @@ def _draws(
     return drawn
 
 
-def rounding(batch: Batch, estimates: Array) -> float:
-    """How far apart two computations of the same value may be."""
-    return (1e-13 if batch.backend.bits == 64 else 2e-7) * float(np.abs(estimates).max())
+@np.errstate(all="ignore")
+def _summary(backend: Backend, draws: Draws, confidence: float) -> Interval:
+    estimate, resampled = _contrast(draws.estimates), _contrast(draws.resampled)
+    levels, values = tails(confidence), _defined(resampled)
+    if draws.left_out is not None and len(values):
+        bias_share = bca.bias_share(estimate, values, rounding(backend, draws))
+        acceleration = bca.acceleration(_contrast(draws.left_out), draws.repeats)
+        levels = bca.corrected(levels, bias_share, acceleration)
+    return interval_of(estimate, resampled, levels)
+
+
+def _p_value(backend: Backend, draws: Draws) -> float:
+    differences, slack = _defined(_contrast(draws.resampled)), rounding(backend, draws)
+    rarer = min(np.count_nonzero(differences <= slack), np.count_nonzero(differences >= -slack))
+    return min(2 * (int(rarer) + 1) / (len(differences) + 1), 1.0)
 
 
 def _contrast(x: Array) -> Array:
@@ -187,52 +226,9 @@ def _contrast(x: Array) -> Array:
     return x[0] if len(x) == 1 else x[0] - x[1]
 
 
-@np.errstate(all="ignore")
-def _summary(draws: Draws, confidence: float, batch: Batch) -> Interval:
-    estimate, values = _contrast(draws.estimates), _contrast(draws.resampled)
-    defined = values[~np.isnan(values)]
-    if draws.left_out is None or not len(defined):
-        return interval_of(estimate, values, confidence)
-    slack = rounding(batch, draws.estimates)
-    below = (np.mean(defined < estimate - slack) + np.mean(defined <= estimate + slack)) / 2
-    below = np.clip(below, 0.5 / len(defined), 1 - 0.5 / len(defined))
-    acceleration = _acceleration(_contrast(draws.left_out), draws.repeats)
-    return interval_of(estimate, values, confidence, partial(_corrected, below, acceleration))
+def _defined(values: Array) -> Array:
+    return values[~np.isnan(values)]
 
 
-def interval_of(
-    estimate: float, values: Array, confidence: float, adjust: Callable[[float], float] = float
-) -> Interval:
-    """From the percentiles of resampled values, at levels that ``adjust`` may move."""
-    defined = values[~np.isnan(values)]
-    numbers = [nan] * 3
-    if len(defined) > 1 and np.isfinite(estimate):
-        levels = [adjust((1 - confidence) / 2), adjust((1 + confidence) / 2)]
-        numbers = [*np.quantile(defined, levels).tolist(), float(defined.std(ddof=1))]
-    return Interval._make([float(estimate), *numbers, len(values) - len(defined)])
-
-
-def _acceleration(left_out: Array, repeats: Array | None) -> float:
-    """A sixth of the skewness of the rows' influence on the value."""
-    defined = ~np.isnan(left_out)
-    values, weights = left_out[defined], (defined * (1 if repeats is None else repeats))[defined]
-    if not len(values) or values.min() == values.max():
-        return 0.0
-    influence = np.average(values, weights=weights) - values
-    influence /= np.abs(influence).max()
-    return np.sum(weights * influence**3) / (6 * np.sum(weights * influence**2) ** 1.5)
-
-
-def _corrected(below: float, acceleration: float, level: float) -> float:
-    """Efron's BCa level, given the share of resamples that are below the estimate."""
-    from statistics import NormalDist  # Slow to import.
-
-    normal = NormalDist()
-    bias = normal.inv_cdf(below)
-    z = bias + normal.inv_cdf(level)
-    # Past its pole the formula would jump to the other tail.
-    return normal.cdf(bias + z / max(1 - acceleration * z, 1e-9))
-
-
-def _delivered(batch: Batch, numbers: Sequence[float]) -> list[Result]:
-    return delivered(batch.home, [np.float64(x) for x in numbers])
+def _delivered(home: Backend, numbers: Sequence[float]) -> list[Result]:
+    return delivered(home, [np.float64(x) for x in numbers])

@@ -4,17 +4,35 @@
 counts, so leave out what should go free, such as biases. All four functions are differentiable.
 """
 
-from collections.abc import Callable, Iterator
-from math import inf, nan, prod
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import cache
+from itertools import accumulate
+from math import inf, isfinite, nan, prod
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._typing import Array, Result
 from ..backends import Backend, backend_of, library_of
-from ..backends.trees import leaves_of, map_leaves
+from ..backends.trees import flatten
 
-_NOT_FINITE = "params holds NaN or infinity, or is too large to add up; check the last update"
+_FEW_TO_JOIN = 2**15  # Up to here, copying the leaves into one is quicker than visiting each.
+_FEW_FOR_THREADS = 2**18
+
+Norm: TypeAlias = Callable[[Backend, Array], Array]
+
+
+class _Range(NamedTuple):
+    wanted: str
+    holds: Callable[[Any], Any]
+    """Of a number, or of a traced one."""
+
+
+_RANGES = {
+    "strength": _Range("finite and at least 0", lambda x: (x >= 0) & (x < inf)),
+    "l1_ratio": _Range("between 0 and 1", lambda x: (x >= 0) & (x <= 1)),
+    "radius": _Range("at least 0", lambda x: x >= 0),
+}
 
 
 def l1_penalty(params: Any, strength: Any = 1.0) -> Result:
@@ -52,54 +70,81 @@ def project_l1_ball(params: Any, radius: Any = 1.0) -> Any:
     >>> project_l1_ball(np.array([3.0, -1.5, 0.25]), 2.5)
     array([ 2. , -0.5,  0. ])
     """
-    params = list(params) if isinstance(params, Iterator) else params
-    backend, leaves, settings = _read(params, radius=radius)
+    given, rebuild = flatten(params)
+    backend, leaves, settings = _read(given, {"radius": radius})
     with np.errstate(all="ignore"):
         projected, total = backend.call(_projected, None, leaves, settings["radius"])
     _require_finite(backend, total)
-    results = map(backend.placed_like, projected, leaves)
-
-    def replaced(leaf: Any) -> Any:
-        x = next(results)
-        return x.item() if isinstance(leaf, int | float) and backend.host else x
-
-    return map_leaves(replaced, params)
+    return rebuild(
+        x.item() if backend.host and isinstance(leaf, int | float) else x
+        for leaf, x in zip(given, map(backend.placed_like, projected, leaves), strict=True)
+    )
 
 
-def _read(params: Any, **settings: Any) -> tuple[Backend, list[Array], dict[str, Any]]:
+# Reading the arguments
+
+
+def _read(
+    leaves: list[Any], settings: Mapping[str, Any]
+) -> tuple[Backend, list[Array], dict[str, Any]]:
     """Arrays stay in their own library, even on the CPU, so that it can differentiate them."""
-    leaves = leaves_of(params)
     if not leaves:
         raise ValueError("params holds no arrays; pass the model's parameters")
-    backend = backend_of({f"leaf {at} of params": x for at, x in enumerate(leaves)} | settings)
-    for at, x in enumerate(leaves):
-        x = x if library_of(x) else np.asarray(x)
-        kind = str(x.dtype).rpartition(".")[2]
-        if not kind.startswith(("float", "bfloat", "int", "uint")):
-            raise TypeError(f"params must hold real numbers, but a leaf has dtype {kind}")
-        leaves[at] = x if library_of(x) or backend.host else backend.asarray(x)
-    for name, x in settings.items():
-        if (
-            (not library_of(x) and np.asarray(x).dtype.kind not in "iuf")
-            or getattr(x, "ndim", None)
-            or isinstance(x, list | tuple)
-        ):
-            raise TypeError(f"{name} must be a single number, not {x!r}")
-        if not backend_of({name: x}).traced and not _is_valid(name, x):
-            wanted = {"l1_ratio": "between 0 and 1", "radius": "at least 0"}
-            raise ValueError(f"{name} must be {wanted.get(name, 'finite and at least 0')}, not {x}")
-        settings[name] = x if library_of(x) else float(x)
-    return backend, leaves, settings
+    named = {f"leaf {at} of params": x for at, x in enumerate(leaves) if library_of(x)}
+    backend = backend_of({**named, **settings})
+    arrays = [_leaf(backend, x) for x in leaves]
+    return backend, arrays, {name: _setting(name, x) for name, x in settings.items()}
 
 
-def _is_valid(name: str, x: Any) -> Any:
-    return (x >= 0) & (x < inf if name == "strength" else x <= (1 if name == "l1_ratio" else inf))
+def _leaf(backend: Backend, x: Any) -> Array:
+    on_host = backend.host or library_of(x) is None
+    x = np.asarray(x) if on_host else x
+    _require_real(x.dtype)
+    return backend.asarray(x) if on_host and not backend.host else x
+
+
+@cache
+def _require_real(dtype: Any) -> None:
+    name = str(dtype).rpartition(".")[2]
+    if not name.startswith(("float", "bfloat", "int", "uint")):
+        raise TypeError(f"params must hold real numbers, but a leaf has dtype {name}")
+
+
+def _setting(name: str, x: Any) -> Any:
+    on_host = library_of(x) is None
+    array = np.asarray(x) if on_host else x
+    if array.ndim or (on_host and array.dtype.kind not in "iuf"):
+        raise TypeError(f"{name} must be a single number, not {x!r}")
+    if (on_host or not backend_of({name: x}).traced) and not _RANGES[name].holds(x):
+        raise ValueError(f"{name} must be {_RANGES[name].wanted}, not {x}")
+    return float(x) if on_host else x
 
 
 def _require_finite(backend: Backend, total: Array) -> None:
-    with backend.active():
-        if not backend_of({"total": total}).traced and not backend.xp.isfinite(total):
-            raise ValueError(_NOT_FINITE)
+    if backend.host:
+        finite = isfinite(total)
+    else:
+        with backend.active():
+            finite = backend_of({"total": total}).traced or bool(backend.xp.isfinite(total))
+    if not finite:
+        raise ValueError(
+            "params holds NaN or infinity, or is too large to add up; check the last update"
+        )
+
+
+def _nan_unless_valid(
+    backend: Backend, x: Array, total: Array, settings: Mapping[str, Any]
+) -> Array:
+    """Under a trace, where nothing can be raised. As a factor, NaN spoils the gradient too."""
+    if not backend.traced:
+        return x
+    valid = backend.xp.isfinite(total)
+    for name, setting in settings.items():
+        valid = valid & _RANGES[name].holds(setting)
+    return x * backend.xp.where(valid, 1.0, nan)
+
+
+# Penalties
 
 
 def _absolute(backend: Backend, w: Array) -> Array:
@@ -111,11 +156,9 @@ def _square(backend: Backend, w: Array) -> Array:
     return w * w
 
 
-Norm = Callable[[Backend, Array], Array]
-
-
 def _penalty(params: Any, norms: tuple[Norm, ...], **settings: Any) -> Result:
-    backend, leaves, settings = _read(params, **settings)
+    leaves, _ = flatten(params)
+    backend, leaves, settings = _read(leaves, settings)
     with np.errstate(all="ignore"):
         value = backend.call(_weighted_norms, norms, leaves, settings)
     _require_finite(backend, value)
@@ -125,64 +168,80 @@ def _penalty(params: Any, norms: tuple[Norm, ...], **settings: Any) -> Result:
 def _weighted_norms(
     norms: tuple[Norm, ...], backend: Backend, leaves: list[Array], settings: dict[str, Any]
 ) -> Array:
-    xp = backend.xp
+    totals = _totals(backend, norms, leaves)
+    if (ratio := settings.get("l1_ratio")) is None:
+        value = settings["strength"] * totals[0]
+    else:
+        value = settings["strength"] * (ratio * totals[0] + (1 - ratio) * totals[1])
+    return _nan_unless_valid(backend, value, value, settings)
+
+
+def _totals(backend: Backend, norms: tuple[Norm, ...], leaves: list[Array]) -> list[Array]:
+    """Of each norm's terms, over all the leaves."""
+    xp, size = backend.xp, sum(prod(x.shape) for x in leaves)
 
     def of_block(block: Array) -> list[Array]:
         w = xp.astype(block, backend.real, copy=False)
         return [backend.total(norm(backend, w), axis=0) for norm in norms]
 
+    if backend.host and size <= _FEW_TO_JOIN:
+        return of_block(np.concatenate(leaves, axis=None, dtype=backend.real))
     flat = [xp.reshape(x, (-1,)) for x in leaves]
-    blocks = [x[span] for x in flat for span in backend.blocks(x.shape[0]) or [slice(0, 0)]]
-    few = sum(x.shape[0] for x in flat) < 2**18  # Then threads cost more than they save.
-    parts = list(map(of_block, blocks)) if few else backend.map(of_block, blocks)
-    first, *second = (sum(x[1:], x[0]) for x in zip(*parts, strict=True))
-    if second:
-        first = settings["l1_ratio"] * first + (1 - settings["l1_ratio"]) * second[0]
-    value = settings["strength"] * first
-    if not backend.traced:
-        return value
-    valid = xp.isfinite(value)
-    for name, x in settings.items():
-        valid = valid & _is_valid(name, x)
-    return value * xp.where(valid, 1.0, nan)
+    blocks = [x[span] for x in flat for span in backend.blocks(x.shape[0])]
+    parts = map(of_block, blocks) if size <= _FEW_FOR_THREADS else backend.map(of_block, blocks)
+    return [sum(others, first) for first, *others in zip(*parts, strict=True)]
+
+
+# The projection
 
 
 def _projected(
     _: None, backend: Backend, leaves: list[Array], radius: Any
 ) -> tuple[list[Array], Array]:
-    """Every size shrinks by the one amount that leaves a total of ``radius``, but not past 0."""
+    """The projected leaves, and the total size of those that were given."""
     xp = backend.xp
     w = xp.concat([xp.astype(xp.reshape(x, (-1,)), backend.real, copy=False) for x in leaves])
     sizes = _absolute(backend, w)
     total = backend.total(sizes, axis=0)
-    if w.shape[0] and not (backend.host and not radius < total < inf):
+    if backend.host:
+        w = _shrunk(backend, w, sizes, radius) if radius < total < inf else w
+    elif w.shape[0]:
         inside = total <= radius
-        # Measured from the largest, so that a small radius is not lost beside large parameters.
-        below = sizes - xp.max(sizes)
         room = xp.where(inside, total, xp.zeros_like(total) + radius)
-        survives = xp.astype(below >= _cut(backend, below, room), backend.real)
-        cut = (backend.total(below * survives, axis=0) - room) / backend.total(survives, axis=0)
-        shrunk = xp.sign(w) * xp.maximum((below - cut) * survives, xp.zeros_like(cut)) + 0.0
-        w = shrunk if backend.host else xp.where(inside, w, shrunk)
-    if backend.traced:
-        w = w * xp.where(xp.isfinite(total) & (radius >= 0), 1.0, nan)
-    results, start = [], 0
-    for x in leaves:
-        part = xp.reshape(w[start : (start := start + prod(x.shape))], x.shape)
-        results.append(
-            xp.astype(part, x.dtype, copy=False) if "float" in backend.dtype_name(x) else part
-        )
-    return results, total
+        w = xp.where(inside, w, _shrunk(backend, w, sizes, room))
+    w = _nan_unless_valid(backend, w, total, {"radius": radius})
+    return _dealt_back(backend, w, leaves), total
 
 
-def _cut(backend: Backend, below: Array, room: Array) -> Array:
+def _shrunk(backend: Backend, w: Array, sizes: Array, room: Array) -> Array:
+    """Every size shrinks by the one amount that leaves a total of ``room``, but not past 0."""
+    xp = backend.xp
+    # Measured from the largest, so that a small radius is not lost beside large parameters.
+    below = sizes - xp.max(sizes)
+    survives = xp.astype(below >= _rough_cut(backend, below, room), backend.real)
+    cut = (backend.total(below * survives, axis=0) - room) / backend.total(survives, axis=0)
+    left = xp.maximum((below - cut) * survives, xp.zeros_like(cut))
+    return xp.sign(w) * left + 0.0  # Adding 0 turns -0.0 into 0.0.
+
+
+def _rough_cut(backend: Backend, below: Array, room: Array) -> Array:
     """The level above which the sizes add up to ``room``. It only chooses which of them survive."""
     xp = backend.xp
-    if (
-        backend.host
-    ):  # The largest alone, and all together, each bound it; that spares most sorting.
-        ordered = np.sort(below[below >= max(-room, (below.sum() - room) / len(below))])[::-1]
+    if backend.host:
+        # The largest alone, and all together, each bound the level; that spares most sorting.
+        bound = max(-room, (below.sum() - room) / len(below))
+        ordered = np.sort(below[below >= bound])[::-1]
     else:
         ordered = backend.sort(below, descending=True).values
     counts = xp.astype(backend.arange(ordered.shape[0]) + 1, backend.real)
     return xp.max((xp.cumulative_sum(ordered) - room) / counts)
+
+
+def _dealt_back(backend: Backend, w: Array, leaves: list[Array]) -> list[Array]:
+    """A flat array in the shapes of the leaves, and in their dtypes where those are floats."""
+    xp, parts = backend.xp, []
+    for leaf, end in zip(leaves, accumulate(prod(x.shape) for x in leaves), strict=True):
+        part = xp.reshape(w[end - prod(leaf.shape) : end], leaf.shape)
+        is_float = "float" in backend.dtype_name(leaf)
+        parts.append(xp.astype(part, leaf.dtype, copy=False) if is_float else part)
+    return parts

@@ -1,5 +1,6 @@
 """What ``evaluate`` returns, as text, as HTML and as plain data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
 from math import isfinite
@@ -38,12 +39,10 @@ class Report:
         interval = f"{100 * self.confidence:g}% interval"
         table = [["metric", "best", *splits, "test", interval, "baseline", "gain", "gap"]]
         for name, x in self.metrics.items():
-            values = [number(getattr(x, split)) for split in splits]
             best = "high" if x.higher_is_better else "low"
-            against = map(number, (x.baseline, x.gain.estimate, x.gap.estimate))
-            table.append(
-                [str(name), best, *values, number(x.test.estimate), span(x.test), *against]
-            )
+            values = map(number, [*(getattr(x, split) for split in splits), x.test.estimate])
+            against = map(number, [x.baseline, x.gain.estimate, x.gap.estimate])
+            table.append([str(name), best, *values, span(x.test), *against])
         return table
 
     def _sizes(self) -> str:
@@ -68,18 +67,21 @@ class Report:
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        def each(tag: str, texts: Any) -> str:
-            return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
-
         head, *body = self._table()
-        rows = "".join(f"<tr>{each('th', [name])}{each('td', cells)}</tr>" for name, *cells in body)
-        lists = (f"<p>{title}:</p><ul>{each('li', x)}</ul>" for title, x in self._lists().items())
-        return (
-            f"<div><table><thead><tr>{each('th', head)}</tr></thead><tbody>{rows}</tbody></table>"
-            f"{each('p', [f'{_LEGEND} {self._sizes()}', *self.notes])}"
-            f"<p><strong>Verdict: {self.verdict}.</strong> {MEANINGS[self.verdict]}</p>"
-            f"{''.join(lists)}</div>"
-        )
+        rows = (f"<tr>{_each('th', cells[:1])}{_each('td', cells[1:])}</tr>" for cells in body)
+        lists = (f"<p>{title}:</p><ul>{_each('li', x)}</ul>" for title, x in self._lists().items())
+        parts = [
+            f"<table><thead><tr>{_each('th', head)}</tr></thead>",
+            f"<tbody>{''.join(rows)}</tbody></table>",
+            _each("p", [f"{_LEGEND} {self._sizes()}", *self.notes]),
+            f"<p><strong>Verdict: {self.verdict}.</strong> {MEANINGS[self.verdict]}</p>",
+            *lists,
+        ]
+        return f"<div>{''.join(parts)}</div>"
+
+
+def _each(tag: str, texts: Iterable[str]) -> str:
+    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
 
 
 def _plain(x: Any) -> Any:

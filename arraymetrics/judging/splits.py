@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .._typing import Array, ArrayLike, Result
-from ..backends import backend_of, library_of
+from ..backends import library_of
 from ..backends.ambient import on_the_datas_device
+from ..inputs.naming import renamed
 from ..inputs.text import group_ids
 from ..metrics import options
-from .arguments import gathered, renamed, require_concrete
-from .resampling import seed_sequence
+from .batches import gathered
+from .sources import seed_sequence
 
 
 class Split(NamedTuple):
@@ -42,13 +43,10 @@ def split(
     """
     options.integer("n, the number of rows,", n, 1)
     sizes = [_size("test", test, n), _size("validation", validation, n)]
-    if sum(sizes) >= n:
-        raise ValueError(
-            f"test and validation take {sum(sizes)} of {n} rows; leave some to train on"
-        )
-    (stratify,) = gathered({"stratify": stratify}).values()
-    home, rng = backend_of({"stratify": stratify}), np.random.default_rng(seed_sequence(seed))
-    require_concrete(home)
+    if (taken := sum(sizes)) >= n:
+        raise ValueError(f"test and validation take {taken} of {n} rows; leave some to train on")
+    given, home = gathered({"stratify": stratify})
+    stratify, rng = given["stratify"], np.random.default_rng(seed_sequence(seed))
     order = rng.permutation(n)
     if stratify is None:
         parts = np.split(order, np.cumsum(sizes))
@@ -56,7 +54,7 @@ def split(
         classes = _classes(home.to_host(stratify) if library_of(stratify) else stratify, n)
         part = _dealt(rng, classes[order], sizes)
         parts = [order[part == number] for number in range(3)]
-    return Split(*map(home.from_host, parts[::-1]))
+    return Split(*map(home.from_host, reversed(parts)))
 
 
 def _size(name: str, wanted: float, n: int) -> int:
@@ -73,9 +71,7 @@ def _classes(stratify: ArrayLike, n: int) -> Array:
     with renamed(groups="stratify"):
         ids, keys = group_ids(stratify, None)
     if ids.shape not in ((n,), (n, 1)):
-        raise ValueError(
-            f"stratify has shape {ids.shape}, but needs one label for each of {n} rows"
-        )
+        raise ValueError(f"stratify has shape {ids.shape}; give one label for each of {n} rows")
     if ids.dtype.kind == "f" or np.ma.is_masked(ids):
         raise ValueError("stratify has missing labels; fill them in, or drop those rows")
     if keys.dtype.kind == "f" and (keys != keys.round()).any():
@@ -87,7 +83,7 @@ def _dealt(rng: "np.random.Generator", classes: Array, sizes: list[int]) -> Arra
     """For each row, 0 for test, 1 for validation or 2 for train."""
     left, quotas = np.bincount(classes), []
     luck = rng.random(len(left))
-    for size in sizes:
+    for size in sizes:  # Rounding leaves a few rows, which go to the largest remainders.
         quota, remainder = np.divmod(left * size, left.sum())
         quota[np.lexsort((luck, -remainder))[: size - quota.sum()]] += 1
         quotas.append(quota)

@@ -1,22 +1,24 @@
 """The threshold at which a score becomes the best decision."""
 
 import warnings
-from collections.abc import Callable
 from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 
-from .._typing import Array, ArrayLike, Result
+from .._typing import Array, ArrayLike, Namespace, Result
 from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
 from ..engine.metric import Metric, declaration_of
 from ..engine.one_shot import delivered, evaluate_batch
+from ..engine.resampled import of_counts
+from ..inputs.batch import Batch
 from ..metrics import options
 from ..metrics.curves import confusion_matrix_at_thresholds
 from ..metrics.precision_recall import f1_score, precision_score, recall_score
-from ..metrics.thresholds import count_metric, of_counts
+from ..metrics.thresholds import count_metric
 from ..statistics.ranking import nonzero
-from .arguments import kept_rows, not_scalar
+from .batches import kept_rows
+from .choice import Function, not_scalar
 
 
 class Threshold(NamedTuple):
@@ -28,12 +30,27 @@ class Threshold(NamedTuple):
     recall: Result
 
 
+class _Counts(NamedTuple):
+    """The weight of each outcome, at one threshold or at each."""
+
+    tn: Array
+    fp: Array
+    fn: Array
+    tp: Array
+
+    def precision(self, xp: Namespace) -> Array:
+        return self.tp / nonzero(xp, self.tp + self.fp)
+
+    def recall(self) -> Array:
+        return self.tp / (self.tp + self.fn)
+
+
 @on_the_datas_device
 def best_threshold(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    metric: Callable[..., Any] | None = None,
+    metric: Function | None = None,
     fp_cost: float | None = None,
     fn_cost: float | None = None,
     min_precision: float | None = None,
@@ -52,51 +69,33 @@ def best_threshold(
     >>> best_threshold([0, 1, 0, 1], [0.1, 0.3, 0.6, 0.9], metric=f1_score)[:2]
     (0.3, 0.8)
     """
-    floors = {"min_precision": min_precision, "min_recall": min_recall}
-    for name, floor in floors.items():
+    for name, floor in (("min_precision", min_precision), ("min_recall", min_recall)):
         if floor is not None:
             options.number(name, floor, "between 0 and 1", lambda x: 0 <= x <= 1)
     costs = _costs(metric, fp_cost, fn_cost)
-    if metric is None and (min_precision is None) != (min_recall is None):
-        metric = recall_score if min_recall is None else precision_score
-    if (
-        pos_label is not None
-        and _objective(metric or f1_score).named_options.get("pos_label") == pos_label
-    ):
-        metric = partial(metric or f1_score, pos_label=1)  # Which is how it will see that class.
-    objective = _objective(metric or f1_score)
+    objective = _objective(metric or _usual_metric(min_precision, min_recall), pos_label)
     data = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
     batch, _ = kept_rows(data, None)
     backend, xp = batch.backend, batch.backend.xp
-    curve = declaration_of(partial(confusion_matrix_at_thresholds, pos_label=pos_label)).metric
-    ((tn, fp, fn, tp, thresholds),) = evaluate_batch((curve,), batch._replace(home=backend), False)
-    positives, negatives = tp[-1:], fp[-1:]
-    if not (positives[0] > 0 and negatives[0] > 0):
-        raise ValueError("y_true needs positives and negatives to choose between; check pos_label=")
-    # Predicting no positives comes last, so that it must be strictly better to be chosen.
-    none = xp.zeros_like(positives)
-    tn, fp, fn, tp = map(xp.concat, ([tn, negatives], [fp, none], [fn, positives], [tp, none]))
-    precision, recall = tp / nonzero(xp, tp + fp), tp / positives
+    counts, thresholds = _candidates(batch, pos_label)
+
     if costs:
-        values = (costs[0] * fp + costs[1] * fn) / (positives + negatives)
+        weight = counts.tn[-1] + counts.fn[-1]
+        values = (costs[0] * counts.fp + costs[1] * counts.fn) / weight
     else:
-        values = _values(backend, objective, [tn, fp, fn, tp], whole=sample_weight is None)
+        values = _values(backend, objective, counts, whole=sample_weight is None)
     merit = -values if costs or objective.definition.best == "lowest" else values
-    slack = 4 * xp.finfo(backend.real).eps
     allowed = ~xp.isnan(merit)
-    for name, reached in zip(floors, (precision, recall), strict=True):
-        if (floor := floors[name]) is not None:
-            most = float(xp.max(xp.where(allowed, reached, xp.zeros_like(reached))))
-            if most < floor * (1 - slack):
-                raise ValueError(f"no threshold reaches {name}={floor}; the most is {most:.6g}")
-            allowed = allowed & (reached >= float(floor) * (1 - slack))
-    if not xp.any(allowed):
-        raise ValueError("metric is undefined at every threshold; check its options")
-    merit = xp.where(allowed, merit, backend.scalar(-inf, merit.dtype))
-    best = xp.max(merit)
-    at = int(xp.argmax(xp.astype(merit >= best - slack * xp.abs(best), xp.int8)))
+    if min_precision is not None:
+        allowed = _reaching(backend, "min_precision", min_precision, counts.precision(xp), allowed)
+    if min_recall is not None:
+        allowed = _reaching(backend, "min_recall", min_recall, counts.recall(), allowed)
+
+    at = _first_best(backend, merit, allowed)
     threshold = thresholds[at] if at < thresholds.shape[0] else backend.scalar(inf, backend.real)
-    return Threshold(*delivered(batch.home, [threshold, values[at], precision[at], recall[at]]))
+    best = _Counts(*(x[at] for x in counts))
+    results = [threshold, values[at], best.precision(xp), best.recall()]
+    return Threshold(*delivered(batch.home, results))
 
 
 def _costs(metric: object, fp_cost: float | None, fn_cost: float | None) -> tuple[float, ...]:
@@ -113,20 +112,66 @@ def _costs(metric: object, fp_cost: float | None, fn_cost: float | None) -> tupl
     return tuple(1.0 if cost is None else float(cost) for cost in costs.values())
 
 
-def _objective(function: Callable[..., Any]) -> Metric:
+def _usual_metric(min_precision: float | None, min_recall: float | None) -> Function:
+    if (min_precision is None) == (min_recall is None):
+        return f1_score
+    return recall_score if min_recall is None else precision_score
+
+
+def _objective(function: Function, pos_label: Any) -> Metric:
     metric = count_metric(function)
     if metric is None or metric.definition.best is None:
         raise TypeError(
             "metric must be an arraymetrics metric of labels with one value, such as f1_score. "
             "For any other function, search what metric_at_thresholds gives"
         )
+    if pos_label is not None and metric.named_options.get("pos_label") == pos_label:
+        return declaration_of(partial(function, pos_label=1)).metric  # As it will see that class.
     return metric
 
 
-def _values(backend: Backend, metric: Metric, counts: list[Array], *, whole: bool) -> Array:
+def _candidates(batch: Batch, pos_label: Any) -> tuple[_Counts, Array]:
+    """The counts at each score, from the highest down, and those scores.
+
+    One more set of counts is for predicting no positives. Being last, it must be strictly better.
+    """
+    xp = batch.backend.xp
+    curve = declaration_of(partial(confusion_matrix_at_thresholds, pos_label=pos_label)).metric
+    ((_, fp, _, tp, scores),) = evaluate_batch((curve,), batch._replace(home=batch.backend), False)
+    positives, negatives = tp[-1], fp[-1]
+    if not (positives > 0 and negatives > 0):
+        raise ValueError("y_true needs positives and negatives to choose between; check pos_label=")
+    fp, tp = (xp.concat([x, xp.zeros_like(x[:1])]) for x in (fp, tp))
+    return _Counts(tn=negatives - fp, fp=fp, fn=positives - tp, tp=tp), scores
+
+
+def _values(backend: Backend, metric: Metric, counts: _Counts, *, whole: bool) -> Array:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # Most ratios are undefined at one extreme.
         values = of_counts(backend, metric, counts, whole=whole)
     if values.ndim != 1:
         raise not_scalar("metric")
     return values
+
+
+def _slack(backend: Backend) -> float:
+    """The relative difference that rounding alone can make between two values."""
+    return 4 * float(backend.xp.finfo(backend.real).eps)
+
+
+def _reaching(backend: Backend, name: str, floor: float, reached: Array, allowed: Array) -> Array:
+    """Those of the allowed candidates that reach a floor."""
+    xp, least = backend.xp, float(floor) * (1 - _slack(backend))
+    most = float(xp.max(xp.where(allowed, reached, xp.zeros_like(reached))))
+    if most < least:
+        raise ValueError(f"no threshold reaches {name}={floor}; the most is {most:.6g}")
+    return allowed & (reached >= least)
+
+
+def _first_best(backend: Backend, merit: Array, allowed: Array) -> int:
+    xp = backend.xp
+    if not xp.any(allowed):
+        raise ValueError("metric is undefined at every threshold; check its options")
+    merit = xp.where(allowed, merit, backend.scalar(-inf, merit.dtype))
+    best = xp.max(merit)
+    return int(xp.argmax(xp.astype(merit >= best - _slack(backend) * xp.abs(best), xp.int8)))

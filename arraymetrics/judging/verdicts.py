@@ -1,8 +1,7 @@
 """The rule that turns one metric's figures into a verdict."""
 
-from collections.abc import Callable
 from math import isfinite
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from .intervals import Interval
 
@@ -10,7 +9,7 @@ Verdict: TypeAlias = Literal[
     "underfitting", "overfitting", "no better than baseline", "good fit", "inconclusive"
 ]
 
-FEWEST_ROWS = 30
+_FEWEST_ROWS = 30
 _WORTH_HAVING = 0.4  # A gain, as a share of the room, that must be ruled out before giving up.
 _WORTH_DARING = 0.05  # On rows that it separates, any sound classifier gains a little by boldness.
 _WORTH_FEARING = 0.25  # A gap that is too large to call a good fit, even if it may be noise.
@@ -63,18 +62,21 @@ class Scores(NamedTuple):
         return (self.perfect - self.baseline) * (1 if self.higher_is_better else -1)
 
 
-class Inquiries(NamedTuple):
+class Witness(Protocol):
     """Further paired gains, which are only measured if the rule comes to need them."""
 
-    train_gain: Callable[[], tuple[Interval, float]]
-    """Over the baseline on the training rows, and the room there."""
-    over_shuffled: Callable[[], Interval]
-    """Over the model's own test predictions, dealt out to the wrong rows."""
-    from_boldness: Callable[[], Interval | None]
-    """On the training rows, from doubling each prediction's distance from the baseline."""
+    def train_gain(self) -> tuple[Interval, float]:
+        """Over the baseline on the training rows, and the room there."""
+
+    def over_shuffled(self) -> Interval:
+        """Over the model's own test predictions, dealt out to the wrong rows."""
+
+    def from_boldness(self) -> Interval | None:
+        """On the training rows, from doubling each prediction's distance from the baseline."""
 
 
 def number(x: float) -> str:
+    """Four significant digits, or a whole number where that reads better than an exponent."""
     return f"{x:,.0f}" if 1e4 <= abs(x) < 1e9 else f"{x + 0.0:#.4g}".removesuffix(".")
 
 
@@ -86,14 +88,14 @@ def judge(
     name: str,
     scores: Scores,
     rows: int,
-    ask: Inquiries,
+    ask: Witness,
     underfit_below: float,
     overfit_above: float,
 ) -> tuple[Verdict, list[str]]:
     """The verdict and its evidence. ``rows`` is the size of the smaller of train and test."""
     gain, gap, room = scores.gain, scores.gap, scores.room
-    if rows < FEWEST_ROWS:
-        return "inconclusive", [f"A split has {rows} rows; intervals need at least {FEWEST_ROWS}."]
+    if rows < _FEWEST_ROWS:
+        return "inconclusive", [f"A split has {rows} rows; intervals need at least {_FEWEST_ROWS}."]
     if not all(map(isfinite, (*gain[:3], *gap[:3], room))):
         return "inconclusive", [f"{name} is undefined for the model, or for the baseline."]
     if room <= 1e-9 * max(abs(scores.baseline), abs(scores.perfect)):

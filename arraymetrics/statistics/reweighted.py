@@ -71,6 +71,7 @@ class Order(NamedTuple):
     segments: Array | None
     """Of each positive, like the three that follow."""
     positives_reached: Array
+    """How many positives score at least as high, or lie in an earlier segment."""
     negatives_reached: Array
     negatives_above: Array | None
     """None if no negative ties with a positive."""
@@ -78,16 +79,31 @@ class Order(NamedTuple):
 
 def order_of(backend: Backend, piece: Segmented, rows: int) -> Order:
     arrays = piece.arrays, piece.weight, piece.segments
-    entries, places, edges, tied = backend.call(_positives_first, (piece.number, rows), *arrays)
+    entries, edges, tied = backend.call(_positives_first, (piece.number, rows), *arrays)
     count = int(edges[0][-1])
+    positives, negatives = entries.part(slice(count)), entries.part(slice(count, None))
+    return Order(
+        positives=_Side(positives.rows, positives.weights, edges[0]),
+        negatives=_Side(negatives.rows, negatives.weights, edges[1]),
+        segments=positives.segments,
+        positives_reached=positives.tp,
+        negatives_reached=positives.fp,
+        negatives_above=positives.fp_above if tied else None,
+    )
 
-    def part(arrays: list[Array | None], span: slice) -> list[Array]:
-        return [None if x is None else x[span] for x in arrays]
 
-    positives = _Side._make([*part(entries, slice(count)), edges[0]])
-    negatives = _Side._make([*part(entries, slice(count, None)), edges[1]])
-    segments, tp, fp, above = part(places, slice(count))
-    return Order(positives, negatives, segments, tp, fp, above if tied else None)
+class _Entries(NamedTuple):
+    """For each score: where it comes from, and how many entries of each side reach it."""
+
+    rows: Array
+    weights: Array | None
+    segments: Array | None
+    tp: Array
+    fp: Array
+    fp_above: Array
+
+    def part(self, span: slice) -> _Entries:
+        return _Entries._make(None if x is None else x[span] for x in self)
 
 
 def _positives_first(
@@ -96,13 +112,12 @@ def _positives_first(
     arrays: tuple[Array, ...],
     weight: Array | None,
     segments: Array | None,
-) -> tuple[list[Array | None], list[Array | None], tuple[Array, Array], Array]:
-    """The parts of an ``Order`` for every entry, in shapes that do not depend on the data."""
+) -> tuple[_Entries, tuple[Array, Array], Array]:
+    """The entries, each side's edges, and whether the sides tie anywhere; all of fixed shapes."""
     xp, (number, rows), (score, flags) = backend.xp, sizes, arrays
     everywhere = backend.arange(score.shape[0])
-    score, (origin,), segments = backend.sort(
-        score, (everywhere,), segments, number, descending=True
-    )
+    ordered = backend.sort(score, (everywhere,), segments, number, descending=True)
+    score, (origin,), segments = ordered
     flags, runs = xp.take(flags, origin), Runs(backend, score, segments, number)
     positives_before = backend.prefix_sums(flags)
 
@@ -121,7 +136,7 @@ def _positives_first(
     tied = xp.any((above != fp) & (everywhere < positives_before[-1]))
     weight = None if weight is None else xp.astype(xp.take(weight, origin), backend.real)
     segments = None if segments is None else xp.take(segments, moved)
-    return [origin % rows, weight], [segments, tp, fp, above], counts_before(edges), tied
+    return _Entries(origin % rows, weight, segments, tp, fp, above), counts_before(edges), tied
 
 
 class _Steps:

@@ -10,8 +10,9 @@ import scipy.stats
 import arraymetrics as am
 from arraymetrics.backends import NUMPY, Backend, backend_of
 from arraymetrics.engine.resampled import Resampled
-from arraymetrics.judging.arguments import chosen, kept_rows
-from arraymetrics.judging.resampling import _kinds
+from arraymetrics.judging.batches import kept_rows
+from arraymetrics.judging.choice import chosen
+from arraymetrics.judging.sources import kinds_of
 
 from ..backends import assert_close, to_numpy
 from ..cases import ROWS, each_case
@@ -101,11 +102,11 @@ def test_rows_that_a_metric_cannot_tell_apart_are_one_kind(lib):
     y, p = rng.integers(0, 3, 1000), rng.dirichlet(np.ones(3), 1000)
     batch, _ = kept_rows(lib.arrays({"y_true": y, "y_proba": p}), None)
     scorer = Resampled(tuple(chosen(am.accuracy_score, None).metrics.values()), batch)
-    _, sizes = _kinds([scorer], 1000)
+    _, sizes = kinds_of([scorer], 1000)
     assert sizes.tolist() == np.bincount(y == p.argmax(1)).tolist()
 
 
-@pytest.mark.parametrize(("resamples", "rows"), [(2000, 30), (40, 5000)])
+@pytest.mark.parametrize(("resamples", "rows"), [(20_000, 7), (2000, 30), (40, 5001)])
 def test_counts_are_multinomial(lib, resamples, rows):
     backend = backend_of({"x": lib.array([0])})
     counts = to_numpy(backend.random_counts(7, resamples, rows)).astype(int)

@@ -1,49 +1,61 @@
 """How often each row comes up when rows are drawn with replacement.
 
 Independent Poisson counts, given their sum, are distributed exactly as that many uniform draws.
-They cost 16 random bits and one look-up for each row, a fraction of drawing and counting indices.
-So most of a resample is made that way, at a rate just below 1, and the rest is drawn one by one.
+Two of them cost 16 random bits and one look-up, a fraction of drawing and counting indices. So
+most of a resample is made that way, at a rate just below 1, and the rest is drawn one by one.
 """
 
+from __future__ import annotations
+
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._typing import Array
 
-_FEW = 4096  # Up to here, drawing every index is as quick.
 _TABLE = 2**16
-_MOST = 32  # A larger count has a probability below 1e-35.
+_MOST = 32  # A count as large has a probability below 1e-35.
+_UNDECIDED = 0xFFFF
 
 
-def random_counts(rng: "np.random.Generator", resamples: int, rows: int) -> Array:
-    if rows <= _FEW:
-        drawn = rng.integers(0, rows, (resamples, rows))
-        drawn += np.arange(0, drawn.size, rows)[:, None]
-        return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-    counts = np.empty((resamples, rows), np.uint8)
-    for resample in counts:
-        missing = -1
-        while missing < 0:
-            _fill_poisson(rng, resample)
-            missing = rows - int(resample.sum(dtype=np.min_scalar_type(_MOST * rows)))
-        np.add.at(resample, rng.integers(0, rows, missing), np.uint8(1))
+def random_counts(rng: np.random.Generator, resamples: int, rows: int) -> Array:
+    rate = max(1 - 2 / rows**0.5, 0.0)  # The sum then exceeds the rows about once in 40.
+    counts = _poisson(rng, rate, resamples * rows).reshape(resamples, rows)
+    missing = rows - counts.sum(1, np.min_scalar_type(_MOST * rows)).astype(np.intp)
+    places = np.arange(0, counts.size, rows).repeat(np.maximum(missing, 0))
+    places += rng.integers(0, rows, len(places))
+    np.add.at(counts.reshape(-1), places, np.uint8(1))
+    if overfull := np.count_nonzero(missing < 0):
+        counts[missing < 0] = random_counts(rng, int(overfull), rows)
     return counts
 
 
-def _fill_poisson(rng: "np.random.Generator", out: Array) -> None:
-    table, leftover = _poisson_table(len(out))
-    bits = rng.bit_generator.random_raw(len(out) // 4 + 1).view(np.uint16)
-    table.take(bits[: len(out)], out=out, mode="wrap")
-    undecided = (out == _MOST).nonzero()[0]
-    out[undecided] = leftover.searchsorted(rng.random(len(undecided)) * leftover[-1])
+def _poisson(rng: np.random.Generator, rate: float, size: int) -> Array:
+    law = _law_of_pairs(rate)
+    bits = rng.bit_generator.random_raw(size // 8 + 1).view(np.uint16)
+    pairs = law.table.take(bits, mode="wrap")
+    (undecided,) = (pairs == _UNDECIDED).nonzero()
+    chances = rng.random(len(undecided)) * law.leftover[-1]
+    pairs[undecided] = law.pairs[law.leftover.searchsorted(chances)]
+    return pairs.view(np.uint8)[:size]
+
+
+class _Law(NamedTuple):
+    pairs: Array
+    """Every pair of counts, as the two bytes of an integer."""
+    table: Array
+    """Each pair in as many entries as its probability fills. The other entries are undecided."""
+    leftover: Array
+    """The running total of the probability that filled no entry."""
 
 
 @lru_cache(maxsize=8)
-def _poisson_table(rows: int) -> tuple[Array, Array]:
-    """Each count as often as its probability allows, and the running total of what is left over."""
-    rate = 1 - 2 / rows**0.5  # The sum then exceeds the rows about once in 40.
-    shares = _TABLE * np.exp(-rate) * np.cumprod([1, *(rate / np.arange(1, _MOST))])
-    whole = shares.astype(np.intp)
-    table = np.repeat(np.arange(_MOST + 1, dtype=np.uint8), [*whole, _TABLE - whole.sum()])
-    return table, np.cumsum(shares - whole)
+def _law_of_pairs(rate: float) -> _Law:
+    counts = np.arange(_MOST, dtype=np.uint16)
+    chances = np.exp(-rate) * np.cumprod([1, *(rate / np.arange(1, _MOST))])
+    pairs = np.add.outer(counts << 8, counts).ravel()
+    entries = _TABLE * np.outer(chances, chances).ravel()
+    decided = pairs.repeat(entries.astype(np.intp))
+    table = np.pad(decided, (0, _TABLE - len(decided)), constant_values=_UNDECIDED)
+    return _Law(pairs, table, np.cumsum(entries % 1))

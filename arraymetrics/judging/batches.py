@@ -1,0 +1,107 @@
+"""The rows that a judging tool is given: flat, concrete, on one device, and none of them masked."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._typing import Array, ArrayLike
+from ..backends import NUMPY, Backend, backend_of
+from ..backends.program import MASK
+from ..engine.resampled import rows_at
+from ..inputs.batch import Batch, moved, read_batch
+from ..inputs.faults import Cause, error_for
+from ..inputs.layout import PREDICTIONS, Column, flattened
+from ..inputs.lazy import SparseRows
+
+_DATA = ("y_true", *PREDICTIONS, "sample_weight", MASK)
+
+
+def kept_rows(data: Mapping[str, ArrayLike], num_classes: int | None) -> tuple[Batch, Array | None]:
+    """Flat columns without the masked rows; and which rows were kept, unless all were."""
+    arrays, layout, backend, home = _read(data, num_classes)
+    columns = dict(flattened(backend.xp, layout, arrays))
+    kept = _kept(backend, columns.pop(MASK)) if MASK in columns else None
+    if kept is not None:
+        columns = rows_at(backend, columns, kept)
+    described = tuple(column for column in layout.columns if column.name != MASK)
+    return Batch(columns, layout._replace(columns=described, row_axes=None), backend, home), kept
+
+
+def _read(data: Mapping[str, ArrayLike], num_classes: int | None) -> Batch:
+    if unknown := [name for name in data if name not in _DATA]:
+        raise ValueError(f"{unknown[0]!r} is not a data argument; use {', '.join(_DATA)}")
+    if data.get("y_true") is None:
+        raise ValueError("y_true is needed, but was not given")
+    given = {name: data[name] for name in _DATA if data.get(name) is not None}
+    arrays, layout, backend, home = read_batch(given, num_classes)
+    require_concrete(backend)
+    if 0 in arrays["y_true"].shape:
+        raise ValueError("there are no rows to score: y_true is empty")
+    arrays = {
+        name: np.asarray(x) if isinstance(x, SparseRows) else backend.on_one_device(x)
+        for name, x in arrays.items()
+    }
+    # The backend of sharded arrays spans devices, which these no longer do.
+    return Batch(arrays, layout, backend if backend.host else backend_of(arrays), home)
+
+
+def _kept(backend: Backend, mask: Array) -> Array | None:
+    xp = backend.xp
+    if mask.dtype != xp.bool and not xp.all((mask == 0) | (mask == 1)):
+        raise error_for(Cause.NOT_BOOLEAN.at(MASK))
+    (kept,) = xp.nonzero(mask)
+    if not kept.shape[0]:
+        raise ValueError("there are no rows to score: mask keeps no row")
+    return None if kept.shape[0] == mask.shape[0] else kept
+
+
+def gathered(data: dict[str, ArrayLike]) -> tuple[dict[str, ArrayLike], Backend]:
+    """Concrete arguments, in this process even if their rows lay elsewhere, and their backend."""
+    backend: Any = backend_of(data)
+    require_concrete(backend)
+    return (backend.gathered(data), NUMPY) if backend.lazy else (data, backend)
+
+
+def require_concrete(backend: Backend) -> None:
+    if backend.traced:
+        raise ValueError(
+            "this tool reads the values, so it cannot run under a trace such as jax.jit. Call it "
+            "outside, on concrete arrays"
+        )
+
+
+def row_count(batch: Batch) -> int:
+    return int(batch.arrays["y_true"].shape[0])
+
+
+def with_predictions(batch: Batch, **predictions: Array) -> Batch:
+    """The same rows, with these predictions in place of any that they had."""
+    arrays = {name: x for name, x in batch.arrays.items() if name not in PREDICTIONS}
+    columns = [column for column in batch.layout.columns if column.name not in PREDICTIONS]
+    for name, x in predictions.items():
+        columns.append(Column(name, batch.backend.dtype_name(x), tuple(x.shape[1:])))
+    layout = batch.layout._replace(columns=tuple(columns))
+    return batch._replace(arrays=arrays | predictions, layout=layout)
+
+
+def on_one_backend(batches: Mapping[str, Batch]) -> dict[str, Batch]:
+    """Rows on the host join those that are on a device."""
+    away = {name: batch for name, batch in batches.items() if batch.home is not NUMPY}
+    if not away:
+        return dict(batches)
+    if len({batch.home for batch in away.values()}) > 1:
+        # Raises if they are of different libraries, or on different devices.
+        backend_of({name: x.home.zeros((1,), x.home.real) for name, x in away.items()})
+    leader = min(away.values(), key=lambda batch: batch.backend.host)
+    return {name: _beside(leader, batch) for name, batch in batches.items()}
+
+
+def _beside(leader: Batch, batch: Batch) -> Batch:
+    backend = leader.backend
+    if batch.backend is backend:
+        return batch._replace(home=leader.home)
+    arrays = {name: moved(name, x, backend) for name, x in batch.arrays.items()}
+    columns = [x._replace(dtype=backend.dtype_name(arrays[x.name])) for x in batch.layout.columns]
+    layout = batch.layout._replace(columns=tuple(columns), bits=backend.bits)
+    return Batch(arrays, layout, backend, leader.home)

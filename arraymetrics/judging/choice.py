@@ -1,0 +1,96 @@
+"""The metrics that a judging tool is given: one function, several, or a set."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from .._typing import ArrayLike
+from ..backends import library_of
+from ..engine.metric import Metric, declaration_of
+from ..engine.metric_set import MetricSet
+from ..inputs.containers import Coded, to_numpy
+from ..metrics.thresholds import is_ours
+from ..statistics.predictions import SOURCES
+
+Function: TypeAlias = Callable[..., Any]
+Metrics: TypeAlias = Function | MetricSet | Mapping[str, Function] | Iterable[Function]
+
+
+class Chosen(NamedTuple):
+    """Metrics by name. One that this library did not declare stays a plain function."""
+
+    metrics: Mapping[str, Metric | Function]
+    num_classes: int | None
+    alone: bool
+    """Whether the caller passed one function, and so expects one result."""
+
+    @property
+    def ours(self) -> dict[str, Metric]:
+        return {name: x for name, x in self.metrics.items() if isinstance(x, Metric)}
+
+    def declared(self, needed: str) -> dict[str, Metric]:
+        """All the metrics, for a tool that needs something which only a declaration tells."""
+        for name, metric in self.metrics.items():
+            if not isinstance(metric, Metric):
+                raise TypeError(f"{name} is not an arraymetrics metric, so {needed} is not known")
+        return self.ours
+
+    def shaped(self, results: Iterable[Any]) -> Any:
+        """One result for a function, and a dict for a set."""
+        return next(iter(results)) if self.alone else dict(zip(self.metrics, results, strict=True))
+
+    def named_predictions(self, predictions: ArrayLike) -> dict[str, ArrayLike]:
+        """Predictions that came without a name, under the names that the metrics read.
+
+        Beside metrics of probabilities or scores, those of labels derive theirs from probabilities.
+        """
+        if isinstance(predictions, Mapping):
+            return dict(predictions)
+        reads = {metric.definition.reads for metric in self.ours.values()}
+        if not reads:  # Scores may have a column for each class, but only labels may be text.
+            reads = {"labels" if _is_text(predictions) else "scores"}
+        if "labels" in reads and reads & {"probabilities", "scores"}:
+            reads = reads - {"labels"} | {"probabilities"}
+        return {SOURCES[kind][0]: predictions for kind in sorted(reads)}
+
+
+def chosen(metrics: Metrics, num_classes: int | None) -> Chosen:
+    if isinstance(metrics, MetricSet):
+        return _of_set(metrics.metrics, _classes_of(metrics, num_classes), alone=False)
+    if callable(metrics):
+        if is_ours(metrics):
+            return _of_set([metrics], num_classes, alone=True)
+        name = getattr(getattr(metrics, "func", metrics), "__name__", "metric")
+        return Chosen({name: metrics}, num_classes, alone=True)
+    if isinstance(metrics, Iterable) and not isinstance(metrics, str):
+        return _of_set(metrics, num_classes, alone=False)
+    raise TypeError(f"pass a metric function, such as f1_score, or a MetricSet, not {metrics!r}")
+
+
+def not_scalar(name: str) -> ValueError:
+    return ValueError(
+        f"{name} does not give a single number here. Choose a metric that does, or set its "
+        "average= or multioutput= with functools.partial"
+    )
+
+
+def _classes_of(metrics: MetricSet, num_classes: int | None) -> int | None:
+    if metrics.num_groups is not None:
+        raise ValueError("this set has num_groups=; drop it, and judge one group with mask=")
+    if metrics.num_classes is not None and num_classes not in (None, metrics.num_classes):
+        raise ValueError(f"num_classes is {num_classes}, but {metrics.num_classes} in the set")
+    return metrics.num_classes or num_classes
+
+
+def _of_set(
+    functions: Mapping[str, Function] | Iterable[Function], num_classes: int | None, *, alone: bool
+) -> Chosen:
+    checked = MetricSet(functions, num_classes=num_classes)
+    metrics = {name: declaration_of(x).metric for name, x in checked.metrics.items()}
+    for name, metric in metrics.items():
+        if metric.definition.result != "fixed":
+            raise not_scalar(name)
+    return Chosen(metrics, checked.num_classes, alone)
+
+
+def _is_text(x: ArrayLike) -> bool:
+    return library_of(x) is None and isinstance(to_numpy("y_pred", x), Coded)
