@@ -45,12 +45,15 @@ def data(rows):
     return y, scores, (scores > 0.5) * 1, values, values + rng.normal(size=rows)
 
 
-def scipy_bootstrap(function, arrays, resamples, share, **options):
-    def call():
-        fewer = {"n_resamples": max(resamples // share, 2), "batch": 10, "rng": 0} | options
-        return scipy.stats.bootstrap(arrays, function, paired=True, method="percentile", **fewer)
+def scipy_bootstrap(function, arrays, resamples, share):
+    """SciPy on one in ``share`` of the resamples."""
+    fewer = max(resamples // share, 2)
+    options = {"n_resamples": fewer, "batch": 10, "rng": 0, "paired": True, "method": "percentile"}
 
-    return Rival(lambda: tuple(call().confidence_interval), resamples / max(resamples // share, 2))
+    def call():
+        return tuple(scipy.stats.bootstrap(arrays, function, **options).confidence_interval)
+
+    return Rival(call, resamples / fewer)
 
 
 def intervals(rows, resamples):
@@ -58,37 +61,30 @@ def intervals(rows, resamples):
     rapid = rapidstats.Bootstrap(iterations=resamples, seed=0)
     noise = 10 / (rows * resamples) ** 0.5  # Of an end of an interval, with room to spare.
 
+    def bootstrap(name, metric, arrays, theirs, terms=None, target=None):
+        """If the metric is the mean of ``terms``, SciPy gets those and a vectorised statistic."""
+        if terms is None:
+            by_scipy = scipy_bootstrap(getattr(sk, metric.__name__), arrays, resamples, 100)
+        else:
+            by_scipy = scipy_bootstrap(np.mean, (terms,), resamples, 10)
+        return Contest(
+            f"bootstrap, {name}",
+            lambda: am.bootstrap(metric, *arrays, n_resamples=resamples)[1:3],
+            {"rapidstats": Rival(lambda: theirs(*arrays)[::2]), "SciPy": by_scipy},
+            noise,
+            target if (rows, resamples) == (10**5, 1000) else None,
+        )
+
     def cell(field):
-        return lambda: getattr(rapid.confusion_matrix(y, labels), field)
+        return lambda *arrays: getattr(rapid.confusion_matrix(*arrays), field)
 
-    def mean(x, axis=-1):
-        return x.mean(axis)
-
-    squares = (values - predicted) ** 2
-    for name, metric, arrays, theirs, for_scipy, target in [
-        ("AUC", am.roc_auc_score, (y, scores), partial(rapid.roc_auc, y, scores), None, 8),
-        ("accuracy", am.accuracy_score, (y, labels), cell("acc"), (mean, (y == labels,)), 50),
-        ("F1", am.f1_score, (y, labels), cell("fbeta"), None, 50),
-        ("MCC", am.matthews_corrcoef, (y, labels), cell("mcc"), None, 50),
-        (
-            "MSE",
-            am.mean_squared_error,
-            (values, predicted),
-            partial(rapid.mean_squared_error, values, predicted),
-            (mean, (squares,)),
-            1,
-        ),
-        ("R2", am.r2_score, (values, predicted), partial(rapid.r2, values, predicted), None, None),
-    ]:
-        # Where the metric is a mean, SciPy is given the terms and a vectorised statistic.
-        function, columns = for_scipy or (getattr(sk, metric.__name__), arrays)
-        peers = {
-            "rapidstats": Rival(lambda theirs=theirs: theirs()[::2]),
-            "SciPy": scipy_bootstrap(function, columns, resamples, 10 if for_scipy else 100),
-        }
-        ours = partial(am.bootstrap, metric, *arrays, n_resamples=resamples)
-        target = target if (rows, resamples) == (10**5, 1000) else None
-        yield Contest(f"bootstrap, {name}", lambda f=ours: f()[1:3], peers, noise, target)
+    hard, real, squares = (y, labels), (values, predicted), (values - predicted) ** 2
+    yield bootstrap("AUC", am.roc_auc_score, (y, scores), rapid.roc_auc, target=8)
+    yield bootstrap("accuracy", am.accuracy_score, hard, cell("acc"), y == labels, target=50)
+    yield bootstrap("F1", am.f1_score, hard, cell("fbeta"), target=50)
+    yield bootstrap("MCC", am.matthews_corrcoef, hard, cell("mcc"), target=50)
+    yield bootstrap("MSE", am.mean_squared_error, real, rapid.mean_squared_error, squares, target=1)
+    yield bootstrap("R2", am.r2_score, real, rapid.r2)
 
     def difference(y, a, b):
         return sk.roc_auc_score(y, a) - sk.roc_auc_score(y, b)
@@ -100,10 +96,9 @@ def intervals(rows, resamples):
         {"SciPy": scipy_bootstrap(difference, (y, scores, other), resamples, 100)},
         noise,
     )
-    splits = {"train": (values, predicted), "test": (values, predicted), "n_resamples": resamples}
-    yield Contest("evaluate, regression", partial(am.evaluate, task="regression", **splits), {})
-    splits |= dict.fromkeys(("train", "test"), {"y_true": y, "y_proba": scores})  # noqa: RUF024
-    yield Contest("evaluate, classification", partial(am.evaluate, task="binary", **splits), {})
+    for task, split in (("regression", real), ("classification", {"y_true": y, "y_proba": scores})):
+        ours = partial(am.evaluate, task=task, train=split, test=split, n_resamples=resamples)
+        yield Contest(f"evaluate, {task}", ours, {})
 
 
 def slices(rows):
@@ -183,9 +178,8 @@ def penalties(rows):
         (am.elastic_net_penalty, lambda tree: (l1(tree) + l2(tree)) / 2),
     ]:
         peers = {"Optax": Rival(jitted(jax.value_and_grad(theirs)))}
-        yield Contest(
-            f"{ours.__name__} and gradient, jit", jitted(jax.value_and_grad(ours)), peers, 1e-4
-        )
+        name = f"{ours.__name__} and gradient, jit"
+        yield Contest(name, jitted(jax.value_and_grad(ours)), peers, 1e-4)
     theirs = jitted(partial(optax.projections.projection_l1_ball, scale=radius))
     ours = jitted(partial(am.project_l1_ball, radius=radius))
     yield Contest("project_l1_ball, jit", ours, {"Optax": Rival(theirs)}, 1e-4)
@@ -204,14 +198,8 @@ def run(contest, rows, row, quick):
     ]
     ratio = timing.times(min(seconds.values()) / best["ours"]) if seconds else ""
     target = f"{contest.target}x" if contest.target else ""
-    row(
-        contest.name,
-        timing.count(rows),
-        timing.duration(best["ours"]),
-        ", ".join(peers),
-        ratio,
-        target,
-    )
+    ours = timing.duration(best["ours"])
+    row(contest.name, timing.count(rows), ours, ", ".join(peers), ratio, target)
 
 
 def main():

@@ -34,11 +34,6 @@ _MOST_CANCELLATION = 64  # By how much moving a spread to a resample's mean may 
 _MATRICES_IN_CACHE = 2**15
 
 
-def elements_at_once(backend: Backend) -> int:
-    """How large an array of resamples should be: within a cache, or enough to fill a device."""
-    return 2**18 if backend.host else 2**23
-
-
 def repeated(backend: Backend, counts: Array) -> Array:
     """Each position of the flattened counts, as often as it says."""
     xp, flat = backend.xp, backend.xp.reshape(counts, (-1,))
@@ -173,14 +168,21 @@ class Resampled:
     @np.errstate(all="ignore")
     def __call__(self, counts: Array) -> Array:
         """The value on each resample, on the host. NaN where the metric is undefined."""
-        resamples, length = counts.shape
-        step = max(4 * elements_at_once(self.backend) // self._elements, 1)
-        if self._gathers and self.backend.host and length > _LONG:
-            step = 1
+        resamples, step = counts.shape[0], self._resamples_at_once
         parts = (counts[at : min(at + step, resamples), :] for at in range(0, resamples, step))
         return np.concatenate([self._values(part) for part in parts])
 
     @cached_property
+    def _resamples_at_once(self) -> int:
+        """Enough to fill a device, or few enough to stay within a cache."""
+        if not self.backend.host:
+            room = 2**25
+        elif self._gathers and self.columns["y_true"].shape[0] > _LONG:
+            return 1
+        else:  # Sorting and ranking keep several arrays alive at once.
+            room = 2**18 if self._gathers or _rankings(self._plan) else 2**20
+        return max(room // self._elements(), 1)
+
     def _elements(self) -> int:
         """Of the largest array that one resample needs."""
         program = self._plan.program

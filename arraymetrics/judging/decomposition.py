@@ -22,7 +22,7 @@ from ..metrics.errors import mean_absolute_error, mean_squared_error
 from .batches import gathered
 
 _LABELS = ("y_true", "y_noiseless", "predictions")
-_CELLS_IN_CACHE = 2**16
+_CELLS_IN_CACHE = 2**18
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def _squared(
     means, variances = zip(*backend.map(moments, _spans(backend, models)), strict=True)
     error, variance = xp.concat(means), xp.concat(variances)
     # Against zeros, these metrics are means that heed the weights and the mask.
-    zeros = xp.zeros_like(error)
+    zeros = backend.zeros(error.shape, backend.real)
     return mean_squared_error(zeros, error, **rows), mean_absolute_error(zeros, variance, **rows)
 
 

@@ -17,7 +17,7 @@ from ..backends import Backend, backend_of, library_of
 from ..backends.trees import flatten
 
 _FEW_TO_JOIN = 2**15  # Up to here, copying the leaves into one is quicker than visiting each.
-_FEW_FOR_THREADS = 2**18
+_FEW_FOR_THREADS = 2**22  # Up to here, threads cost more than they save.
 
 Norm: TypeAlias = Callable[[Backend, Array], Array]
 
@@ -147,12 +147,20 @@ def _nan_unless_valid(
 # Penalties
 
 
+def _real(backend: Backend, w: Array) -> Array:
+    return backend.xp.astype(w, backend.real, copy=False)
+
+
 def _absolute(backend: Backend, w: Array) -> Array:
-    xp = backend.xp  # The slope of abs at 0 differs between libraries; that of a constant is 0.
-    return np.abs(w) if backend.host else xp.where(w == 0, xp.zeros_like(w), xp.abs(w))
+    if backend.host:
+        return np.abs(w, dtype=backend.real)
+    xp, w = backend.xp, _real(backend, w)
+    # The slope of abs at 0 differs between libraries; that of a constant is 0.
+    return xp.where(w == 0, xp.zeros_like(w), xp.abs(w))
 
 
 def _square(backend: Backend, w: Array) -> Array:
+    w = _real(backend, w)
     return w * w
 
 
@@ -180,8 +188,7 @@ def _totals(backend: Backend, norms: tuple[Norm, ...], leaves: list[Array]) -> l
     """Of each norm's terms, over all the leaves."""
     xp, size = backend.xp, sum(prod(x.shape) for x in leaves)
 
-    def of_block(block: Array) -> list[Array]:
-        w = xp.astype(block, backend.real, copy=False)
+    def of_block(w: Array) -> list[Array]:
         return [backend.total(norm(backend, w), axis=0) for norm in norms]
 
     if backend.host and size <= _FEW_TO_JOIN:
@@ -200,7 +207,7 @@ def _projected(
 ) -> tuple[list[Array], Array]:
     """The projected leaves, and the total size of those that were given."""
     xp = backend.xp
-    w = xp.concat([xp.astype(xp.reshape(x, (-1,)), backend.real, copy=False) for x in leaves])
+    w = xp.concat([_real(backend, xp.reshape(x, (-1,))) for x in leaves])
     sizes = _absolute(backend, w)
     total = backend.total(sizes, axis=0)
     if backend.host:

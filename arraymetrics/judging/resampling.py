@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._typing import Array
-from ..engine.resampled import elements_at_once
 from .scorers import Called, Scorer
 from .sources import ByKind, ByRow, kinds_of
 
@@ -99,7 +98,8 @@ def _scored(
     # A function from elsewhere may not be safe on threads. Otherwise a wave bounds the memory.
     threaded = backend.host and not any(isinstance(scorer, Called) for scorer in scorers)
     spans_at_once = min(max(2**23 // width, 2), 64) if threaded else 1
-    spans = _pieces(range(total), max(elements_at_once(backend) // width, 1))
+    counts_in_a_span = 2**19 if backend.host else 2**23
+    spans = _pieces(range(total), max(counts_in_a_span // width, 1))
     parts = []
     for wave in _pieces(spans, spans_at_once):
         parts += backend.map(score, wave)

@@ -53,6 +53,26 @@ def test_only_the_training_labels_are_fitted():
     assert am.baseline(am.r2_score, [1, 3], [0, 1, 2]) == -1.5
 
 
+def test_the_mean_of_a_constant_is_that_constant(lib):
+    y = lib.array(np.full(1001, 0.1))
+    assert float(am.baseline(am.mean_absolute_error, y, y)) == 0
+
+
+def test_an_output_that_is_masked_throughout_has_no_mean(lib):
+    y = lib.array([[1.0, 2], [3, 4]])
+    with pytest.raises(ValueError, match="an output of y_train has no weight"):
+        am.baseline(am.mean_squared_error, y, y, train_mask=[[True, False]] * 2)
+
+
+def test_errors_name_the_training_weights():
+    with pytest.raises(ValueError, match=r"^train_weight holds missing.*with train_mask="):
+        am.baseline(am.r2_score, [1, 2], [1, 2], train_weight=[1, np.nan])
+
+
+def test_labels_beyond_64_bits_may_occur_in_one_split_only():
+    assert am.baseline(am.accuracy_score, [2**70, 1, 1], [1, 0]) == 0.5
+
+
 def test_r2_is_never_above_zero():
     for y in np.random.default_rng(0).normal(5, 1, (50, 37)):
         assert -1e-12 < am.baseline(am.r2_score, y, y) <= 0
@@ -88,6 +108,8 @@ def test_masked_cells_are_not_fitted():
         (am.r2_score, [1, 2], [1, np.inf], "y_test holds missing"),
         (am.r2_score, [], [1, 2], "y_train is empty"),
         (am.r2_score, [[1, 2]], [1, 2], "y_train has 2 outputs"),
+        (am.r2_score, ["a", None], ["a", None], "y_train must hold numbers"),
+        (am.mean_squared_log_error, [-3, -5], [1, 2], "constant fitted on y_train holds"),
         (am.r2_score, ["a"], ["a"], "y_train must hold numbers"),
         (am.f1_score, [0.5, 1], [0, 1], "y_train holds continuous"),
         (am.f1_score, ["a", None], ["a"], "y_train holds missing"),

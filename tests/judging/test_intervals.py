@@ -81,7 +81,8 @@ def test_skewed_intervals_are_scipys(method, rows):
 @pytest.mark.parametrize("method", ["percentile", "bca"])
 def test_kinds_of_rows_give_the_interval_that_rows_do(method):
     y, p = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], [270, 4, 6, 20], axis=0).T
-    options = {"n_resamples": 20_000, "method": method}
+    # At 95%, chance decides whether the lower end is 2/3 or the next value that F1 can take.
+    options = {"n_resamples": 20_000, "method": method, "confidence": 0.8}
     by_kind = am.bootstrap(am.f1_score, y, p, **options)
     by_row = am.bootstrap(am.f1_score, y, p, sample_weight=np.ones(300), **options)
     assert by_kind[:3] == pytest.approx(by_row[:3], abs=0.1 * by_row.standard_error)

@@ -75,6 +75,28 @@ def test_a_projection_is_the_nearest_point(lib):
     assert 500 * np.abs(step).max() == pytest.approx(step @ projected, rel=lib.tolerance)
 
 
+def test_iterators_anywhere_in_a_tree_are_projected(lib):
+    result = am.project_l1_ball({"model": iter([lib.array([3.0, -1.0])])}, 3)
+    assert_close(tuple(result["model"]), ([2.5, -0.5],), lib.tolerance)
+
+
+def test_a_subclass_of_dict_is_a_container_and_keeps_its_type(lib):
+    class Params(dict):
+        pass
+
+    params = Params(w=lib.array([3.0, -1.0]))
+    assert float(am.l1_penalty(params)) == 4
+    assert type(am.project_l1_ball(params)) is Params
+
+
+@pytest.mark.parametrize("size", [10, 10**5, 3 * 10**6])
+def test_leaves_of_any_size_and_dtype_add_up_in_float64(size):
+    params = [np.full(size, -0.1, np.float32), np.zeros((0, 3)), np.full((1, size), -128, np.int8)]
+    tenth = float(np.float32(0.1))
+    assert am.l1_penalty(params) == pytest.approx(size * (tenth + 128), rel=1e-12)
+    assert am.l2_penalty(params) == pytest.approx(size * (tenth**2 + 128**2), rel=1e-12)
+
+
 def test_plain_numbers():
     assert am.l1_penalty([1, -2.5], 2) == 7
     assert am.project_l1_ball([3, -1.0], 3) == [2.5, -0.5]

@@ -120,6 +120,12 @@ def test_counts_are_multinomial(lib, resamples, rows):
         assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 4 / counts.size**0.5
 
 
+def test_the_counts_of_a_few_rows_have_the_joint_law():
+    outcomes, seen = np.unique(NUMPY.random_counts(0, 100_000, 5), axis=0, return_counts=True)
+    expected = scipy.stats.multinomial(5, [0.2] * 5).pmf(outcomes.astype(int)) * 100_000
+    assert scipy.stats.chisquare(seen, expected).pvalue > 1e-3
+
+
 def test_weighted_totals_match_their_portable_twin():
     rng = np.random.default_rng(0)
     arguments = rng.integers(0, 5, (3, 999)), rng.random((2, 999))

@@ -5,9 +5,12 @@ import pytest
 import sklearn.metrics as sk
 
 import arraymetrics as am
+from arraymetrics.backends import NUMPY
+from arraymetrics.engine.resampled import of_counts
 
 from .. import data as d
 from ..backends import assert_close
+from ..cases import each_case
 from .devices import on_device
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -84,6 +87,32 @@ def test_a_foreign_function_on_lists(function):
 def test_labels_other_than_0_and_1_are_refused(function, y):
     with pytest.raises(ValueError, match="y_true must hold 0 and 1"):
         am.metric_at_thresholds(y, [0.1, 0.2, 0.3], function)
+
+
+def scores_two_labels(case):
+    return case.kind is d.binary and case.result == "fixed"
+
+
+@each_case(scores_two_labels)
+@weights_or_not
+def test_a_metric_of_counts_is_that_metric_of_rows(case, weighted):
+    counts = np.array([[5, 2, 3, 7], [4, 0, 6, 0], [0, 3, 0, 2], [0, 0, 0, 4], [1, 0, 0, 1]])
+    counts = counts / 4 if weighted else counts
+    rows = {"y_true": np.array([0, 0, 1, 1]), "y_pred": np.array([0, 1, 0, 1]), "num_classes": 2}
+    expected = [case(rows | {"sample_weight": x, "mask": x > 0}) for x in counts]
+    actual = of_counts(NUMPY, case.metric, list(counts.T * 1.0), whole=not weighted)
+    for values, wanted in zip(actual, expected, strict=True):
+        wanted = [x for x in wanted if x is not None] if isinstance(wanted, tuple) else wanted
+        np.testing.assert_allclose(values, wanted, rtol=1e-12)
+
+
+def test_the_best_of_many_thresholds():
+    y, scores = d.score(np.random.default_rng(0), 100_000)
+    scores = scores + np.linspace(0, 0.01, len(y))
+    precision, recall, thresholds = sk.precision_recall_curve(y, scores)
+    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-9)
+    expected = tuple(x[f1.argmax()] for x in (thresholds, f1, precision, recall))
+    assert_close(am.best_threshold(y, scores), expected, 1e-12)
 
 
 def tried_one_by_one(y, scores, weights):
