@@ -19,6 +19,8 @@ from ..statistics.rows import Rows
 from ..statistics.totals import Formula
 from .batches import row_count, with_predictions
 
+_SAMPLE = 2**14
+
 
 @metric(reads="values", best=None, cellwise=True)
 def _mean_error(rows: Rows) -> Formula:
@@ -113,15 +115,23 @@ class References:
     @cached_property
     def _means(self) -> Array:
         """Of the training truth. The second round makes that of a constant the very constant."""
-        backend, mean = self._backend, np.zeros(self._y_train.shape[1:])
-        for _ in range(2):
-            mean = mean.astype(f"float{backend.bits}")
-            predicted = _in_every_row(self._train, backend.asarray(mean, backend.real))
-            shortfall = score_of(_mean_error(), with_predictions(self._train, y_pred=predicted))
-            if np.isnan(shortfall).any():
-                raise ValueError(f"an output of {self._train_name} has no weight; leave it out")
-            mean = np.add(mean, shortfall, dtype=np.float64)
-        return mean
+        arrays, _, backend, _ = first = self._train
+        if backend.host and arrays.keys() == {"y_true"}:  # Then any sample has weight.
+            first = first._replace(arrays={"y_true": backend.sample(arrays["y_true"], _SAMPLE)})
+        rough = self._mean_from(np.zeros(self._y_train.shape[1:]), first)
+        return self._mean_from(rough, self._train)
+
+    def _mean_from(self, guess: Array, batch: Batch) -> Array:
+        """The mean truth, as a guess plus its mean error."""
+        backend, guess = self._backend, guess.astype(f"float{self._backend.bits}")
+        predicted = _in_every_row(batch, backend.asarray(guess, backend.real))
+        shortfall = score_of(_mean_error(), with_predictions(batch, y_pred=predicted))
+        if not np.isfinite(shortfall).all():
+            raise ValueError(
+                f"an output of {self._train_name} has no weight, or is too large to add up. Leave "
+                "it out, or scale it down"
+            )
+        return np.add(guess, shortfall, dtype=np.float64)
 
     def _frequencies(self, classes: Sequence[int]) -> Array:
         """Each class's share of the training rows' weight, on the host."""

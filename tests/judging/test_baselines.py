@@ -58,6 +58,16 @@ def test_the_mean_of_a_constant_is_that_constant(lib):
     assert float(am.baseline(am.mean_absolute_error, y, y)) == 0
 
 
+@pytest.mark.parametrize("outlier", [0, 1])
+def test_the_mean_of_many_rows_counts_each(outlier):
+    y = np.random.default_rng(0).normal(size=300_000)
+    y[outlier] = 1e12
+    assert am.baseline(am.mean_absolute_error, y, [0]) == pytest.approx(y.mean(), rel=1e-12)
+    y[outlier] = np.nan
+    with pytest.raises(ValueError, match="y_train holds missing"):
+        am.baseline(am.mean_absolute_error, y, [0])
+
+
 def test_an_output_that_is_masked_throughout_has_no_mean(lib):
     y = lib.array([[1.0, 2], [3, 4]])
     with pytest.raises(ValueError, match="an output of y_train has no weight"):
@@ -106,6 +116,7 @@ def test_masked_cells_are_not_fitted():
     [
         (am.r2_score, [1, np.nan], [1, 2], "y_train holds missing"),
         (am.r2_score, [1, 2], [1, np.inf], "y_test holds missing"),
+        (am.r2_score, [1e308, 1e308], [1, 2], "too large to add up"),
         (am.r2_score, [], [1, 2], "y_train is empty"),
         (am.r2_score, [[1, 2]], [1, 2], "y_train has 2 outputs"),
         (am.r2_score, ["a", None], ["a", None], "y_train must hold numbers"),
