@@ -17,7 +17,7 @@ from ..backends import Backend, backend_of, library_of
 from ..backends.trees import flatten
 
 _FEW_TO_JOIN = 2**15  # Up to here, copying the leaves into one is quicker than visiting each.
-_FEW_FOR_THREADS = 2**22  # Up to here, threads cost more than they save.
+_FEW_FOR_THREADS = 2**20  # Up to here, threads cost more than they save.
 
 Norm: TypeAlias = Callable[[Backend, Array], Array]
 
