@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 
 from .._typing import ArrayLike, Result
 from ..backends import backend_of, library_of
+from ..inputs.naming import renamed
 from ..statistics.totals import Formula
 from .one_shot import evaluate
 
@@ -103,10 +103,9 @@ class Metric(NamedTuple):
             data["mask"] = mask
         try:
             return evaluate((self,), data, num_classes)[0]
-        except ValueError as error:
-            for name, alias in self.definition.aliases.items():
-                error.args = (re.sub(rf"\b{name}\b(?!=)", alias, str(error)),)
-            raise
+        except ValueError:
+            with renamed(**self.definition.aliases):
+                raise
 
 
 class Declaration(NamedTuple):

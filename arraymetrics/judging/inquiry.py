@@ -11,7 +11,7 @@ from ..inputs.batch import Batch
 from ..inputs.layout import PREDICTIONS, SCORES
 from ..inputs.naming import within
 from ..statistics.predictions import SOURCES
-from ..statistics.ranking import nonzero
+from ..statistics.totals import nonzero
 from .batches import row_count, with_predictions
 from .choice import Chosen
 from .intervals import Interval, interval_of, rounding, tails

@@ -16,7 +16,7 @@ from ..metrics import options
 from ..metrics.curves import confusion_matrix_at_thresholds
 from ..metrics.precision_recall import f1_score, precision_score, recall_score
 from ..metrics.thresholds import count_metric
-from ..statistics.ranking import nonzero
+from ..statistics.totals import nonzero
 from .batches import kept_rows
 from .choice import Function, not_scalar
 

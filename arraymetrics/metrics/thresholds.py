@@ -10,13 +10,12 @@ from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
 from ..backends.program import MASK
 from ..engine.metric import Metric, declaration_of
-from ..engine.one_shot import delivered, evaluate
+from ..engine.one_shot import delivered
 from ..engine.plan import check_traceable
+from ..engine.resampled import of_counts
 from ..inputs.batch import read_batch
 from ..inputs.layout import flattened
 from .curves import confusion_matrix_at_thresholds
-
-_SETS_IN_CACHE = 2**14
 
 
 @on_the_datas_device
@@ -71,30 +70,6 @@ def count_metric(function: Callable[..., Any]) -> Metric | None:
     metric = declaration_of(function).metric
     counts_suffice = metric.definition.reads == "labels" and metric.definition.result == "fixed"
     return metric if counts_suffice else None
-
-
-def of_counts(backend: Backend, metric: Metric, counts: list[Array], *, whole: bool) -> Array:
-    """A metric for each set of ``tn, fp, fn, tp``: each is a group of four weighted rows."""
-    length = counts[0].shape[0]
-    step = _SETS_IN_CACHE if backend.host else length
-    blocks = [[x[at : min(at + step, length)] for x in counts] for at in range(0, length, step)]
-    return backend.xp.concat(backend.map(partial(_of_block, backend, metric, whole), blocks))
-
-
-def _of_block(backend: Backend, metric: Metric, whole: bool, counts: list[Array]) -> Array:
-    xp, groups = backend.xp, counts[0].shape[0]
-    weights, cell = xp.reshape(xp.stack(counts, axis=1), (-1,)), backend.arange(4 * groups)
-    data = {
-        "y_true": cell & 2 > 0,
-        "y_pred": cell & 1 > 0,
-        "sample_weight": xp.astype(weights, backend.index) if whole else weights,
-        "mask": weights > 0,
-        "groups": cell >> 2,
-    }
-    (values,) = evaluate((metric,), data, 2, groups)
-    if isinstance(values, tuple):
-        values = xp.stack([xp.astype(x, backend.real) for x in values if x is not None], axis=1)
-    return values
 
 
 def _one_by_one(

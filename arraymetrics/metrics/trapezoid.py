@@ -8,6 +8,7 @@ from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
 from ..backends.program import MASK
 from ..inputs.batch import Batch, read_batch
+from ..inputs.naming import renamed
 
 
 def auc(x: ArrayLike, y: ArrayLike) -> Result:
@@ -16,10 +17,8 @@ def auc(x: ArrayLike, y: ArrayLike) -> Result:
     >>> auc([0, 0.5, 1], [0, 1, 1])
     0.75
     """
-    try:
+    with renamed(y_true="x", y_pred="y"):
         batch = read_batch({"y_true": x, "y_pred": y}, None)
-    except ValueError as error:
-        raise ValueError(str(error).replace("y_true", "x").replace("y_pred", "y")) from None
     with batch.home.active():
         return _area(batch)
 
