@@ -56,6 +56,8 @@ def strict(session):
 def jax(session, bits):
     """JAX on four simulated CPU devices."""
     install(session, "jax", groups=("test", "training") if bits == 32 else ("test",))
+    if bits == 64:  # A third quicker. What the optimiser does to rounding shows in 32 bits.
+        session.env["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
     pytest(session, f"jax{bits}")
 
 
