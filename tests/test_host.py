@@ -148,6 +148,15 @@ def test_ranking_within_rows_stays_under_32_mb(cores, function):
     assert peak_memory(function, y, score, mask=y[:, 0] < 2) < 32e6
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_many_classes_stay_under_32_mb_and_their_counts(cores, weighted):
+    y = np.random.default_rng(0).permutation(4_000_000) % 100_000
+    weights = {"sample_weight": np.ones(len(y), np.float32)} if weighted else {}
+    f1 = partial(am.f1_score, y, y[::-1], average="macro", **weights)
+    f1()  # The plan, with its tuple of classes, is made once.
+    assert peak_memory(f1) < 32e6 + 4 * 8 * 100_000
+
+
 def test_an_error_on_any_thread_reaches_the_caller(cores):
     with pytest.raises(ZeroDivisionError):
         threads.parallel_map(lambda x: np.sort(SCORE[:50_000]).size // x, range(-20, 20))

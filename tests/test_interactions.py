@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import scipy.special
+import sklearn.metrics
 
 import arraymetrics as am
 
@@ -263,3 +264,28 @@ def test_explicit_meshes(lib):
         jax.NamedSharding(mesh, jax.P("models", "data")),
     )
     assert am.bias_variance(x, models).variance == 1
+
+
+@pytest.mark.parametrize("power", [1, 1.3, 1.5, 1.8])
+def test_d2_of_counts_that_are_zero_in_whole_batches_and_in_any_sample(lib, power):
+    y, p = np.zeros(20_000, lib.float), np.full(20_000, 2.0**-8, lib.float)
+    y[[7001, 7002, 19_001]], p[7001] = [1, 3, 2], 1
+    expected = sklearn.metrics.d2_tweedie_score(np.float64(y), np.float64(p), power=power)
+    function = partial(am.d2_tweedie_score, power=power)
+    for way in lib.ways(function):
+        assert_close(way(lib.array(y), lib.array(p)), expected, lib.tolerance)
+    metrics, state = am.MetricSet({"d2": function}), None
+    update = lib.ways(metrics.update)[-1]
+    for batch in zip(y.reshape(8, -1), p.reshape(8, -1), strict=True):
+        state = update(state, *map(lib.array, batch))
+    assert_close(metrics.compute(state)["d2"], expected, lib.tolerance)
+
+
+def test_frames_never_round_long_integers():
+    pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    for frame in (
+        polars.DataFrame({"a": [2**53 + 1, None], "b": [1, 1]}),
+        pandas.DataFrame({"a": [2**53 + 1, 0], "b": np.uint64([1, 1])}),
+    ):
+        with pytest.raises(ValueError, match=r"^y_true .* too large"):
+            am.mean_absolute_error(frame, np.ones((2, 2)), mask=[True, False])

@@ -42,6 +42,20 @@ def test_masked_blocks_equal_one(case, padding):
     assert_close(case(padded), expected, 1e-6, bounded=case.bounded)
 
 
+@pytest.mark.parametrize("scale", [1e-25, 1e-21, 1e20])
+@pytest.mark.parametrize("shape", [(5000,), (2048, 40), (16, 5000), (300_000, 2)], ids=str)
+@pytest.mark.parametrize("order", "CF")
+def test_squares_beyond_float32(scale, shape, order):
+    noise = np.random.default_rng(0).normal(size=(2, *shape)) * scale
+    y, p = (np.asarray(x, np.float32, order) for x in noise)
+    for function in (am.r2_score, am.explained_variance_score, am.root_mean_squared_error):
+        assert_close(function(y, p), function(np.float64(y), np.float64(p)), 1e-6, bounded=False)
+    lone = np.zeros_like(y)
+    lone.flat[-1] = scale  # In the rows that are left over from whole chunks.
+    expected = np.float64(lone.flat[-1]) ** 2 / lone.size
+    assert_close(am.mean_squared_error(lone, 0 * lone), expected, 1e-6, bounded=False)
+
+
 def test_a_bad_value_beside_masked_rows_is_still_found():
     y, keep = np.ones(10**6, np.float32), np.arange(10**6) % 3 > 0
     y[~keep] = np.nan

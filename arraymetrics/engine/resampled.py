@@ -214,7 +214,7 @@ class Resampled:
         before = [values[spread.slot.position] for spread in moments.spreads]
         real = np.dtype(f"float{backend.bits}").type
         moments.correct(NUMPY, values, {n: np.float64(real(x)) for n, x in self._pivots.items()})
-        for (slot, centres, _), about_pivot in zip(moments.spreads, before, strict=True):
+        for (slot, centres, *_), about_pivot in zip(moments.spreads, before, strict=True):
             about_mean = values[slot.position]
             if centres[0] is centres[-1] and (about_pivot > _MOST_CANCELLATION * about_mean).any():
                 return None

@@ -58,12 +58,23 @@ def _from_frame(argument: str, frame: Any, package: str) -> Array:
     if frame.shape[1] == 1:
         return to_numpy(argument, next(columns))
     dtypes = set(frame.dtypes)
-    if len(dtypes) == 1 and (package == "polars" or isinstance(dtypes.pop(), np.dtype)):
-        return _from_array(argument, frame.to_numpy())
+    if len(dtypes) == 1:
+        (dtype,) = dtypes
+        if package == "polars" and dtype.is_integer():
+            return _from_integers(argument, frame.to_numpy())
+        if package == "polars" or isinstance(dtype, np.dtype):
+            return _from_array(argument, frame.to_numpy())
     arrays = [to_numpy(argument, column) for column in columns]
     if any(isinstance(x, Coded) for x in arrays):
         return _from_array(argument, frame.to_numpy())
-    return np.stack(arrays).T
+    stacked = np.stack(arrays)
+    integers = [x.dtype.kind in "iu" for x in arrays]
+    if stacked.dtype.kind == "f" and np.abs(stacked[integers]).max(initial=0) >= 2**53:
+        raise ValueError(
+            f"{argument} has columns of several dtypes, and integers too large for the floats that "
+            "they share to hold exactly. Give all its columns one dtype"
+        )
+    return stacked.T
 
 
 def _from_pandas(argument: str, series: Any) -> Array:
@@ -86,7 +97,7 @@ def _from_polars(argument: str, series: Any) -> Array:
 
 def _from_integers(argument: str, x: Array) -> Array:
     """Integers that have become floats if any was missing."""
-    if x.dtype.kind == "f" and np.fmax.reduce(np.abs(x), initial=0) >= 2**53:
+    if x.dtype.kind == "f" and np.fmax.reduce(np.abs(x), None, initial=0) >= 2**53:
         raise ValueError(
             f"{argument} has missing values beside integers too large for floats to hold exactly. "
             "Fill in the missing ones, and leave them out with mask="

@@ -19,21 +19,19 @@ def guesses(backend: Backend, columns: Mapping[str, Array]) -> Iterator[tuple[Cl
 
     A sample of the rows usually shows every class, and the pass that follows checks that it did.
     """
-    names = [name for name in ("y_true", "y_pred", MASK) if name in columns]
+    names = ("y_true", "y_pred") if "y_pred" in columns else ("y_true",)
+
+    def labels_in(part: Mapping[str, Array]) -> list[Array]:
+        return [backend.distinct(part[name], part.get(MASK)) for name in names]
+
     for size in _SAMPLES if backend.host else ():
         if columns["y_true"].shape[0] > 2 * size:
-            sample = {name: backend.sample(columns[name], size).copy() for name in names}
-            classes = _distinct(backend, sample)
-            if 0 < len(classes[0]) <= size // 12:  # Each has then been seen a dozen times or so.
-                yield classes, False
+            wanted = columns.keys() & {*names, MASK}
+            found = labels_in({name: backend.sample(columns[name], size).copy() for name in wanted})
+            if 0 < len(found[0]) <= size // 12:  # Each has then been seen a dozen times or so.
+                yield tuple(map(_as_classes, names, found)), False
                 break
-    yield _distinct(backend, columns), True
-
-
-def _distinct(backend: Backend, columns: Mapping[str, Array]) -> Classes:
-    names = ("y_true", "y_pred") if "y_pred" in columns else ("y_true",)
-    keep = columns.get(MASK)
-    return tuple([_as_classes(name, backend.distinct(columns[name], keep)) for name in names])
+    yield tuple(map(_as_classes, names, labels_in(columns))), True
 
 
 def _as_classes(name: str, labels: Array) -> Sequence[int]:

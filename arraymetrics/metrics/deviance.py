@@ -96,9 +96,9 @@ def d2_tweedie_score(
 @metric(reads="values", best="highest")
 def _d2_tweedie_score(rows: Rows, power: float) -> Formula:
     total = _half_total(rows, power)
-    divergence = partial(_half_deviance, power=power, bits=rows.layout.bits)
+    divergence = partial(_half_deviance, power=power, bits=rows.layout.bits, of_mean=True)
     name = f"half null deviance of power {float(power)}"
-    null = spread(rows, name, divergence, mean_of(rows, "y_true"))
+    null = spread(rows, name, divergence, mean_of(rows, "y_true"), quadratic=power == 0)
 
     def formula(totals: Totals) -> Array:
         constant = (null(totals) == 0) & (rows.count(totals) > 1)
@@ -124,13 +124,18 @@ def _half_total(rows: Rows, power: float) -> Slot:
     return rows.sum(f"half deviance of power {float(power)}", half)
 
 
-def _half_deviance(xp: Namespace, deviation: Deviation, power: float, bits: int) -> Any:
+def _half_deviance(
+    xp: Namespace, deviation: Deviation, power: float, bits: int, *, of_mean: bool = False
+) -> Any:
     """``p**a * shape(y / p)``. The closed form cancels as y nears p, where a series takes over."""
     y, p, errors = deviation
     a = 2 - power
     if power == 0:
         return errors * errors * 0.5
-    scale, ratio = p if a == 1 else p**a if a else 1.0, y / p
+    scale = p if a == 1 else p**a if a else 1.0
+    if of_mean and 1 <= power < 2:  # The mean of a batch of zeros. Its scale makes the deviance 0.
+        p = xp.where(p > 0, p, 1.0)
+    ratio = y / p
     at_edge = (y <= 0) | (p <= 0) if power < 0 else y <= 0
     if 1 <= power <= 1.5:  # So small a ratio gives the limit at zero, and keeps gradients finite.
         ratio = xp.maximum(ratio, 1e-36)

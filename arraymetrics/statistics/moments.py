@@ -38,6 +38,8 @@ class Spread(NamedTuple):
     slot: Slot
     centres: tuple[Centre, ...]
     divergence: Divergence
+    quadratic: bool
+    """If not, the divergence may be undefined about a pivot that is far from the mean."""
 
 
 def centre(rows: Rows, name: str, x: Term, residue: Term | None = None) -> Centre:
@@ -55,10 +57,12 @@ def centre(rows: Rows, name: str, x: Term, residue: Term | None = None) -> Centr
     return rows.once((Centre, name), make)
 
 
-def spread(rows: Rows, name: str, divergence: Divergence, *centres: Centre) -> Slot:
+def spread(
+    rows: Rows, name: str, divergence: Divergence, *centres: Centre, quadratic: bool = True
+) -> Slot:
     def make() -> Spread:
         term = divergence(symbolic, *(centre.deviation for centre in centres))
-        return Spread(rows.sum(name, term, kind="spread"), centres, divergence)
+        return Spread(rows.sum(name, term, kind="spread"), centres, divergence, quadratic)
 
     return rows.once((Spread, name), make).slot
 
@@ -93,7 +97,7 @@ class Moments:
             offset = per_weight(xp, values[slot.position], weight)
             values[slot.position] = pivot, offset
             means[slot.name], weights[slot.name] = Deviation(pivot + offset, pivot, offset), weight
-        for slot, centres, divergence in self.spreads:
+        for slot, centres, divergence, _ in self.spreads:
             weight = weights[centres[0].slot.name]
             excess = weight * divergence(xp, *[means[centre.slot.name] for centre in centres])
             values[slot.position] = values[slot.position] - xp.where(weight > 0, excess, weight)
@@ -119,7 +123,7 @@ class Moments:
                 (weight_a, Deviation(mean_a[0, ...] + mean_a[1, ...], mean, -from_a)),
                 (weight_b, Deviation(mean_b[0, ...] + mean_b[1, ...], mean, -from_b)),
             )
-        for slot, centres, divergence in self.spreads:
+        for slot, centres, divergence, _ in self.spreads:
             low = b(slot)[1, ...]
             for side in zip(*(moves[centre.slot.name] for centre in centres), strict=True):
                 weight_of_side = side[0][0]

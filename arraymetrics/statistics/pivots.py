@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from math import prod
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from .rows import Rows
 _SAMPLE = 4096
 _PLAIN_SAMPLE = 128  # Enough where values can be read, and no row counts more than another.
 _TRIAL_SAMPLE = 2**16  # Enough to meet each of several thousand groups.
-_LOSS = 64  # By how much the correction may shrink a float64 spread.
+_LOSS, _NARROW_LOSS = 64, 2  # By how much the correction may shrink a float64 or float32 spread.
 
 Runner = Callable[[Backend, Mapping[str, Array]], tuple[list[Array], Array]]
 
@@ -28,6 +27,7 @@ class Pivots:
         slots = [slot for centre in self._centres for slot in (centre.slot, centre.weight)]
         self._centring = Program([s.reduction for s in slots if s.reduction], narrow=rows.narrow)
         self._origin = {c.slot.name: np.zeros(c.slot.shape)[()] for c in self._centres}
+        self._guessable = all(spread.quadratic for spread in self._spreads)
         self._sampled = sorted({"y_true", MASK, *self._centring.columns})
         self._few_rows = program.few_rows // prod(rows.lead)
         """Up to here, a first pass about zero is quicker than finding a pivot."""
@@ -39,25 +39,22 @@ class Pivots:
         if not backend.host:
             return self._run_blind(backend, columns, run)
         pivots: dict[str, Array] = self._origin
-        rounding: Any = np.float64
-        loss = _LOSS
-        if columns["y_true"].shape[0] > self._few_rows:
-            rounding, loss = (np.float32, 2) if self._narrow else (rounding, loss)
+        many_rows = columns["y_true"].shape[0] > self._few_rows
+        if many_rows or not self._guessable:
             size = _PLAIN_SAMPLE if self._plain and MASK not in columns else _SAMPLE
             pivots = self._recentred(backend, self._sample(backend, columns, size), pivots)
+        narrow = self._narrow and many_rows
         for _ in range(3):
-            if rounding is np.float32:  # As the terms will see them.
+            if narrow:  # As the terms will see them.
                 pivots = {name: np.float64(np.float32(x)) for name, x in pivots.items()}
             values, fault = run(backend, {**columns, **pivots})
             about_pivots = self._about_pivots(values)
             self._moments.correct(backend, values, pivots)
-            for fine in self._settled(values, about_pivots, loss):
-                if not (fault or (fine.all() if fine.ndim else fine)):
-                    break
-            else:
+            settled = self._settled(values, about_pivots, _NARROW_LOSS if narrow else _LOSS)
+            if fault or all(fine.all() if fine.ndim else fine for fine in settled):
                 return values, fault
             pivots = {c.slot.name: sum(values[c.slot.position]) for c in self._centres}
-        self._drop_noise(np, values, about_pivots, np.finfo(rounding).eps)
+        self._drop_noise(np, values, about_pivots, 2.0**-23 if narrow else 2.0**-52)
         return values, fault
 
     def _run_blind(
@@ -109,6 +106,8 @@ class Pivots:
     def _sample(
         self, backend: Backend, columns: Mapping[str, Array], size: int
     ) -> Mapping[str, Array]:
+        if not self._guessable:
+            return columns
         sample = dict(columns)
         for name in self._sampled:
             if name in columns:
@@ -133,7 +132,7 @@ class Pivots:
         """For each spread of a single term: where the correction cancelled few enough digits."""
         return [
             before - loss * values[slot.position] <= 0
-            for (slot, centres, _), before in zip(self._spreads, about_pivots, strict=True)
+            for (slot, centres, *_), before in zip(self._spreads, about_pivots, strict=True)
             if centres[0] is centres[-1]
         ]
 

@@ -80,7 +80,7 @@ class _Sort:
             (score, *flags), weight, segments, count = piece
             moved = tuple(flags) if weight is None else (*flags, weight)
             if segments is None and len(moved) == 1 and (fewer := backend.tallied(score, *moved)):
-                score, moved = fewer[0], fewer[1:]
+                score, moved = fewer[0], fewer[1:]  # The counts follow the flag, as weights would.
             if segments is not None and sample.rows.group is None:  # They are whole columns.
                 return backend.sort_rows(score, moved, count), count
             return backend.sort(score, moved, segments, count, descending=True), count

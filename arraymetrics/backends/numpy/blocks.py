@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._typing import Array
 from ..portable import Backend, Columns
-from ..program import MASK, Program
+from ..program import MASK, Program, Reduction
 from ..terms import Term, in_order
 from .attempts import Attempts, Outcome, block_of
 from .kernels import mapping_kernel
@@ -20,6 +20,7 @@ _BLOCK_BYTES = 2**20  # Of one temporary. With less, threads queue for the inter
 _HEAD_START_BYTES = 2**21  # What the calling thread gets through while another wakes up.
 _SCRATCH_BYTES = 24 * 2**20  # Of all threads together.
 _MOST_SPANS = 128
+_USEFUL_THREADS = 6  # Blocks are lengthened only as far as leaves room for so many.
 
 # glibc returns freed memory to the system, to be faulted in again for the next block, until it has
 # once seen an allocation this large come and go. The pages are never touched.
@@ -31,11 +32,15 @@ class BlockedProgram:
 
     def __init__(self, program: Program, backend: Backend) -> None:
         self._program, self._attempts = program, Attempts(program, backend)
-        # Every block pays for a full set of bins, so it should have about as many rows as that.
+        # Every block pays for a full set of bins. If they outgrow the cache, it needs as many rows.
         bins = max((r.size for r in program.reductions if r.index is not None), default=0)
-        self._least_rows = max(bins // program.width, 1)
+        self._least_rows = max(bins // program.width, 1) if 8 * bins > 2 * _BLOCK_BYTES else 1
         result_bytes = 8 * sum(reduction.size for reduction in program.reductions)
-        self._most_spans = max(min(_MOST_SPANS, _SCRATCH_BYTES // (4 * result_bytes + 1)), 2)
+        self._most_spans = max(min(_MOST_SPANS, _SCRATCH_BYTES // (16 * result_bytes + 1)), 2)
+        # A span holds its results so far, those of a block, and a temporary of their size.
+        self._scratch_bytes = max(
+            _SCRATCH_BYTES - 3 * self._most_spans * result_bytes, _SCRATCH_BYTES // 4
+        )
 
     def __call__(self, columns: Columns) -> Outcome:
         attempts, rows = self._attempts, len(columns["y_true"])
@@ -49,25 +54,14 @@ class BlockedProgram:
         row_bytes = kernel.peak_row_bytes
         if MASK in columns:  # The kept rows' numbers, and a copy of each column.
             row_bytes += 8 + sum(columns[name].dtype.itemsize for name in self._program.columns)
-        return self._in_parallel(kernel, columns, self._blocks(kernel, rows, row_bytes), row_bytes)
-
-    def _blocks(self, kernel: Kernel, rows: int, peak_row_bytes: int) -> list[slice]:
-        """An even number. The caller takes the first, which is longer, so that it ends last."""
-        usual, room = max(_BLOCK_BYTES // kernel.row_bytes, 1), _SCRATCH_BYTES // peak_row_bytes
-        # Up to twice as long is quicker, but must leave room for the threads that have work.
-        threads = min(ceil(rows / (2 * usual)), 6)
-        longest = min(max(room // threads, usual), 2 * usual, room // 2)
-        head_start = min(_HEAD_START_BYTES // (kernel.row_bytes * kernel.passes), rows // 3)
-        count = 2 * ceil((rows - head_start) / (2 * max(longest, self._least_rows)))
-        length = ceil((rows - head_start) / count)
-        if length > 16 * CHUNK * count:  # Only the first is then left with a partial chunk.
-            length -= length % CHUNK
-        cuts = [cut for cut in range(rows - length * (count - 1), rows, length) if cut > 0]
-        return [slice(start, stop) for start, stop in pairwise([0, *cuts, rows])]
+        room = self._scratch_bytes // row_bytes
+        blocks = _cut(kernel, rows, max(_longest_block(kernel, rows, room), self._least_rows))
+        return self._in_parallel(kernel, columns, blocks, room)
 
     def _in_parallel(
-        self, kernel: Kernel, columns: Columns, blocks: list[slice], peak_row_bytes: int
+        self, kernel: Kernel, columns: Columns, blocks: list[slice], room: int
     ) -> Outcome:
+        """On as many threads as there is ``room`` for, in rows."""
         faulty: list[int] = []
 
         def of_block(block: slice) -> Outcome:
@@ -82,15 +76,38 @@ class BlockedProgram:
             return reduce(self._merged, map(of_block, blocks[span]))
 
         spans = slices(len(blocks), ceil(len(blocks) / self._most_spans))
-        room = _SCRATCH_BYTES // peak_row_bytes - blocks[0].stop
-        threads = max(1 + room // (blocks[-1].stop - blocks[-1].start), 2)
+        first, other = blocks[0].stop, blocks[-1].stop - blocks[-1].start
+        threads = max(1 + (room - first) // other, 2)
         return reduce(self._merged, parallel_map(of_span, spans, threads))
 
     def _merged(self, first: Outcome, second: Outcome) -> Outcome:
         if first[1] or second[1]:
             return first if first[1] else second
-        parts = zip(self._program.reductions, first[0], second[0], strict=True)
-        return [a + b if r.op == "add" else np.maximum(a, b) for r, a, b in parts], 0
+        return list(map(_combined, self._program.reductions, first[0], second[0])), 0
+
+
+def _combined(reduction: Reduction, a: Array, b: Array) -> Array:
+    if reduction.op == "max":
+        return np.maximum(a, b)
+    return np.add(a, b, out=a) if a.ndim and a.dtype == b.dtype else a + b
+
+
+def _longest_block(kernel: Kernel, rows: int, room: int) -> int:
+    """Twice the usual length is quicker, if all the threads that have work then fit in the room."""
+    usual = max(_BLOCK_BYTES // kernel.row_bytes, 1)
+    threads = min(ceil(rows / (2 * usual)), _USEFUL_THREADS)
+    return min(max(room // threads, usual), 2 * usual, room // 2)
+
+
+def _cut(kernel: Kernel, rows: int, longest: int) -> list[slice]:
+    """An even number of blocks. The caller takes the first, which is longer, and so ends last."""
+    head_start = min(_HEAD_START_BYTES // (kernel.row_bytes * kernel.passes), rows // 3)
+    count = 2 * ceil((rows - head_start) / (2 * longest))
+    length = ceil((rows - head_start) / count)
+    if count * CHUNK < length // 16:  # Whole chunks, if the first block hardly notices the rest.
+        length -= length % CHUNK
+    cuts = [cut for cut in range(rows - length * (count - 1), rows, length) if cut > 0]
+    return [slice(start, stop) for start, stop in pairwise([0, *cuts, rows])]
 
 
 def evaluate(backend: Backend, terms: tuple[Term, ...], columns: Columns) -> list[Array]:

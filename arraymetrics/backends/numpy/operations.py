@@ -30,7 +30,7 @@ def within(x: Array, low: float, high: float) -> bool:
 
 
 def minus_row(x: Array, row: Array, out: Array | None = None) -> Array:
-    """``x - row``, with short rows joined into long ones."""
+    """``x - row``, with short rows joined into long ones. ``out`` is laid out as ``x`` is."""
     rows, width = x.shape
     if x.size < 2**15 or width > 4096 or not x.flags.c_contiguous:
         return np.subtract(x, row, out=out)

@@ -26,6 +26,7 @@ _TEMPLATES = {
 }
 _ACROSS_ROWS = {"expand", "sum", "max", "min", "any", "argmax", "pick", "replace", "lookup"}
 _VIEWING = ("expand", "slice", "astype", "rowwise")
+"""Every operation whose result may share its operand's memory, which must then not be reused."""
 
 
 class Kernel(NamedTuple):
@@ -91,7 +92,7 @@ class Source:
             if made is not None and made in self._writable:
                 alike = (x for x in dead if (x.dtype, x.shape) == (made.dtype, made.shape))
                 spare = [self._names[x] for x in alike if x in reusable]
-                text = f"{text[:-1]}, out={spare[0]})" if spare else text
+                text = f"{text.removesuffix(')')}, out={spare[0]})" if spare else text
             # Freed at once, a temporary's memory is still in the cache when it is next handed out.
             body += [text, *(f"del {self._names[term]}" for term in dead)]
             if made is not None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._typing import Array
 from ..terms import Shape
+from .operations import within
 
 CHUNK = 512
 """A float32 dot product of this length is good to 3e-7 at worst."""
@@ -41,7 +42,7 @@ def total(x: Array, y: Array | None = None) -> Array:
         return x.dot(_ONES[:rows] if y is None else y)
     ones = _SINGLE_ONES if single else _ONES[:CHUNK]
     chunks, rest = divmod(rows, CHUNK)
-    tail = float(x[-rest:].dot(ones[:rest] if y is None else y[-rest:])) if rest else 0.0
+    tail = float(np.vecdot(x[-rest:], ones[:rest] if y is None else y[-rest:])) if rest else 0.0
     a = x[: chunks * CHUNK].reshape(chunks, CHUNK)
     b = ones if y is None else a if y is x else y[: chunks * CHUNK].reshape(chunks, CHUNK)
     if chunks <= 64:
@@ -54,7 +55,10 @@ def _column_totals(x: Array, y: Array | None) -> Array:
     if x.itemsize == 8 and rows <= 1024 and width < _SHORT_ROW:
         return np.vecdot(x.T, _ONES[:rows] if y is None else y.T)
     if not (_by_column(x) and (y is None or _by_column(y))):
-        return _folded(x, y, 16)
+        totals = _folded(x, y, 16)
+        if y is None or x.itemsize == 8 or within(np.abs(totals), rows * 2.0**-126, 2.0**1023):
+            return totals
+        return _folded(x * y, None, 16)  # Unlike einsum, this reports overflow and underflow.
     ones = _SINGLE_ONES if x.itemsize == 4 else _ONES[:CHUNK]
     chunks, whole = rows // CHUNK, rows - rows % CHUNK
     a = x.T[:, :whole].reshape(width, chunks, CHUNK)
@@ -128,8 +132,10 @@ def scatter_add(index: Array, x: Array, shape: Shape) -> Array:
     if x.dtype == _FLOAT64 and len(x) > 2**15:
         # So many additions in a row could drift by over 1e-12. Their upper halves add exactly.
         upper = (x.view(np.int64) & -(2**26)).view(np.float64)
-        np.add.at(bins, index, np.fmin(x - upper, np.abs(x)))  # inf stays inf.
-        return (bins + np.bincount(index, upper, len(bins))).reshape(shape)
+        np.add.at(bins, index, upper)
+        finite = np.isfinite(bins)
+        lower = np.bincount(index, np.subtract(x, upper, out=upper), len(bins))
+        return np.add(bins, lower, out=bins, where=finite).reshape(shape)
     np.add.at(bins, index, x.astype(_FLOAT64, copy=False))
     return bins.reshape(shape)
 
