@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nox
@@ -145,12 +146,15 @@ def bench_judging(session):
 def docs(session):
     """Every snippet and example runs, and so does every benchmark, at a tiny size."""
     install(session, "jax,dask,plot,progress", groups=("test", "training", "peers"), also=[TORCH])
-    session.run("python", "docs/check.py", "README.md", *sorted(Path("docs").glob("*.md")))
-    for example in sorted(Path("examples").glob("*.py")):
-        session.run("python", example, silent=True)
-    session.run("python", "-m", "benchmarks", "--quick", silent=True)
-    session.run("python", "-m", "benchmarks.judging", "--quick", silent=True)
-    session.run("python", "benchmarks/gpu.py", "--quick", silent=True)
+    scripts = [
+        ["-m", "benchmarks", "--quick"],
+        ["docs/check.py", "README.md", *sorted(Path("docs").glob("*.md"))],
+        *([example] for example in sorted(Path("examples").glob("*.py"))),
+        ["-m", "benchmarks.judging", "--quick"],
+        ["benchmarks/gpu.py", "--quick"],
+    ]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda script: session.run("python", *script, silent=True), scripts))
 
 
 @nox.session
@@ -159,14 +163,18 @@ def installed(session, source):
     """The README runs outside the checkout, with nothing but the required dependencies."""
     root, elsewhere = Path.cwd(), Path(session.create_tmp()).absolute()
     if source == "wheel":
-        session.run("pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", elsewhere, ".")
+        session.run_install("pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", elsewhere, ".")
     target = next(elsewhere.glob("*.whl")) if source == "wheel" else f"git+{root.as_uri()}"
     session.install("--no-compile", str(target))
     session.chdir(elsewhere)
     session.run("python", root / "docs" / "check.py", root / "README.md")
     where = "import arraymetrics; print(*arraymetrics.__path__)"
-    package = Path(session.run("python", "-c", where, silent=True).strip())
-    assert package != root / "arraymetrics"
-    for path in (root / "arraymetrics").rglob("*"):
+    if package := session.run("python", "-c", where, silent=True):  # None under --install-only.
+        check_shipped(root / "arraymetrics", Path(package.strip()))
+
+
+def check_shipped(source, package):
+    assert package != source
+    for path in source.rglob("*"):
         if path.suffix in (".cu", ".cuh", ".typed"):
-            assert (package / path.relative_to(root / "arraymetrics")).exists(), path
+            assert (package / path.relative_to(source)).exists(), path

@@ -191,6 +191,5 @@ FUNCTIONS: dict[str, Callable[..., Deferred]] = {
     **{name: _lifted(name) for name in _POINTWISE.split()},
     **{f.__name__: f for f in (astype, broadcast_to, concat, reshape, stack)},
     "zeros_like": lambda x: full(x.graph, x.shape, 0, x.dtype),
-    "ones_like": lambda x: full(x.graph, x.shape, 1, x.dtype),
 }
 """The part of the Array API that these arrays have."""
