@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -162,3 +163,15 @@ def test_an_error_on_any_thread_reaches_the_caller(cores):
         threads.parallel_map(lambda x: np.sort(SCORE[:50_000]).size // x, range(-20, 20))
     nested = threads.parallel_map(lambda x: threads.parallel_map(abs, [-x, x]), range(20))
     assert nested == [[x, x] for x in range(20)]
+
+
+def test_work_that_busy_helpers_never_took_up_holds_no_arrays(cores):
+    cores.setenv(threads.SETTING, "2")
+
+    def nested(_):
+        results = threads.parallel_map(np.ones, [1, 2])
+        alive = weakref.ref(results[0])
+        del results
+        return alive()
+
+    assert threads.parallel_map(nested, range(50)) == [None] * 50

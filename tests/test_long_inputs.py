@@ -127,3 +127,10 @@ def test_results_of_a_set_share_no_memory():
     values = am.MetricSet([am.confusion_matrix, am.confusion_counts])(y, y)
     np.fill_diagonal(values["confusion_matrix"], 0)
     assert (values["confusion_counts"].tp == 10).all()
+
+
+@pytest.mark.parametrize("dtype", ["int16", "uint64", "float32"])
+def test_a_matrix_of_more_cells_than_the_cache_holds(dtype):
+    y, p = np.random.default_rng(0).integers(0, 600, (2, 800_001))
+    expected = np.bincount(y * 600 + p).reshape(600, 600)
+    assert (am.confusion_matrix((y + 5).astype(dtype), (p + 5).astype(dtype)) == expected).all()

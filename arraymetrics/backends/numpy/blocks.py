@@ -32,11 +32,13 @@ class BlockedProgram:
 
     def __init__(self, program: Program, backend: Backend) -> None:
         self._program, self._attempts = program, Attempts(program, backend)
-        # Every block pays for a full set of bins. If they outgrow the cache, it needs as many rows.
-        bins = max((r.size for r in program.reductions if r.index is not None), default=0)
-        self._least_rows = max(bins // program.width, 1) if 8 * bins > 2 * _BLOCK_BYTES else 1
         result_bytes = 8 * sum(reduction.size for reduction in program.reductions)
+        self._least_rows = 1
         self._most_spans = max(min(_MOST_SPANS, _SCRATCH_BYTES // (16 * result_bytes + 1)), 2)
+        bins = max((r.size for r in program.reductions if r.index is not None), default=0)
+        if 8 * bins > 2 * _BLOCK_BYTES:
+            # Each block pays for all the bins, and threads would evict each other's from the cache.
+            self._least_rows, self._most_spans = max(bins // program.width, 1), 1
         # A span holds its results so far, those of a block, and a temporary of their size.
         self._scratch_bytes = max(
             _SCRATCH_BYTES - 3 * self._most_spans * result_bytes, _SCRATCH_BYTES // 4

@@ -69,10 +69,12 @@ def _reduced(reduction: Reduction, source: Source) -> tuple[str, list[Term]]:
         # Arithmetic that wraps around still gives an index that is in range, from fewer bytes.
         narrow, terms = source.wrapping(index, np.min_scalar_type(reduction.size - 1))
         return f"sums.histogram({narrow}, {shape})", terms
-    if index is not None:
-        terms = [index] if value is None else [index, value]
-        function = "histogram" if value is None else f"scatter_{op}"
-        return f"sums.{function}({', '.join(map(source.name, terms))}, {shape})", terms
+    if index is not None and value is None:
+        piece, terms = source.wrapping(index, np.intp, "[piece]")
+        return f"sums.large_histogram(lambda piece: {piece}, rows, {shape})", terms
+    if index is not None and value is not None:
+        arguments = f"{source.name(index)}, {source.name(value)}, {shape}"
+        return f"sums.scatter_{op}({arguments})", [index, value]
     if value is None:
         return "np.float64(rows)", []
     if op == "max" or value.dtype == BOOL:

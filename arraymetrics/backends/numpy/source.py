@@ -71,15 +71,19 @@ class Source:
     def emit(self, text: str, uses: Sequence[Term]) -> None:
         self._lines.append(_Line(text, uses))
 
-    def wrapping(self, x: Any, dtype: Any) -> tuple[str, list[Term]]:
-        """An expression for sums and products of integers, in a narrow unsigned dtype."""
+    def wrapping(self, x: Any, dtype: Any, piece: str = "") -> tuple[str, list[Term]]:
+        """An expression for sums and products of integers, in a dtype that may wrap around.
+
+        ``piece`` is a subscript, such as ``[:10]``, that chooses the rows to compute it for.
+        """
         if not isinstance(x, Term):
             return self.name(np.array(x).astype(dtype)), []
         if x.op == "astype" and x.args[0].dtype in (BOOL, LABEL):
-            return self.wrapping(x.args[0], dtype)
+            return self.wrapping(x.args[0], dtype, piece)
         if x.op not in ("add", "subtract", "multiply") or x in self._names:
-            return f"{self.name(x)}.astype({self.name(dtype)}, copy=False)", [x]
-        (a, a_terms), (b, b_terms) = (self.wrapping(arg, dtype) for arg in x.args)
+            rows = self.name(x) + (piece if x.is_per_row else "")
+            return f"{rows}.astype({self.name(dtype)}, copy=False)", [x]
+        (a, a_terms), (b, b_terms) = (self.wrapping(arg, dtype, piece) for arg in x.args)
         return f"np.{x.op}({a}, {b})", a_terms + b_terms
 
     def compile(self) -> Kernel:

@@ -1,5 +1,6 @@
 """Totals and counts of one block of rows, over all of them or in bins, accurate in float64."""
 
+from collections.abc import Callable
 from math import prod
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ..._typing import Array
 from ..terms import Shape
 from .operations import within
+from .threads import slices
 
 CHUNK = 512
 """A float32 dot product of this length is good to 3e-7 at worst."""
@@ -118,6 +120,14 @@ def histogram(index: Array, shape: Shape) -> Array:
     totals = np.add.reduce(table, 0) + np.add.reduce(table, 1)
     totals[index[-1]] += len(index) % 2
     return totals.reshape(shape)
+
+
+def large_histogram(index_of: Callable[[slice], Array], rows: int, shape: Shape) -> Array:
+    """The index is made a piece at a time, to leave the cache to the bins."""
+    counts = np.zeros(prod(shape), np.intp)
+    for piece in slices(rows, 2**16):
+        np.add.at(counts, index_of(piece).ravel("K"), 1)
+    return counts.reshape(shape)
 
 
 def _counted(index: Array, shape: Shape) -> Array:

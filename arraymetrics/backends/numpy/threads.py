@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from functools import cache, partial
+from functools import cache
 from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import Any, TypeVar
@@ -48,6 +47,23 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_helpers.cache_clear)  # Threads do not survive a fork.
 
 
+class _Offer:
+    """Work that a helper may join in. Only one that has is waited for, so no call can starve."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        self._work: Callable[[], None] | None = work
+        self._busy = Lock()
+
+    def take(self) -> None:
+        with self._busy:
+            if self._work is not None:
+                self._work()
+
+    def withdraw(self) -> None:
+        with self._busy:
+            self._work = None  # The offer may stay queued for long, and must not hold any arrays.
+
+
 def parallel_map(
     function: Callable[[Item], Value], items: Sequence[Item], limit: int | None = None
 ) -> list[Value]:
@@ -59,23 +75,20 @@ def parallel_map(
     errors: list[BaseException] = []
     pending = iter(range(len(items)))
 
-    def work(busy: AbstractContextManager[Any]) -> None:
-        with busy, np.errstate(all="ignore"):
-            try:
+    def work() -> None:
+        try:
+            with np.errstate(all="ignore"):
                 while not errors and (position := next(pending, None)) is not None:
                     results[position] = function(items[position])
-            except BaseException as error:
-                errors.append(error)
+        except BaseException as error:
+            errors.append(error)
 
-    own, *others = [Lock() for _ in range(threads)]
-    jobs = _helpers(threads - 1)
-    for busy in others:
-        jobs.put(partial(work, busy))
-    work(own)
-    # A helper that has not started is not waited for, so concurrent and nested calls cannot starve.
-    for busy in others:
-        with busy:
-            pass
+    jobs, offers = _helpers(threads - 1), [_Offer(work) for _ in range(threads - 1)]
+    for offer in offers:
+        jobs.put(offer.take)
+    work()
+    for offer in offers:
+        offer.withdraw()
     if errors:
         raise errors[0]
     return results
