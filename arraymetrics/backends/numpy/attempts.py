@@ -17,6 +17,7 @@ from ..program import MASK, Program
 from .blanking import KEEP, blanked
 from .kernels import reducing_kernel
 from .source import Kernel
+from .threads import slices
 
 Outcome = tuple[list[Array], Any]
 """The result of each reduction, and the highest fault or 0."""
@@ -86,8 +87,13 @@ class Attempts:
             return self.on_block(self._exact if kernel is self.wide else self.wide, block, rows)
         if proven:
             return results, 0
-        fault = int(self._backend.fault(self._program.checks, Interpreter(self._backend, block)))
+        # The interpreter keeps every term, so it gets few rows at a time.
+        pieces = slices(rows, 8 * max(self._program.few_rows, 1))
+        fault = max(self._fault(block_of(block, self._names, piece)) for piece in pieces)
         return (self._zeros(), fault) if fault else (results, 0)
+
+    def _fault(self, block: Columns) -> int:
+        return int(self._backend.fault(self._program.checks, Interpreter(self._backend, block)))
 
     def _blanking(self, kernel: Kernel, block: Columns, keep: Array) -> list[Array] | None:
         """None if most rows are masked, or if they get in the way."""
