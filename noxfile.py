@@ -57,9 +57,12 @@ def strict(session):
 def jax(session, bits):
     """JAX on four simulated CPU devices."""
     install(session, "jax", groups=("test", "training") if bits == 32 else ("test",))
-    if bits == 64:  # A third quicker. What the optimiser does to rounding shows in 32 bits.
-        session.env["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
-    pytest(session, f"jax{bits}")
+    # Compiling takes most of the time. What the optimiser does to rounding shows in 32 bits, in
+    # the hard cases and the other files; the laws are about batching.
+    if bits == 32:
+        pytest(session, "jax32", "--ignore", "tests/test_laws.py")
+    session.env["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+    pytest(session, f"jax{bits}", "tests/test_laws.py" if bits == 32 else "tests")
 
 
 def newer_python():
