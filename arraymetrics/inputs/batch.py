@@ -53,7 +53,7 @@ def read_batch(
     if home.lazy:
         return _read_lazily(data, home, mergeable, mode, num_classes, num_groups)
     backend = NUMPY if home.shares_host_memory else home
-    arrays = {name: _read(name, x, home) for name, x in data.items()}
+    arrays = {name: read_argument(name, x, home) for name, x in data.items()}
     for name, x in data.items():
         if isinstance(x, np.ma.MaskedArray) and x.mask.any():
             with backend.active():
@@ -94,7 +94,8 @@ def _read_lazily(
     return Batch(arrays, layout._replace(names=names), backend, NUMPY)
 
 
-def _read(name: str, x: ArrayLike, home: Backend) -> Array:
+def read_argument(name: str, x: ArrayLike, home: Backend) -> Array:
+    """As a NumPy array, unless it lies where NumPy cannot work on it."""
     if library_of(x) is None:
         return to_numpy(name, x)
     if _is_description(x):

@@ -12,8 +12,7 @@ from .._typing import Array, ArrayLike, Result
 from ..backends import NUMPY, Backend, backend_of, library_of
 from ..backends.ambient import on_the_datas_device
 from ..engine.one_shot import delivered
-from ..inputs.batch import moved
-from ..inputs.containers import to_numpy
+from ..inputs.batch import moved, read_argument
 from ..inputs.naming import renamed
 from ..inputs.text import share_names
 from ..metrics import options
@@ -126,9 +125,7 @@ def _read(loss: str, **given: ArrayLike) -> tuple[dict[str, Array], Backend, Bac
 def _array(name: str, x: ArrayLike, home: Backend) -> Array:
     if np.ma.is_masked(x):
         raise ValueError(f"{name} is a masked array; pass plain arrays, and mask=")
-    if library_of(x) is None:
-        return to_numpy(name, x)
-    return to_numpy(name, home.to_host(x)) if home.shares_host_memory else x
+    return read_argument(name, x, home)
 
 
 def _shaped(name: str, y: Array, predictions: Array) -> Array:

@@ -38,14 +38,12 @@ def _quantile(backend: Backend, piece: Segmented, q: float) -> Array:
         low, high = backend.neighbours(x, rank - between)
         low, high = xp.astype(low, backend.real), xp.astype(high, backend.real)
         return low / 2 + high / 2 if between else low
-    weights, before, after = piece.weight, 0.0, 0.0
+    before = after = 0.0
     if piece.segments is None and backend.host and rows > 8 * _SAMPLE:
-        x, weights, before, after = _around(backend, x, weights, q)
-    carried = () if weights is None else (weights,)
-    x, carried, segments = backend.sort(x, carried, piece.segments, piece.number)
-    weights = carried[0] if carried else None
-    runs = Runs(backend, x, segments, piece.number)
-    x, below = xp.astype(runs.firsts(x), backend.real), before + runs.running(weights)[1]
+        x, weights, before, after = _around(backend, x, piece.weight, q)
+        piece = piece._replace(arrays=(x,), weight=weights)
+    ordered, runs, _, through = _sorted_runs(backend, piece)
+    x, below = xp.astype(runs.firsts(ordered.values), backend.real), before + through
     owners, none = runs.owners, backend.scalar(inf, backend.real)
     if owners is None:
         total = below[-1] + after

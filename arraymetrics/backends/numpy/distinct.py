@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..._typing import Array
+from .sorting import sortable
 from .threads import parallel_map, slices
 
 _BLOCK = 2**17
@@ -37,13 +38,12 @@ def tallied(values: Array, flags: Array) -> tuple[Array, Array, Array] | None:
     """Blocks sort quickly in the cache, and leave little if a sample shows that ties abound."""
     if len(values) < _BLOCK:
         return None
-    values = values.astype(np.float32) if values.itemsize < 4 else values
-    sample = values[:: len(values) // _SAMPLE | 1]
+    sample = sortable(values[:: len(values) // _SAMPLE | 1])
     if 2 * len(np.unique(sample)) > len(sample):
         return None
 
     def of_rows(rows: slice) -> tuple[Array, Array, Array]:
-        block = values[rows]
+        block = sortable(values[rows])
         levels, counts = np.unique(block, return_counts=True)
         chosen = block.take(flags[rows].nonzero()[0], mode="wrap")
         flagged, flagged_counts = np.unique(chosen, return_counts=True)

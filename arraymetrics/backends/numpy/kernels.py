@@ -24,10 +24,8 @@ def reducing_kernel(program: Program, real: type, backend: object, *, rough: boo
     """
     source = Source(real, backend, program.terms)
     for check in program.routine:
-        term = check.value
-        if term.op == "astype" and term.args[0].dtype == "float32" and term.dtype == REAL:
-            term = term.args[0]  # Half the bytes of its float64 copy.
-        source.emit(f"if not {_passes(check, term, source)}: return None, False", [term])
+        expression, terms = _passes(check, source)
+        source.emit(f"if not {expression}: return None, False", terms)
     for position, reduction in enumerate(program.reductions):
         shortcut = reduction.shortcut if rough else None
         expression, terms = (
@@ -56,23 +54,22 @@ def mapping_kernel(terms: Sequence[Term], backend: object) -> Kernel:
     return source.compile()
 
 
-def _passes(check: Check, term: Term, source: Source) -> str:
+def _passes(check: Check, source: Source) -> tuple[str, list[Term]]:
+    term = check.value
+    if term.op == "astype" and term.args[0].dtype == "float32" and term.dtype == REAL:
+        term = term.args[0]  # Half the bytes of its float64 copy.
     x = source.name(term)
     if check.bounds is None:
-        return f"np.isfinite({x}).all()"
-    return f"ops.within({x}, {source.name(check.bounds[0])}, {source.name(check.bounds[1])})"
+        return f"np.isfinite({x}).all()", [term]
+    low, high = map(source.name, check.bounds)
+    return f"ops.within({x}, {low}, {high})", [term]
 
 
 def _reduced(reduction: Reduction, source: Source) -> tuple[str, list[Term]]:
     op, value, index, shape = reduction.op, reduction.value, reduction.index, reduction.shape
-    if index is not None and value is None and reduction.size <= 2**16:
-        # Arithmetic that wraps around still gives an index that is in range, from fewer bytes.
-        narrow, terms = source.wrapping(index, np.min_scalar_type(reduction.size - 1))
-        return f"sums.histogram({narrow}, {shape})", terms
-    if index is not None and value is None:
-        piece, terms = source.wrapping(index, np.intp, "[piece]")
-        return f"sums.large_histogram(lambda piece: {piece}, rows, {shape})", terms
-    if index is not None and value is not None:
+    if index is not None:
+        if value is None:
+            return _histogram(index, reduction, source)
         arguments = f"{source.name(index)}, {source.name(value)}, {shape}"
         return f"sums.scatter_{op}({arguments})", [index, value]
     if value is None:
@@ -80,6 +77,15 @@ def _reduced(reduction: Reduction, source: Source) -> tuple[str, list[Term]]:
     if op == "max" or value.dtype == BOOL:
         return f"sums.{'largest' if op == 'max' else 'count'}({source.name(value)})", [value]
     return _total(value, source)
+
+
+def _histogram(index: Term, reduction: Reduction, source: Source) -> tuple[str, list[Term]]:
+    if reduction.size > 2**16:
+        piece, terms = source.wrapping(index, np.intp, "[piece]")
+        return f"sums.large_histogram(lambda piece: {piece}, rows, {reduction.shape})", terms
+    # Arithmetic that wraps around still gives an index that is in range, from fewer bytes.
+    narrow, terms = source.wrapping(index, np.min_scalar_type(reduction.size - 1))
+    return f"sums.histogram({narrow}, {reduction.shape})", terms
 
 
 def _total(value: Term, source: Source) -> tuple[str, list[Term]]:

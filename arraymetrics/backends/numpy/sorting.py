@@ -17,11 +17,15 @@ _BLOCK = 2**16
 _FEW = 2048  # Up to here argsort is as quick.
 
 
+def sortable(values: Array) -> Array:
+    """Short dtypes as float32, which holds them exactly and has a vectorised sort."""
+    return values.astype(np.float32) if values.itemsize < 4 else values
+
+
 def sort(
     values: Array, carried: tuple[Array, ...], segments: Array | None, count: int, descending: bool
 ) -> Sorted:
-    if values.dtype.itemsize < 4:
-        values = values.astype(np.float32)
+    values = sortable(values)
     if len(values) <= _FEW:
         if segments is None:
             order = values.argsort()
