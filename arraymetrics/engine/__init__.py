@@ -1,1 +1,1 @@
-"""The engine: plans metrics for a layout, runs the plan on a backend, and keeps streaming state."""
+"""The engine: plans metrics for a schema, runs the plan on a backend, and keeps streaming state."""

@@ -10,8 +10,8 @@ from .._typing import Array
 from ..backends import NUMPY, Backend
 from ..backends.program import MASK
 from ..inputs.batch import Batch, moved
-from ..inputs.faults import Cause, error_for
-from ..inputs.layout import CELLS, flattened
+from ..inputs.errors import Cause, error_for
+from ..inputs.schema import CELLS, flattened
 
 Chunk: TypeAlias = Mapping[str, Array]
 """Data arguments with one axis of rows. A buffer is a chunk that also has ``_FILLED``."""
@@ -30,7 +30,7 @@ def empty_buffer(batch: Batch, predictions: Sequence[str], capacity: int) -> Chu
     """It has room for weights and, if rows have several outputs, for masks of them."""
     home, beside = batch.home, list(batch.arrays.values())
     buffer = {_FILLED: np.zeros((), np.int32), _WEIGHT: np.zeros(capacity, f"float{home.bits}")}
-    for name, dtype, width in batch.layout.columns:
+    for name, dtype, width in batch.schema.columns:
         if name in ("y_true", *predictions, "groups"):
             buffer[name] = np.zeros((capacity, *width), _roomy(dtype, home.bits))
     if buffer["y_true"].ndim == 2:
@@ -40,8 +40,8 @@ def empty_buffer(batch: Batch, predictions: Sequence[str], capacity: int) -> Chu
 
 def chunk_of(batch: Batch, predictions: Sequence[str]) -> Chunk:
     """A copy of what the kept metrics need from a batch, on the backend that does the work."""
-    backend, names = batch.backend, batch.layout.names
-    columns = flattened(backend.xp, batch.layout, batch.arrays)
+    backend, names = batch.backend, batch.schema.names
+    columns = flattened(backend.xp, batch.schema, batch.arrays)
     chunk = {n: columns[n] for n in ("y_true", *predictions, _WEIGHT, "groups") if n in columns}
     if CELLS in columns or (MASK in columns and not backend.host):
         chunk[MASK] = backend.xp.astype(columns.get(CELLS, columns[MASK]), backend.xp.bool)

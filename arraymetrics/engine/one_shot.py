@@ -10,8 +10,8 @@ from .._typing import Array, ArrayLike
 from ..backends import NUMPY, Backend
 from ..inputs.batch import Batch, read_batch
 from ..inputs.discovery import guesses
-from ..inputs.faults import Cause, cause_of
-from ..inputs.layout import flattened
+from ..inputs.errors import Cause, cause_of
+from ..inputs.schema import flattened
 from ..statistics.totals import Totals
 from .plan import Plan, each_array, plan_for
 
@@ -36,11 +36,11 @@ def evaluate(
 
 @np.errstate(all="ignore")
 def evaluate_batch(metrics: tuple[Metric, ...], batch: Batch, may_be_empty: bool) -> list[Any]:
-    arrays, layout, backend, home = batch
+    arrays, schema, backend, home = batch
     if 0 in arrays["y_true"].shape:
         raise ValueError("there are no rows to score: y_true is empty")
     if backend.traced:
-        return backend.call(Plan.traced_once, plan_for(metrics, layout), arrays)
+        return backend.call(Plan.traced_once, plan_for(metrics, schema), arrays)
     plan, totals, fault = measured(metrics, batch)
     return delivered(home, plan.on_host(totals, fault, may_be_empty=may_be_empty))
 
@@ -49,7 +49,7 @@ def measured(
     metrics: tuple[Metric, ...], batch: Batch, also: tuple[Array, ...] = ()
 ) -> tuple[Plan, Totals, int]:
     """The plan that fits concrete rows, their statistics, and the worst fault."""
-    plan = plan_for(metrics, batch.layout)
+    plan = plan_for(metrics, batch.schema)
     if plan is not None:
         totals, fault = plan.totals_of(batch.backend, batch.arrays, also)
         if not (fault and _needs_discovery(plan, fault)):
@@ -64,11 +64,11 @@ def _needs_discovery(plan: Plan, fault: int) -> bool:
 def _with_discovered_classes(
     metrics: tuple[Metric, ...], batch: Batch, also: tuple[Array, ...]
 ) -> tuple[Plan, Totals, int]:
-    arrays, layout, backend, _ = batch
-    columns = flattened(backend.xp, layout, arrays, in_blocks=backend is NUMPY)
+    arrays, schema, backend, _ = batch
+    columns = flattened(backend.xp, schema, arrays, in_blocks=backend is NUMPY)
     for classes, certain in guesses(backend, columns):
         try:
-            plan = plan_for(metrics, layout._replace(classes=classes))
+            plan = plan_for(metrics, schema._replace(classes=classes))
         except ValueError:
             if certain:
                 raise

@@ -14,7 +14,7 @@ import numpy as np
 from .._typing import Array
 from ..backends import NUMPY, Backend
 from ..backends.portable import Columns
-from ..inputs.layout import CELLS, flattened
+from ..inputs.schema import CELLS, flattened
 from ..statistics import pairs
 from ..statistics.rows import Slot
 from ..statistics.totals import Totals
@@ -30,7 +30,7 @@ class Packing:
         self.plan = plan
         self.slots = sorted(plan.rows.slots.values(), key=lambda s: (_KINDS.index(s.kind), s.name))
         self._contents = [(slot.name, slot.shape) for slot in self.slots]
-        self._widths = {x.name: x.shape for x in plan.layout.columns if x.name != CELLS}
+        self._widths = {x.name: x.shape for x in plan.schema.columns if x.name != CELLS}
 
         edges = [0, *accumulate(prod(slot.shape) for slot in self.slots)]
         self.shape = (2, edges[-1])
@@ -62,7 +62,7 @@ class Packing:
         return backend.fused(Packing._updated, self, self._columns(backend, arrays), packed)
 
     def _columns(self, backend: Backend, arrays: Mapping[str, Array]) -> Columns:
-        return flattened(backend.xp, self.plan.layout, arrays, in_blocks=backend is NUMPY)
+        return flattened(backend.xp, self.plan.schema, arrays, in_blocks=backend is NUMPY)
 
     def _updated(self, backend: Backend, columns: Columns, packed: Array) -> Array:
         return self._merged(backend, {}, packed, self._of_columns(backend, columns))

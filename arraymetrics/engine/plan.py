@@ -1,4 +1,4 @@
-"""A plan: some metrics on one layout, as a single program and a formula for each."""
+"""A plan: some metrics on one schema, as a single program and a formula for each."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ import numpy as np
 from .._typing import Array
 from ..backends import NUMPY, Backend
 from ..backends.program import Program
-from ..inputs.faults import error_for
-from ..inputs.layout import CELLS, Layout, flattened
+from ..inputs.errors import error_for
+from ..inputs.schema import CELLS, Schema, flattened
 from ..statistics import pairs
 from ..statistics.labels import UndiscoveredClasses
 from ..statistics.moments import Moments
@@ -29,18 +29,18 @@ if TYPE_CHECKING:
 
 
 class Plan:
-    def __init__(self, metrics: tuple[Metric, ...], layout: Layout) -> None:
-        check_count("num_classes", layout.num_classes)
-        self.layout = layout
-        self.rows = rows = Rows(layout, [_score_options(metric, layout) for metric in metrics])
+    def __init__(self, metrics: tuple[Metric, ...], schema: Schema) -> None:
+        check_count("num_classes", schema.num_classes)
+        self.schema = schema
+        self.rows = rows = Rows(schema, [_score_options(metric, schema) for metric in metrics])
         for metric in metrics:
             _check_fit(metric, rows)
         self.formulas = [metric.definition.build(rows, *metric.options) for metric in metrics]
         weights = rows.columns.get("sample_weight")
-        is_traced = layout.mode == "traced"
+        is_traced = schema.mode == "traced"
         self.fractional = weights is not None and ("float" in weights.dtype or is_traced)
         """Whether counts are weighted, and so given, as floats."""
-        if layout.mode == "stream":
+        if schema.mode == "stream":
             name, counted = "rows with fractional weights", rows.count.reduction
             self.fractional_rows = rows.slot(
                 name, "add", counted if self.fractional else None, rows.lead
@@ -71,9 +71,9 @@ class Plan:
     ) -> tuple[list[Array], Array, Sample | None]:
         """Every statistic's value, the worst fault or 0, and the rows if formulas need them."""
         columns, sample = arrays, None
-        if self.layout.row_axes is not None:
+        if self.schema.row_axes is not None:
             in_blocks = backend is NUMPY and not self._needs_sample
-            columns = flattened(backend.xp, self.layout, arrays, in_blocks=in_blocks)
+            columns = flattened(backend.xp, self.schema, arrays, in_blocks=in_blocks)
         if self._needs_sample:
             sample = Sample(backend, columns, self.rows, tuple(arrays["y_true"].shape))
             columns = sample.columns
@@ -138,7 +138,7 @@ class Plan:
         spoilt = xp.where(fault == 0, 1.0, xp.nan)  # As a factor, it spoils the gradient too.
         most = xp.maximum(self.rows.count(totals), 0 if totals.fractional else weight)
         exact = (fault == 0) & (most < 2.0 ** (totals.backend.bits - 1))
-        if self.layout.mode == "stream" and not totals.fractional:
+        if self.schema.mode == "stream" and not totals.fractional:
             exact = exact & (self.fractional_rows(totals) == 0)
 
         def blanked(x: Array) -> Array:
@@ -180,10 +180,10 @@ class Plan:
 
 
 @lru_cache(maxsize=512)
-def plan_for(metrics: tuple[Metric, ...], layout: Layout) -> Plan | None:
+def plan_for(metrics: tuple[Metric, ...], schema: Schema) -> Plan | None:
     """None if the classes must be discovered first."""
     try:
-        return Plan(metrics, layout)
+        return Plan(metrics, schema)
     except UndiscoveredClasses:
         return None
 
@@ -193,11 +193,11 @@ def _flat(values: list[Array], fault: Array) -> list[Array]:
     return [*(x[0] if isinstance(x, tuple) else x for x in values), fault]
 
 
-def _score_options(metric: Metric, layout: Layout) -> dict[str, Any]:
+def _score_options(metric: Metric, schema: Schema) -> dict[str, Any]:
     """A label metric's labels= may be any choice of classes; as text, it can only mean columns."""
     if metric.definition.reads != "labels":
         return metric.named_options
-    return {} if layout.names is None else {"labels": metric.named_options.get("labels")}
+    return {} if schema.names is None else {"labels": metric.named_options.get("labels")}
 
 
 def check_count(name: str, value: Any) -> None:
@@ -219,7 +219,7 @@ def _check_fit(metric: Metric, rows: Rows) -> None:
         raise ValueError(f"{name} scores whole rows, so mask needs one entry for each row")
     if definition.result != "fixed" and rows.lead:
         raise ValueError(f"{name} has no value of fixed shape, so it cannot be split by groups=")
-    if rows.layout.mode == "traced":
+    if rows.schema.mode == "traced":
         check_traceable(metric)
 
 

@@ -18,8 +18,8 @@ from .._warnings import UndefinedMetricWarning
 from ..backends import NUMPY, Backend
 from ..backends.terms import REAL, Term
 from ..inputs.batch import Batch, read_batch
-from ..inputs.faults import error_for
-from ..inputs.layout import Column
+from ..inputs.errors import error_for
+from ..inputs.schema import Column
 from ..statistics import reweighted
 from ..statistics.ranking import Declared, Ranking
 from ..statistics.rows import key_of
@@ -113,7 +113,7 @@ class Resampled:
 
     @np.errstate(all="ignore")
     def __init__(self, metrics: tuple[Metric, ...], batch: Batch, *, quiet: bool = False) -> None:
-        batch = batch._replace(layout=batch.layout._replace(resampled=True))
+        batch = batch._replace(schema=batch.schema._replace(resampled=True))
         self._metrics, self.backend, self.columns = metrics, batch.backend, batch.arrays
         self._plan, totals, fault = measured(metrics, batch)
         watched = _Quiet(list(totals.values), totals.fractional)
@@ -221,14 +221,14 @@ class Resampled:
         return values
 
     def _gathered(self, counts: Array) -> tuple[Plan, list[Array]]:
-        backend, (resamples, length), layout = self.backend, counts.shape, self._plan.layout
+        backend, (resamples, length), schema = self.backend, counts.shape, self._plan.schema
         places = repeated(backend, counts)
         columns = rows_at(backend, self.columns, places if resamples == 1 else places % length)
         if resamples > 1:
             columns["groups"] = places // length
             groups = Column("groups", f"int{backend.bits}", ())
-            layout = layout._replace(columns=(*layout.columns, groups), num_groups=resamples)
-        plan = plan_for(self._metrics, layout)
+            schema = schema._replace(columns=(*schema.columns, groups), num_groups=resamples)
+        plan = plan_for(self._metrics, schema)
         assert plan is not None
         return plan, list(plan.totals_of(backend, columns)[0].values)
 

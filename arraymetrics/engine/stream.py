@@ -12,7 +12,7 @@ from .._typing import Array, ArrayLike
 from ..backends import NUMPY, Backend, backend_of
 from ..backends.program import MASK
 from ..inputs.batch import Batch, read_batch
-from ..inputs.layout import PREDICTIONS, Column, Layout
+from ..inputs.schema import PREDICTIONS, Column, Schema
 from ..statistics import pairs
 from ..statistics.predictions import SOURCES
 from . import kept
@@ -71,13 +71,13 @@ class Stream:
         else:
             key, packed, rows = self.opened(state)
             batch = self._read(data, packed)
-        packing, home = self._fitting(key, batch.layout), batch.home
+        packing, home = self._fitting(key, batch.schema), batch.home
         if 0 in batch.arrays["y_true"].shape:
             return State({key: backend_of({"the state": packed}).copy(packed)}, rows)
         packed = _updated(packing, packed, batch)
         if self._kept:
             with home.active():
-                chunk = kept.chunk_of(batch, self._predictions(batch.layout))
+                chunk = kept.chunk_of(batch, self._predictions(batch.schema))
                 rows = kept.extended(home, rows, (chunk,))
         return State({key: packed}, rows)
 
@@ -85,7 +85,7 @@ class Stream:
     def merge(self, first: State, second: State) -> State:
         key, a, rows = self.opened(first)
         other_key, b, more_rows = self.opened(second)
-        self._fitting(key, self.packing(other_key).plan.layout)  # Raises unless they fit.
+        self._fitting(key, self.packing(other_key).plan.schema)  # Raises unless they fit.
         home = backend_of({"one state": a, "the other": b})
         packed = _merged(home, self.packing(key, home.bits), a, b)
         if "sample_weight" in other_key and "sample_weight" not in key:
@@ -126,8 +126,8 @@ class Stream:
             mergeable=lambda: not self._kept,
         )
         if self._kept:
-            self._predictions(batch.layout)  # Wrong shapes raise now, and not in compute.
-            if batch.layout.names is not None and (self.capacity or batch.home is not NUMPY):
+            self._predictions(batch.schema)  # Wrong shapes raise now, and not in compute.
+            if batch.schema.names is not None and (self.capacity or batch.home is not NUMPY):
                 raise ValueError(
                     "y_true is text, which exact rank metrics can keep only on the host and "
                     "without capacity=. Encode the labels as integers"
@@ -135,12 +135,12 @@ class Stream:
         return batch
 
     def _empty(self, batch: Batch) -> State:
-        home, layout = batch.home, batch.layout
-        zeros = np.zeros(self._packing_for(layout).shape, f"float{home.bits}")
-        totals = {self._key(layout): home.adopt(zeros, list(batch.arrays.values()))}
+        home, schema = batch.home, batch.schema
+        zeros = np.zeros(self._packing_for(schema).shape, f"float{home.bits}")
+        totals = {self._key(schema): home.adopt(zeros, list(batch.arrays.values()))}
         if not (self._kept and self.capacity):
             return State(totals, ())
-        buffer = kept.empty_buffer(batch, self._predictions(layout), self.capacity)
+        buffer = kept.empty_buffer(batch, self._predictions(schema), self.capacity)
         return State(totals, (buffer,))
 
     def _traced(
@@ -167,7 +167,7 @@ class Stream:
 
     def _kept_batch(self, home: Backend, packing: Packing, rows: kept.Chunks) -> Batch:
         per_row = any(metric.definition.result == "per row" for metric in self._kept)
-        chunk = kept.contents(home, rows, trim=per_row) or _one_masked_row(packing.plan.layout)
+        chunk = kept.contents(home, rows, trim=per_row) or _one_masked_row(packing.plan.schema)
         batch = read_batch({"y_true": chunk["y_true"], **chunk}, self.num_classes, self.num_groups)
         return batch._replace(home=home)
 
@@ -207,37 +207,37 @@ class Stream:
             )
         return key, packed, tuple(state.rows)
 
-    def _key(self, layout: Layout) -> str:
-        widths = [f"{x.name}={sum(x.shape)}" for x in layout.columns if x.name in _IN_A_KEY]
-        text = [] if layout.names is None else ["text"]
+    def _key(self, schema: Schema) -> str:
+        widths = [f"{x.name}={sum(x.shape)}" for x in schema.columns if x.name in _IN_A_KEY]
+        text = [] if schema.names is None else ["text"]
         return ",".join([self.fingerprint, *widths, *text])
 
     def _packing(self, key: str, bits: int = 64) -> Packing:
-        """For a layout like those of the batches, as far as statistics and formulas can tell."""
+        """For a schema like those of the batches, as far as statistics and formulas can tell."""
         widths = (part.split("=") for part in key.split(",") if "=" in part)
         columns = tuple(Column(name, "int32", (int(n),) if int(n) else ()) for name, n in widths)
         names = () if key.endswith(",text") else None
-        layout = Layout(columns, None, "stream", bits, self.num_classes, self.num_groups, names)
-        return self._packing_for(layout)
+        schema = Schema(columns, None, "stream", bits, self.num_classes, self.num_groups, names)
+        return self._packing_for(schema)
 
-    def _packing_for(self, layout: Layout) -> Packing:
-        return packing_of(plan_for(self._merged, layout))
+    def _packing_for(self, schema: Schema) -> Packing:
+        return packing_of(plan_for(self._merged, schema))
 
-    def _packing_that_fits(self, key: str, layout: Layout) -> Packing:
-        """The packing for rows of this layout, which must fit the state that has this key."""
-        packing = self._packing_for(layout)
+    def _packing_that_fits(self, key: str, schema: Schema) -> Packing:
+        """The packing for rows of this schema, which must fit the state that has this key."""
+        packing = self._packing_for(schema)
         if not packing.is_like(self.packing(key)):
-            before, now = (x.partition(",")[2] for x in (key, self._key(layout)))
+            before, now = (x.partition(",")[2] for x in (key, self._key(schema)))
             raise ValueError(
                 f"the state was made for rows of widths {before}, but these have {now} (0 is a "
                 "single value). Pass the same arguments, of the same widths, in every batch"
             )
         return packing
 
-    def _predictions_to_keep(self, layout: Layout) -> list[str]:
+    def _predictions_to_keep(self, schema: Schema) -> list[str]:
         """The arguments that the kept metrics read, once a plan has shown that they can."""
-        plan_for(self._kept, layout._replace(mode="eager"))
-        given = {column.name for column in layout.columns}
+        plan_for(self._kept, schema._replace(mode="eager"))
+        given = {column.name for column in schema.columns}
         choices = (SOURCES[metric.definition.reads] for metric in self._kept)
         return sorted({next(name for name in names if name in given) for names in choices})
 
@@ -265,10 +265,10 @@ def _on(home: Backend, packed: Array) -> Array:
     return home.asarray(packed, home.real)
 
 
-def _one_masked_row(layout: Layout) -> kept.Chunk:
+def _one_masked_row(schema: Schema) -> kept.Chunk:
     """Stands for no rows at all, which a one-shot call refuses."""
-    row = {name: np.zeros((1, *shape), dtype) for name, dtype, shape in layout.columns}
-    if layout.names is not None:
+    row = {name: np.zeros((1, *shape), dtype) for name, dtype, shape in schema.columns}
+    if schema.names is not None:
         row["y_true"] = np.array([""])
     return {**row, MASK: np.zeros(1, bool)}
 

@@ -10,8 +10,8 @@ from .._typing import Array, ArrayLike
 from .._warnings import warn
 from ..backends import NUMPY, Backend, backend_of, library_of
 from ..backends.program import MASK
-from .containers import Coded, is_plain, to_numpy
-from .layout import SCORES, Layout, Mode, layout_of
+from .conversion import Coded, is_plain, to_numpy
+from .schema import SCORES, Mode, Schema, schema_of
 from .text import share_names, share_names_lazily
 
 _is_plain = cache(is_plain)
@@ -19,7 +19,7 @@ _is_plain = cache(is_plain)
 
 class Batch(NamedTuple):
     arrays: Mapping[str, Array]
-    layout: Layout
+    schema: Schema
     backend: Backend
     """The backend that ``arrays`` are on, and that does the work."""
     home: Backend
@@ -46,8 +46,8 @@ def read_batch(
         arguments.append((name, x.dtype, x.shape))
     else:
         if state is None or type(state) is np.ndarray:
-            layout = layout_of(tuple(arguments), mode, 64, num_classes, num_groups)
-            return Batch(data, layout, NUMPY, NUMPY)
+            schema = schema_of(tuple(arguments), mode, 64, num_classes, num_groups)
+            return Batch(data, schema, NUMPY, NUMPY)
 
     home = backend_of(data if state is None else {**data, "the state": state})
     if home.lazy:
@@ -65,8 +65,8 @@ def read_batch(
         (name, _dtype(name, x, backend), tuple(x.shape)) for name, x in arrays.items()
     )
     mode = "traced" if backend.traced and mode == "eager" else mode
-    layout = layout_of(described, mode, backend.bits, num_classes, num_groups)
-    return Batch(arrays, layout._replace(names=names), backend, home)
+    schema = schema_of(described, mode, backend.bits, num_classes, num_groups)
+    return Batch(arrays, schema._replace(names=names), backend, home)
 
 
 def _read_lazily(
@@ -90,8 +90,8 @@ def _read_lazily(
     for name, x in arrays.items():
         if isinstance(x, Coded) or not _is_plain(x.dtype):
             raise TypeError(f"{name} must be an array of real numbers")
-    layout = layout_of(tuple((n, x.dtype, x.shape) for n, x in arrays.items()), mode, 64, *counts)
-    return Batch(arrays, layout._replace(names=names), backend, NUMPY)
+    schema = schema_of(tuple((n, x.dtype, x.shape) for n, x in arrays.items()), mode, 64, *counts)
+    return Batch(arrays, schema._replace(names=names), backend, NUMPY)
 
 
 def read_argument(name: str, x: ArrayLike, home: Backend) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from .._typing import Array
 from ..backends import Backend
 from ..backends.program import MASK
-from .faults import Cause, error_for
+from .errors import Cause, error_for
 
 Classes = tuple[Sequence[int], ...]
 

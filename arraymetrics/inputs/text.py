@@ -10,7 +10,7 @@ import numpy as np
 from .._typing import Array, ArrayLike
 from ..backends import library_of
 from ..backends.program import MASK
-from .containers import Coded, to_numpy
+from .conversion import Coded, to_numpy
 
 _LABELS = ("y_true", "y_pred")
 

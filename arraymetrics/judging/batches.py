@@ -10,22 +10,22 @@ from ..backends import NUMPY, Backend, backend_of
 from ..backends.program import MASK
 from ..engine.resampled import rows_at
 from ..inputs.batch import Batch, moved, read_batch
-from ..inputs.faults import Cause, error_for
-from ..inputs.layout import PREDICTIONS, Column, flattened
+from ..inputs.errors import Cause, error_for
 from ..inputs.lazy import SparseRows
+from ..inputs.schema import PREDICTIONS, Column, flattened
 
 _DATA = ("y_true", *PREDICTIONS, "sample_weight", MASK)
 
 
 def kept_rows(data: Mapping[str, ArrayLike], num_classes: int | None) -> tuple[Batch, Array | None]:
     """Flat columns without the masked rows; and which rows were kept, unless all were."""
-    arrays, layout, backend, home = _read(data, num_classes)
-    columns = dict(flattened(backend.xp, layout, arrays))
+    arrays, schema, backend, home = _read(data, num_classes)
+    columns = dict(flattened(backend.xp, schema, arrays))
     kept = _kept(backend, columns.pop(MASK)) if MASK in columns else None
     if kept is not None:
         columns = rows_at(backend, columns, kept)
-    described = tuple(column for column in layout.columns if column.name != MASK)
-    return Batch(columns, layout._replace(columns=described, row_axes=None), backend, home), kept
+    described = tuple(column for column in schema.columns if column.name != MASK)
+    return Batch(columns, schema._replace(columns=described, row_axes=None), backend, home), kept
 
 
 def _read(data: Mapping[str, ArrayLike], num_classes: int | None) -> Batch:
@@ -34,7 +34,7 @@ def _read(data: Mapping[str, ArrayLike], num_classes: int | None) -> Batch:
     if data.get("y_true") is None:
         raise ValueError("y_true is needed, but was not given")
     given = {name: data[name] for name in _DATA if data.get(name) is not None}
-    arrays, layout, backend, home = read_batch(given, num_classes)
+    arrays, schema, backend, home = read_batch(given, num_classes)
     require_concrete(backend)
     if 0 in arrays["y_true"].shape:
         raise ValueError("there are no rows to score: y_true is empty")
@@ -43,7 +43,7 @@ def _read(data: Mapping[str, ArrayLike], num_classes: int | None) -> Batch:
         for name, x in arrays.items()
     }
     # The backend of sharded arrays spans devices, which these no longer do.
-    return Batch(arrays, layout, backend if backend.host else backend_of(arrays), home)
+    return Batch(arrays, schema, backend if backend.host else backend_of(arrays), home)
 
 
 def _kept(backend: Backend, mask: Array) -> Array | None:
@@ -78,11 +78,11 @@ def row_count(batch: Batch) -> int:
 def with_predictions(batch: Batch, **predictions: Array) -> Batch:
     """The same rows, with these predictions in place of any that they had."""
     arrays = {name: x for name, x in batch.arrays.items() if name not in PREDICTIONS}
-    columns = [column for column in batch.layout.columns if column.name not in PREDICTIONS]
+    columns = [column for column in batch.schema.columns if column.name not in PREDICTIONS]
     for name, x in predictions.items():
         columns.append(Column(name, batch.backend.dtype_name(x), tuple(x.shape[1:])))
-    layout = batch.layout._replace(columns=tuple(columns))
-    return batch._replace(arrays=arrays | predictions, layout=layout)
+    schema = batch.schema._replace(columns=tuple(columns))
+    return batch._replace(arrays=arrays | predictions, schema=schema)
 
 
 def on_one_backend(batches: Mapping[str, Batch]) -> dict[str, Batch]:
@@ -102,6 +102,6 @@ def _beside(leader: Batch, batch: Batch) -> Batch:
     if batch.backend is backend:
         return batch._replace(home=leader.home)
     arrays = {name: moved(name, x, backend) for name, x in batch.arrays.items()}
-    columns = [x._replace(dtype=backend.dtype_name(arrays[x.name])) for x in batch.layout.columns]
-    layout = batch.layout._replace(columns=tuple(columns), bits=backend.bits)
-    return Batch(arrays, layout, backend, leader.home)
+    columns = [x._replace(dtype=backend.dtype_name(arrays[x.name])) for x in batch.schema.columns]
+    schema = batch.schema._replace(columns=tuple(columns), bits=backend.bits)
+    return Batch(arrays, schema, backend, leader.home)

@@ -7,7 +7,7 @@ from .._typing import ArrayLike
 from ..backends import library_of
 from ..engine.metric import Metric, declaration_of
 from ..engine.metric_set import MetricSet
-from ..inputs.containers import Coded, to_numpy
+from ..inputs.conversion import Coded, to_numpy
 from ..metrics.thresholds import is_ours
 from ..statistics.predictions import SOURCES
 

@@ -7,8 +7,8 @@ from typing import Literal, TypeAlias, get_args
 from .._typing import ArrayLike
 from ..backends.ambient import on_the_datas_device
 from ..inputs.batch import Batch
-from ..inputs.layout import PREDICTIONS
 from ..inputs.naming import within
+from ..inputs.schema import PREDICTIONS
 from ..metrics import options
 from ..metrics.accuracy import accuracy_score
 from ..metrics.areas import roc_auc_score

@@ -8,8 +8,8 @@ import numpy as np
 from .._typing import Array, Namespace
 from ..engine.metric import Metric
 from ..inputs.batch import Batch
-from ..inputs.layout import PREDICTIONS, SCORES
 from ..inputs.naming import within
+from ..inputs.schema import PREDICTIONS, SCORES
 from ..statistics.predictions import SOURCES
 from ..statistics.totals import nonzero
 from .batches import row_count, with_predictions

@@ -12,8 +12,8 @@ from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
 from ..engine.one_shot import delivered
 from ..inputs.batch import Batch
-from ..inputs.layout import PREDICTIONS
 from ..inputs.naming import within
+from ..inputs.schema import PREDICTIONS
 from ..metrics import options
 from . import bca
 from .batches import kept_rows, on_one_backend

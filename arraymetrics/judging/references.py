@@ -11,7 +11,7 @@ from ..backends import NUMPY
 from ..engine.metric import Metric, metric
 from ..engine.one_shot import evaluate_batch
 from ..inputs.batch import Batch
-from ..inputs.containers import Coded
+from ..inputs.conversion import Coded
 from ..inputs.text import share_names
 from ..metrics.targets import error
 from ..statistics.predictions import SOURCES
@@ -65,7 +65,7 @@ class References:
         self._y_train, self._y_test = truths[self._train_name], truths[self._test_name]
         self._train = train
         arrays = {**test.arrays, "y_true": self._y_test}
-        self._test = test._replace(arrays=arrays, layout=test.layout._replace(names=text))
+        self._test = test._replace(arrays=arrays, schema=test.schema._replace(names=text))
 
     def constant(self, metric: Metric) -> Batch:
         """The test rows, each with the one prediction that suits the training rows best."""
@@ -93,7 +93,7 @@ class References:
 
     def positive_is_lesser(self, metric: Metric) -> bool:
         """Whether the metric takes a single score to be for the lesser of two classes."""
-        names, lesser = self._test.layout.names, self._classes(metric)[0]
+        names, lesser = self._test.schema.names, self._classes(metric)[0]
         spelt = names[lesser] if names and lesser < len(names) else lesser
         return metric.named_options.get("pos_label") == spelt
 
@@ -110,7 +110,7 @@ class References:
         batch = with_predictions(self._test, **{SOURCES[metric.definition.reads][0]: x})
         # The test rows may lack a class, and could then not tell which column is which.
         known = (tuple(classes),) if classes else None
-        return batch._replace(layout=batch.layout._replace(classes=known))
+        return batch._replace(schema=batch.schema._replace(classes=known))
 
     @cached_property
     def _means(self) -> Array:
@@ -149,15 +149,15 @@ class References:
         return [[int(label) for label in labels] for labels in found]
 
     def _are_ids(self, ordered: Sequence[int], count: int) -> bool:
-        return self._test.layout.names is None and ordered[0] >= 0 and ordered[-1] < count
+        return self._test.schema.names is None and ordered[0] >= 0 and ordered[-1] < count
 
     def _classes(self, metric: Metric) -> list[int]:
         """The label that each column of a prediction stands for."""
-        layout, has_columns = self._test.layout, metric.definition.reads != "labels"
+        schema, has_columns = self._test.schema, metric.definition.reads != "labels"
         if has_columns and (named := metric.named_options.get("labels")):
-            return _codes(sorted(named), layout.names)
-        if layout.num_classes is not None:
-            return list(range(max(layout.num_classes, 2)))
+            return _codes(sorted(named), schema.names)
+        if schema.num_classes is not None:
+            return list(range(max(schema.num_classes, 2)))
         classes = sorted(set().union(*self._found))
         count = max(self._columns or 2, len(classes))
         if self._are_ids(classes, count):
@@ -181,7 +181,7 @@ class References:
 
 def _truth(batch: Batch) -> Array:
     """``y_true``, with its names if it is text."""
-    y, names = batch.arrays["y_true"], batch.layout.names
+    y, names = batch.arrays["y_true"], batch.schema.names
     return y if names is None else Coded(np.nan_to_num(y, nan=-1).astype(np.intp), names)
 
 

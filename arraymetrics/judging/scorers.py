@@ -9,7 +9,7 @@ from .._typing import Array, Result
 from ..engine.metric import Metric
 from ..engine.resampled import Resampled, repeated, rows_at
 from ..inputs.batch import Batch
-from ..inputs.layout import CELLS, PREDICTIONS
+from ..inputs.schema import CELLS, PREDICTIONS
 from .choice import Chosen, Function, not_scalar
 
 
@@ -47,14 +47,14 @@ class Called:
 
     def _as_given(self, name: str, column: Array) -> Array:
         """A column as text again, or back in the caller's library."""
-        _, layout, backend, home = self._batch
-        if layout.names is None:
+        _, schema, backend, home = self._batch
+        if schema.names is None:
             return column if home is backend else home.from_host(column)
         if name not in ("y_true", "y_pred"):
             return column
         if np.isnan(column).any():
             raise ValueError("a label is missing. Repair those rows, or use mask=")
-        return np.array(layout.names)[column.astype(np.intp)]
+        return np.array(schema.names)[column.astype(np.intp)]
 
 
 Scorer: TypeAlias = Resampled | Called

@@ -19,7 +19,7 @@ from .._warnings import UndefinedMetricWarning
 from ..backends import symbolic
 from ..backends.terms import Term
 from ..engine.metric import metric
-from ..inputs.faults import Cause
+from ..inputs.errors import Cause
 from ..statistics import predictions
 from ..statistics.binned import BinnedRanking
 from ..statistics.labels import GREATER, indicator, spelling_of_problem, true_column
@@ -240,7 +240,7 @@ def _averaged(
         ranked = ranking(rows, score, positive, pooled=pooled)
     else:
         options.integer("bins", bins, 1, options.MOST_BINS)
-        if pos_label is GREATER and rows.layout.mode == "stream":
+        if pos_label is GREATER and rows.schema.mode == "stream":
             pos_label = max(labels or [1])
         name = f"{source} for {spelling_of_problem(labels, pos_label)}"
         ranked = BinnedRanking(rows, name, score, positive, bins, pooled=pooled)

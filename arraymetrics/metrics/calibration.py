@@ -145,7 +145,7 @@ def _bins(
 
 def _uniform_bin(rows: Rows, p: Term, n_bins: int) -> Term:
     edges = np.linspace(0, 1, n_bins + 1)
-    if rows.layout.bits == 32:  # Rounded down, an edge divides float32 values as it did before.
+    if rows.schema.bits == 32:  # Rounded down, an edge divides float32 values as it did before.
         edges = (edges.view(np.int64) & -(2**29)).view(np.float64)
     edges[0] = -1
     nearest = (p * n_bins + 0.5).astype(INDEX)

@@ -56,7 +56,7 @@ def _confusion_counts(
     options.one_of("average", average, ("auto", "binary", "micro", None))
     if average == "auto" and labels is None and not rows.shape:
         classes = label_pairs(rows)[2] or discovered(rows, predicted=True, assume_ids=True) or ()
-        average = "binary" if (rows.layout.num_classes or len(classes)) <= 2 else None
+        average = "binary" if (rows.schema.num_classes or len(classes)) <= 2 else None
     counts: Callable[..., ConfusionCounts]
     if average == "binary":
         counts = binary_counts(rows, pos_label, negatives=True)
@@ -96,7 +96,7 @@ def _confusion_matrix(rows: Rows, labels: ArrayLike | None, normalize: str | Non
     options.one_of("normalize", normalize, (None, *axes))
     counts = ClassCounts(rows, labels)
     table, size = counts.matrix(), len(counts.classes)
-    seen = counts.matrix(weighted=False) if labels and rows.layout.mode == "eager" else None
+    seen = counts.matrix(weighted=False) if labels and rows.schema.mode == "eager" else None
 
     def formula(totals: Totals) -> Array:
         if size == 1 and labels is None:

@@ -26,7 +26,7 @@ def _thresholds(
     score = predictions.scores(rows)
     if pos_label is None:
         found = discovered(rows, predicted=False, assume_ids=True) or ()
-        if rows.layout.names is not None or not (set(found) <= {0, 1} or set(found) <= {-1, 1}):
+        if rows.schema.names is not None or not (set(found) <= {0, 1} or set(found) <= {-1, 1}):
             raise ValueError(
                 f"y_true has labels such as {spelled(rows, found[:6])}, so the positive one is not "
                 "obvious. Name it with pos_label="

@@ -10,7 +10,7 @@ from .._typing import Array, ArrayLike, Namespace, Result
 from ..backends import symbolic
 from ..backends.program import Shortcut
 from ..engine.metric import metric
-from ..inputs.faults import Cause
+from ..inputs.errors import Cause
 from ..statistics.moments import Deviation, spread
 from ..statistics.rows import Rows, Slot
 from ..statistics.totals import Formula, Totals
@@ -96,7 +96,7 @@ def d2_tweedie_score(
 @metric(reads="values", best="highest")
 def _d2_tweedie_score(rows: Rows, power: float) -> Formula:
     total = _half_total(rows, power)
-    divergence = partial(_half_deviance, power=power, bits=rows.layout.bits, of_mean=True)
+    divergence = partial(_half_deviance, power=power, bits=rows.schema.bits, of_mean=True)
     name = f"half null deviance of power {float(power)}"
     null = spread(rows, name, divergence, mean_of(rows, "y_true"), quadratic=power == 0)
 
@@ -120,7 +120,7 @@ def _half_total(rows: Rows, power: float) -> Slot:
         rows.require_above(y, 0, "y_true", Cause.NOT_POSITIVE)
     elif power >= 1:
         rows.require_within(y, 0, rows.largest, "y_true", Cause.NEGATIVE)
-    half = _half_deviance(symbolic, Deviation(y, p, error(rows)), power, rows.layout.bits)
+    half = _half_deviance(symbolic, Deviation(y, p, error(rows)), power, rows.schema.bits)
     return rows.sum(f"half deviance of power {float(power)}", half)
 
 

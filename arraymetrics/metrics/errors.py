@@ -6,8 +6,8 @@ from .._typing import Array, ArrayLike, Result
 from ..backends import symbolic as xp
 from ..backends.program import MASK
 from ..engine.metric import metric
-from ..inputs.faults import Cause
-from ..inputs.layout import CELLS
+from ..inputs.errors import Cause
+from ..inputs.schema import CELLS
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
 from . import options

@@ -11,7 +11,7 @@ from .._typing import Array, ArrayLike, Result
 from ..backends import symbolic as xp
 from ..backends.terms import REAL, Term
 from ..engine.metric import metric
-from ..inputs.faults import Cause
+from ..inputs.errors import Cause
 from ..statistics import predictions
 from ..statistics.counts import of_other_classes
 from ..statistics.labels import GREATER, indicator, spelling_of_problem, true_column

@@ -9,7 +9,7 @@ from ..backends import Backend
 from ..backends import symbolic as xp
 from ..backends.terms import Term
 from ..engine.metric import metric
-from ..inputs.faults import Cause
+from ..inputs.errors import Cause
 from ..statistics import predictions
 from ..statistics.labels import indicator
 from ..statistics.ranking import Steps, mean_within_row, sorted_within_rows

@@ -17,7 +17,7 @@ Multioutput: TypeAlias = Literal["raw_values", "uniform_average", "variance_weig
 
 def words(rows: Rows, name: str) -> tuple[Term, Term | None]:
     """An argument as a float, and what is left of an integer that is too long for one."""
-    x, bits = rows.real(name), rows.layout.bits
+    x, bits = rows.real(name), rows.schema.bits
     if not rows.columns[name].dtype.endswith(f"int{bits}"):
         return x, None
     high, low = (xp.integer_part(rows.column(name), part) for part in ("high", "low"))

@@ -14,7 +14,7 @@ from ..engine.one_shot import delivered
 from ..engine.plan import check_traceable
 from ..engine.resampled import of_counts
 from ..inputs.batch import read_batch
-from ..inputs.layout import flattened
+from ..inputs.schema import flattened
 from .curves import confusion_matrix_at_thresholds
 
 
@@ -39,12 +39,12 @@ def metric_at_thresholds(
     function = partial(metric_func, **metric_params or {})
     given = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
     given = {name: x for name, x in given.items() if x is not None}
-    arrays, layout, backend, home = read_batch(given, None)
+    arrays, schema, backend, home = read_batch(given, None)
     if backend.traced:
         check_traceable(declaration_of(confusion_matrix_at_thresholds).metric)
-    columns = flattened(backend.xp, layout, arrays)
+    columns = flattened(backend.xp, schema, arrays)
     labels = backend.distinct(columns["y_true"], columns.get(MASK)).tolist()
-    if layout.names is not None or any(x not in (0, 1) and isfinite(x) for x in labels):
+    if schema.names is not None or any(x not in (0, 1) and isfinite(x) for x in labels):
         raise ValueError("y_true must hold 0 and 1, as the predictions will; pass y_true == label")
     *counts, thresholds = confusion_matrix_at_thresholds(**arrays)
     metric = count_metric(function)

@@ -24,15 +24,15 @@ def auc(x: ArrayLike, y: ArrayLike) -> Result:
 
 
 def _area(batch: Batch) -> Result:
-    arrays, layout, backend, home = batch
+    arrays, schema, backend, home = batch
     xp = backend.xp
     x, y = (xp.reshape(arrays[name], (-1,)) for name in ("y_true", "y_pred"))
     flat = x.shape[0] == arrays["y_true"].shape[0]
     if flat and MASK in arrays:  # Of a masked array.
         x, y = (array[xp.reshape(arrays[MASK], (-1,))] for array in (x, y))
-    if layout.names is not None or not flat or x.shape[0] < 2:
+    if schema.names is not None or not flat or x.shape[0] < 2:
         raise ValueError("x and y must be one-dimensional, numeric, and have at least two points")
-    floating = "float" in layout.columns[0].dtype
+    floating = "float" in schema.columns[0].dtype
     with np.errstate(all="ignore"):
         spans = [slice(span.start, span.stop + 1) for span in backend.blocks(x.shape[0] - 1)]
         parts = backend.map(lambda span: _trapezoids(backend, x[span], y[span], floating), spans)

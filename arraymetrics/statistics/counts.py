@@ -92,12 +92,12 @@ class ClassCounts:
         self._rows, self.has_others, self._all_occur = rows, labels is not None, False
         if labels is not None:
             classes = codes(rows, labels)
-        elif classes is None and rows.layout.num_classes is not None:
-            classes = tuple(range(rows.layout.num_classes))
+        elif classes is None and rows.schema.num_classes is not None:
+            classes = tuple(range(rows.schema.num_classes))
         elif classes is None:
             classes = discovered(rows, predicted=True, assume_ids=False)
-            self._all_occur = rows.group is None and not rows.layout.resampled
-            if classes is None and rows.layout.mode != "eager":
+            self._all_occur = rows.group is None and not rows.schema.resampled
+            if classes is None and rows.schema.mode != "eager":
                 raise ValueError(
                     "the classes cannot be discovered under a trace or in a stream. Pass "
                     "num_classes=, or labels="

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends import symbolic as xp
 from ..backends.terms import BOOL, LABEL, Term
-from ..inputs.faults import Cause
+from ..inputs.errors import Cause
 from .rows import Rows
 
 GREATER: Any = object()
@@ -23,7 +23,7 @@ class UndiscoveredClasses(Exception):
 
 def codes(rows: Rows, labels: Sequence[Any], option: str = "labels") -> tuple[int, ...]:
     """The integers that stand for labels in the columns."""
-    names = rows.layout.names
+    names = rows.schema.names
     if len(set(labels)) != len(labels) or not labels:
         raise ValueError(f"{option} must name at least one class, and each class once: {labels}")
     if names is None:
@@ -56,8 +56,8 @@ def spelling_of_problem(labels: Sequence[Any] | None, pos_label: Any) -> str:
 
 def spelled(rows: Rows, classes: Sequence[int]) -> list[Any]:
     """Classes as the caller wrote them."""
-    if rows.layout.names is not None:
-        names = list(rows.shared.get("codes", rows.layout.names))
+    if rows.schema.names is not None:
+        names = list(rows.shared.get("codes", rows.schema.names))
         return [names[code] for code in classes]
     dtypes = " ".join(rows.columns[name].dtype for name in ("y_true", "y_pred") if rows.has(name))
     kind = float if "float" in dtypes else int if "int" in dtypes else bool
@@ -66,13 +66,13 @@ def spelled(rows: Rows, classes: Sequence[int]) -> list[Any]:
 
 def discovered(rows: Rows, *, predicted: bool, assume_ids: bool) -> tuple[int, ...] | None:
     """The classes that an eager call found. None if it need not, or cannot, look."""
-    layout = rows.layout
-    if layout.mode != "eager" or layout.num_classes is not None:
+    schema = rows.schema
+    if schema.mode != "eager" or schema.num_classes is not None:
         return None
-    if layout.classes is not None:
+    if schema.classes is not None:
         rows.assumes_ids = True
-        return tuple(sorted(set().union(*layout.classes[: 1 + predicted]))) or None
-    if assume_ids and layout.names is None:
+        return tuple(sorted(set().union(*schema.classes[: 1 + predicted]))) or None
+    if assume_ids and schema.names is None:
         rows.assumes_ids = True
         return None
     raise UndiscoveredClasses
@@ -80,9 +80,9 @@ def discovered(rows: Rows, *, predicted: bool, assume_ids: bool) -> tuple[int, .
 
 def truth(rows: Rows, name: str = "y_true") -> Term:
     """A label argument as integers, in range if ``num_classes`` was given."""
-    x, count = rows.label(name), rows.layout.num_classes
+    x, count = rows.label(name), rows.schema.num_classes
     if count is not None:
-        if rows.layout.names is not None:
+        if rows.schema.names is not None:
             raise ValueError(f"num_classes= needs integer ids, but {name} holds text; use labels=")
         rows.require_within(x, 0, count - 1, name, Cause.UNKNOWN_LABEL)
     return x
@@ -90,7 +90,7 @@ def truth(rows: Rows, name: str = "y_true") -> Term:
 
 def indicator(rows: Rows, name: str) -> Term:
     """A multilabel argument as booleans."""
-    if rows.layout.names is not None:
+    if rows.schema.names is not None:
         raise ValueError(f"{name} is two-dimensional, which means multilabel, so must hold 0 and 1")
     if rows.column(name).dtype == BOOL:
         return rows.in_cells(rows.column(name), False)
@@ -102,7 +102,7 @@ def indicator(rows: Rows, name: str) -> Term:
 def position_among(rows: Rows, x: Term, classes: Sequence[int], argument: str | None) -> Term:
     """Where each label stands in ``classes``. Any other label is a fault of the argument, or, if
     there is none to blame, stands at ``len(classes)``."""
-    count, reach = len(classes), 2 ** (rows.layout.bits - 1)
+    count, reach = len(classes), 2 ** (rows.schema.bits - 1)
     # Unsigned labels wrap when they are cast to an index; so must the table.
     table = {(label + reach) % (2 * reach) - reach: at for at, label in enumerate(classes)}
     if len(table) < count:
@@ -131,7 +131,7 @@ def position_among(rows: Rows, x: Term, classes: Sequence[int], argument: str | 
 def column_classes(rows: Rows, source: str, labels: Sequence[Any] | None) -> tuple[int, ...]:
     """The class that each column of scores stands for. One score for each row means two classes."""
     (count,) = rows.column(source).shape or (2,)
-    declared = rows.layout.num_classes
+    declared = rows.schema.num_classes
     if declared not in (None, count) or (labels is not None and len(labels) != count):
         option = f"labels has {len(labels)}" if labels is not None else f"num_classes is {declared}"
         raise ValueError(f"{source} has scores for {count} classes, but {option}")
@@ -141,7 +141,7 @@ def column_classes(rows: Rows, source: str, labels: Sequence[Any] | None) -> tup
     if labels is not None:
         return codes(rows, sorted(labels))
     found = discovered(rows, predicted=False, assume_ids=True)
-    if rows.layout.names is None and (found is None or 0 <= found[0] <= found[-1] < count):
+    if rows.schema.names is None and (found is None or 0 <= found[0] <= found[-1] < count):
         return tuple(range(count))
     if found is not None and len(found) == count:
         return found

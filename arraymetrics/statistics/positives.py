@@ -9,7 +9,7 @@ from .._typing import Array
 from ..backends import symbolic as xp
 from ..backends.program import Reduction
 from ..backends.terms import INDEX, Term
-from ..inputs.faults import Cause
+from ..inputs.errors import Cause
 from .labels import GREATER, codes, discovered, listed, position_among, spelling
 from .rows import Rows, Slot
 from .sample import Sample, derived
@@ -31,11 +31,11 @@ def is_positive(
 
     A metric that ``needs_both`` classes is undefined with one, whichever that is taken to be.
     """
-    layout = rows.layout
+    schema = rows.schema
     positive = None if pos_label is GREATER else codes(rows, [pos_label], "pos_label")[0]
-    if pair is None and layout.num_classes is not None:
-        pair = range(max(layout.num_classes, 2))
-    if pair is None and layout.mode == "eager":
+    if pair is None and schema.num_classes is not None:
+        pair = range(max(schema.num_classes, 2))
+    if pair is None and schema.mode == "eager":
         found = discovered(rows, predicted=len(terms) > 1, assume_ids=positive in (None, 0, 1))
         pair = found or (0, 1)
     if pair is None:
@@ -44,7 +44,7 @@ def is_positive(
         raise ValueError(f"there are {len(pair)} classes, {listed(rows, pair)}, not two. {cure}")
     if positive is None:
         # A lone class is taken for one of 0 and 1, or of -1 and 1, if it can be.
-        usual = layout.names is None and tuple(pair) in ((-1,), (0,), (1,))
+        usual = schema.names is None and tuple(pair) in ((-1,), (0,), (1,))
         if len(pair) == 1 and not (usual or needs_both):
             raise ValueError(f"y_true has one class, {listed(rows, pair)}. Name both with labels=")
         positive = 1 if usual else pair[-1]
@@ -70,18 +70,18 @@ def _is_positive_undeclared(
     y = terms["y_true"]
     if positive is not None:
         flags = [_equals(rows, x, positive) for x in terms.values()]
-    elif rows.layout.names is not None:
+    elif rows.schema.names is not None:
         raise ValueError("text labels in a stream or trace need labels=, to tell which is positive")
-    elif rows.layout.mode == "stream":  # A batch of only ones could also be the lesser of 1 and 2.
+    elif rows.schema.mode == "stream":  # A batch of only ones could also be the lesser of 1 and 2.
         for name, x in terms.items():
             rows.require_within(x, -1, 1, name, Cause.UNKNOWN_LABEL)
         flags = [x == 1 for x in terms.values()]
     else:
         greater = derived(rows, _greater_label, (y,), INDEX, per_row=False)
         flags = [x.astype(INDEX) == greater for x in terms.values()]
-        decided = greater > -(2 ** (rows.layout.bits - 1))
+        decided = greater > -(2 ** (rows.schema.bits - 1))
         rows.require(flags[0] | decided, "y_true", Cause.UNKNOWN_LABEL)
-    name = spelling(1 if positive is None and rows.layout.mode == "stream" else pos_label)
+    name = spelling(1 if positive is None and rows.schema.mode == "stream" else pos_label)
     _require_one_other_label(rows, terms, flags, name)
     return flags
 
@@ -92,10 +92,10 @@ def _require_one_other_label(
     """The highest and the lowest of the labels that are not positive must be the same."""
     highest, lowest = [], []
     for x, flag in zip(terms.values(), flags, strict=True):
-        if rows.layout.names is None:
+        if rows.schema.names is None:
             mark = x & _MARK
         else:  # Codes differ from batch to batch; the text does not.
-            marks = [crc32(repr(name).encode()) & _MARK for name in (*rows.layout.names, "")]
+            marks = [crc32(repr(name).encode()) & _MARK for name in (*rows.schema.names, "")]
             mark = xp.lookup(rows.graph.constant(marks), x)
         highest.append(mark * ~flag)
         lowest.append((_MARK - mark) * ~flag)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends import symbolic as xp
 from ..backends.terms import INDEX, REAL, Term
-from ..inputs.faults import Cause
+from ..inputs.errors import Cause
 from .labels import GREATER, as_label, codes, column_classes, indicator, true_column, truth
 from .positives import is_positive
 from .rows import Rows
@@ -147,7 +147,7 @@ def class_scores(rows: Rows) -> Term:
 def comparable_scores(rows: Rows) -> Term:
     """The scores as signed integers, or else as floats."""
     x = scores(rows)
-    return x.astype(INDEX if "int" in x.dtype and x.dtype != f"uint{rows.layout.bits}" else REAL)
+    return x.astype(INDEX if "int" in x.dtype and x.dtype != f"uint{rows.schema.bits}" else REAL)
 
 
 def read_indicator_scores_as(rows: Rows, meaning: str) -> None:

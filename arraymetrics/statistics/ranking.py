@@ -160,7 +160,7 @@ def ranking(
     rows: Rows, score: Term, positive: Term, weight: Term | None = None, *, pooled: bool = False
 ) -> Ranking:
     """Under the rows' own weights, unless others are given. ``pooled`` ranks all columns as one."""
-    assert rows.layout.mode != "stream", "a metric that needs all rows must say that it keeps them"
+    assert rows.schema.mode != "stream", "a metric that needs all rows must say that it keeps them"
     weight = rows.weight_of(score.shape) if weight is None else weight
     sort = rows.once((_Sort, id(score), id(weight), pooled), lambda: _Sort(score, weight, pooled))
     shape = () if pooled else score.shape

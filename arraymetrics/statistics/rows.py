@@ -13,8 +13,8 @@ from .._typing import Array
 from ..backends import symbolic as xp
 from ..backends.program import MASK, Check, Reduction, Shortcut
 from ..backends.terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term
-from ..inputs.faults import Cause
-from ..inputs.layout import CELLS, Column, Layout
+from ..inputs.errors import Cause
+from ..inputs.schema import CELLS, Column, Schema
 from .totals import Formula, Totals
 
 Shared = TypeVar("Shared")
@@ -33,7 +33,7 @@ class Slot:
     kind: Kind
     shape: Shape
     reduction: Reduction | None
-    """None if no row of this layout adds anything."""
+    """None if no row of this schema adds anything."""
 
     def __call__(self, totals: Totals) -> Array:
         return totals.values[self.position]
@@ -55,15 +55,15 @@ class Table(Slot):
 
 
 class Rows:
-    """Symbolic rows of one layout. Weights, masks and groups are applied here, for every metric."""
+    """Symbolic rows of one schema. Weights, masks and groups are applied here, for every metric."""
 
-    def __init__(self, layout: Layout, score_options: Sequence[Mapping[str, Any]] = ()) -> None:
-        self.layout, self.graph = layout, Graph()
+    def __init__(self, schema: Schema, score_options: Sequence[Mapping[str, Any]] = ()) -> None:
+        self.schema, self.graph = schema, Graph()
         self.score_options = score_options
         """The options of the metrics that may say which classes the scores are for."""
-        self.columns: dict[str, Column] = {column.name: column for column in layout.columns}
+        self.columns: dict[str, Column] = {column.name: column for column in schema.columns}
         self.shape = self.columns["y_true"].shape
-        self.lead: Shape = () if layout.num_groups is None else (layout.num_groups,)
+        self.lead: Shape = () if schema.num_groups is None else (schema.num_groups,)
         self.slots: dict[str, Slot] = {}
         self.checks: dict[Hashable, Check] = {}
         self.shared: dict[Hashable, Any] = {}
@@ -72,11 +72,11 @@ class Rows:
         self.assumes_ids = False
         """Whether a label out of range might only mean that the classes need discovering."""
         self.size = 0
-        self.largest = float(np.finfo(f"float{layout.bits}").max)
+        self.largest = float(np.finfo(f"float{schema.bits}").max)
         self._precisions: dict[str, bool] = {}
 
         self.cells = self.column(CELLS).astype(BOOL) if self.has(CELLS) else None
-        self.may_lack_cells = self.cells is not None or layout.mode == "stream"
+        self.may_lack_cells = self.cells is not None or schema.mode == "stream"
         """Whether single outputs may be masked, here or in another batch."""
         for name in (MASK, CELLS):
             if self.has(name) and self.columns[name].dtype != BOOL:
@@ -102,8 +102,8 @@ class Rows:
     def real(self, name: str, *, finite: bool = True) -> Term:
         """An argument as floats. Masked cells hold 1, for which every metric is defined."""
         column = self.column(name)
-        if self.layout.names is not None and name in ("y_true", "y_pred"):
-            example = max(self.layout.names, key=lambda x: len(repr(x)))
+        if self.schema.names is not None and name in ("y_true", "y_pred"):
+            example = max(self.schema.names, key=lambda x: len(repr(x)))
             raise ValueError(
                 f"{name} must hold numbers of up to 64 bits, but the data has {example!r}"
             )
@@ -122,7 +122,7 @@ class Rows:
             x = self.in_cells(column.astype(REAL), 0.0)
             if column.dtype not in _NARROW:
                 self.widen()
-            reach = 2.0**53 if self.layout.bits == 64 else 2.0**31 - 128
+            reach = 2.0**53 if self.schema.bits == 64 else 2.0**31 - 128
             self.require_finite(x, name)
             self.require_within(x, -reach, reach, name, Cause.NOT_WHOLE)
             self.require(xp.ceil(x) == x, name, Cause.NOT_WHOLE)
@@ -166,7 +166,7 @@ class Rows:
         self.checks.setdefault((id(x), low, high), Check(x, (low, high), cause.at(argument)))
 
     def require_above(self, x: Term, low: float, argument: str, cause: Cause) -> None:
-        limits = np.finfo(f"float{self.layout.bits}")
+        limits = np.finfo(f"float{self.schema.bits}")
         least = low + float(limits.epsneg if low else limits.smallest_normal)
         self.require_within(x, least, self.largest, argument, cause)
 

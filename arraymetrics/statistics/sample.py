@@ -64,7 +64,7 @@ class Sample:
         """The terms, cut into long columns or in one piece. ``pooled`` ignores the columns."""
         xp, shape = self.backend.xp, terms[0].shape
         group, weights, *arrays = self.values(self.rows.group, weight, *terms)
-        groups = self.rows.layout.num_groups or 1
+        groups = self.rows.schema.num_groups or 1
         if self.keep is not None:
             keep = self.keep[:, None] if shape else self.keep
             weights = keep if weights is None else xp.where(keep, weights, xp.zeros_like(weights))
@@ -121,7 +121,7 @@ def derived(
     per_row: bool = True,
 ) -> Term:
     """A term for ``function(sample, *args)``, which is computed before the pass over the rows."""
-    assert rows.layout.mode != "stream", "a metric that needs all rows must say that it keeps them"
+    assert rows.schema.mode != "stream", "a metric that needs all rows must say that it keeps them"
     key = (function, *(id(arg) if isinstance(arg, Term) else arg for arg in args))
 
     def make() -> Derived:

@@ -1,4 +1,4 @@
-"""Which axes of the arguments are rows. Plans depend on a layout, never on the number of rows."""
+"""Which axes of the arguments are rows. Plans depend on a schema, never on the number of rows."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -26,7 +26,7 @@ class Column(NamedTuple):
     shape: Shape
 
 
-class Layout(NamedTuple):
+class Schema(NamedTuple):
     columns: tuple[Column, ...]
     row_axes: int | None
     """How many leading axes of ``y_true`` index rows. None if the columns are flat already."""
@@ -43,14 +43,14 @@ class Layout(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def layout_of(
+def schema_of(
     arguments: tuple[tuple[str, Any, Shape], ...],
     mode: Mode,
     bits: int,
     num_classes: int | None,
     num_groups: int | None,
-) -> Layout:
-    """The layout for arguments of these names, dtypes and shapes. ``y_true`` comes first."""
+) -> Schema:
+    """The schema for arguments of these names, dtypes and shapes. ``y_true`` comes first."""
     shapes = {name: shape for name, _, shape in arguments}
     truth = shapes["y_true"]
     if not truth:
@@ -87,7 +87,7 @@ def layout_of(
         shape == (prod(rows), *column.shape) and column.name != CELLS
         for (_, _, shape), column in zip(arguments, columns, strict=True)
     )
-    return Layout(tuple(columns), None if flat else len(rows), mode, bits, num_classes, num_groups)
+    return Schema(tuple(columns), None if flat else len(rows), mode, bits, num_classes, num_groups)
 
 
 def _squeezed(shape: Shape) -> Shape:
@@ -108,17 +108,17 @@ def _mismatch(name: str, shape: Shape, truth: Shape) -> ValueError:
 
 
 def flattened(
-    xp: Namespace, layout: Layout, arrays: Mapping[str, Array], *, in_blocks: bool = False
+    xp: Namespace, schema: Schema, arrays: Mapping[str, Array], *, in_blocks: bool = False
 ) -> Mapping[str, Array]:
     """The arguments as columns with a single axis of rows.
 
     If they will only be read ``in_blocks``, large host arrays are not copied.
     """
-    if layout.row_axes is None:
+    if schema.row_axes is None:
         return arrays
-    rows = tuple(arrays["y_true"].shape[: layout.row_axes])
+    rows = tuple(arrays["y_true"].shape[: schema.row_axes])
     columns = {}
-    for name, _, trailing in layout.columns:
+    for name, _, trailing in schema.columns:
         x, wanted = arrays[MASK if name == CELLS else name], (prod(rows), *trailing)
         if isinstance(x, SparseRows) and (x.shape != wanted or name == CELLS):
             x = np.asarray(x)
