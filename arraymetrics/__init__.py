@@ -3,7 +3,7 @@
 from . import plot
 from ._warnings import UndefinedMetricWarning
 from .engine.metric_set import MetricSet
-from .engine.stream import State
+from .engine.state import State
 from .judging.baselines import baseline
 from .judging.decomposition import BiasVariance, bias_variance
 from .judging.evaluation import evaluate

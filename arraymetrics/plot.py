@@ -7,25 +7,29 @@ further keywords, such as ``sample_weight`` and ``mask``, go to the metric of th
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from math import ceil
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import numpy as np
 
 from ._typing import Array, ArrayLike
 from .backends import backend_of, library_of
 from .backends.ambient import on_the_datas_device
-from .engine.metric import declaration_of
+from .engine.metric import declaration_of, task_for
 from .engine.one_shot import measured
+from .inputs.batch import read_batch
+from .inputs.task import Task
 from .judging.batches import kept_rows
 from .judging.decomposition import BiasVariance
 from .judging.reports import Report
 from .judging.verdicts import Scores, number
 from .metrics import calibration, confusion, curves, errors
 from .statistics.counts import ClassCounts
-from .statistics.labels import spelled
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 __all__ = [
@@ -72,6 +76,20 @@ def _host(x: ArrayLike) -> Array:
 def _literal(text: object) -> str:
     """Matplotlib would read what stands between dollar signs as a formula."""
     return str(text).replace("$", r"\$")
+
+
+_labelled: WeakSet[Artist] = WeakSet()
+
+
+def _legend(ax: Axes, artist: Artist, place: Any) -> None:
+    """Matplotlib would leave out an artist whose label starts with an underscore."""
+    _labelled.add(artist)
+    usual = ax.get_legend_handles_labels()[0]
+    handles = [x for x in ax.get_children() if x in _labelled or x in usual]
+    handles += [x for x in usual if x not in handles]
+    legend = ax.legend(handles, ["."] * len(handles), loc=place)
+    for text, handle in zip(legend.get_texts(), handles, strict=True):
+        text.set_text(handle.get_label())
 
 
 def _named(label: str | None, figure: str) -> str:
@@ -123,9 +141,11 @@ def _write_cells(ax: Axes, matrix: Array, form: str) -> None:
 @on_the_datas_device
 def _classes(y_true: ArrayLike, y_pred: ArrayLike, options: dict[str, Any]) -> list[Any]:
     data = {"y_true": y_true, "y_pred": y_pred, "mask": options.get("mask")}
-    batch, _ = kept_rows(data, options.get("num_classes"))
-    plan, _, _ = measured((declaration_of(confusion.confusion_matrix).metric,), batch)
-    return spelled(plan.rows, ClassCounts(plan.rows, None).classes)
+    settings = {name: x for name, x in options.items() if name not in ("mask", "sample_weight")}
+    metric, meaning = declaration_of(partial(confusion.confusion_matrix, **settings))
+    batch, _ = kept_rows(data, task_for((metric,), meaning))
+    rows = measured((metric,), batch)[0].rows
+    return rows.classes.spelled(ClassCounts(rows, None).classes)
 
 
 def roc_curve(
@@ -143,10 +163,10 @@ def roc_curve(
     """
     fpr, tpr, _ = map(_host, curves.roc_curve(y_true, y_score, **options))
     ax = _axes(ax)
-    ax.plot(fpr, tpr, label=_named(label, f"AUC {np.trapezoid(tpr, fpr):.3f}"))
+    (line,) = ax.plot(fpr, tpr, label=_named(label, f"AUC {np.trapezoid(tpr, fpr):.3f}"))
     ax.plot([0, 1], [0, 1], **_GUIDE)
     ax.set(xlabel="False positive rate", ylabel="True positive rate", xlim=_UNIT, ylim=_UNIT)
-    ax.legend(loc="lower right")
+    _legend(ax, line, "lower right")
     return ax
 
 
@@ -168,10 +188,12 @@ def precision_recall_curve(
     precision, recall, _ = map(_host, curves.precision_recall_curve(y_true, y_score, **options))
     area = -np.sum(np.diff(recall) * precision[:-1])
     ax = _axes(ax)
-    ax.plot(recall, precision, drawstyle="steps-post", label=_named(label, f"AP {area:.3f}"))
+    (line,) = ax.plot(
+        recall, precision, drawstyle="steps-post", label=_named(label, f"AP {area:.3f}")
+    )
     ax.axhline(precision[0], **_GUIDE)
     ax.set(xlabel="Recall", ylabel="Precision", xlim=_UNIT, ylim=_UNIT)
-    ax.legend(loc="lower left")
+    _legend(ax, line, "lower left")
     return ax
 
 
@@ -190,11 +212,13 @@ def calibration_curve(
     """
     observed, predicted = map(_host, calibration.calibration_curve(y_true, y_prob, **options))
     ax = _axes(ax)
-    ax.plot(predicted, observed, marker="o", label=None if label is None else _literal(label))
+    (line,) = ax.plot(
+        predicted, observed, marker="o", label=None if label is None else _literal(label)
+    )
     ax.plot([0, 1], [0, 1], **_GUIDE)
     ax.set(xlabel="Predicted probability", ylabel="Observed frequency", xlim=_UNIT, ylim=_UNIT)
     if label is not None:
-        ax.legend(loc="upper left")
+        _legend(ax, line, "upper left")
     return ax
 
 
@@ -213,9 +237,10 @@ def residuals(
     """
     error = _host(errors.residuals(y_true, y_pred, **options)).ravel()
     kept = ~np.isnan(error)
-    predicted, count = _host(y_pred).ravel()[kept].astype(np.float64), np.count_nonzero(kept)
+    as_read = read_batch({"y_true": y_true, "y_pred": y_pred}, Task()).arrays["y_pred"]
+    predicted, count = _host(as_read).ravel()[kept].astype(np.float64), np.count_nonzero(kept)
     ax = _axes(ax)
-    ax.scatter(
+    points = ax.scatter(
         predicted,
         error[kept],
         s=14 if count < 2000 else 4,
@@ -227,7 +252,7 @@ def residuals(
     ax.axhline(0, **_GUIDE)
     ax.set(xlabel="Prediction", ylabel="Residual (truth minus prediction)")
     if label is not None:
-        ax.legend(loc="upper left")
+        _legend(ax, points, "upper left")
     return ax
 
 

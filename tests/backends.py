@@ -1,21 +1,29 @@
-"""The array library under test, behind one small interface."""
+"""The array library under test, behind one small interface.
+
+NumPy does the work for JAX arrays and tensors that lie on one CPU. The ``-device`` libraries turn
+that off, so that the same arrays take the path that they would on an accelerator.
+"""
+
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import numpy as np
 
-NAMES = ("numpy", "strict", "jax32", "jax64", "torch", "cupy", "cuda-emulated")
 CUDA = ("cupy", "cuda-emulated")
 JAX = ("jax32", "jax64")
+JAX_DEVICE = ("jax32-device", "jax64-device")
+TORCH = ("torch", "torch-device")
+NAMES = ("numpy", "strict", *JAX, *JAX_DEVICE, *TORCH, *CUDA)
 
 
 class Library:
     def __init__(self, name):
-        self.name, self.is_jax = name, name in JAX
-        self.float = np.float32 if name == "jax32" else np.float64
-        self.tolerance = 1e-6 if name == "jax32" else 1e-12
+        self.name, self.is_jax = name, name.startswith("jax")
+        self.bits = 32 if name.startswith("jax32") else 64
+        self.float = np.float32 if self.bits == 32 else np.float64
+        self.tolerance = 1e-6 if self.bits == 32 else 1e-12
         self.device = None
-        if name == "numpy":
-            self.xp = np
-        elif name == "strict":
+        if name == "strict":
             import array_api_strict
 
             # Arrays on this device refuse to become NumPy arrays behind our back.
@@ -23,7 +31,6 @@ class Library:
         elif self.is_jax:
             import jax
 
-            jax.config.update("jax_enable_x64", name == "jax64")
             jax.config.update("jax_num_cpu_devices", 4)
             self.xp = jax.numpy
         elif name == "cuda-emulated":
@@ -31,7 +38,26 @@ class Library:
 
             self.xp = stand_in.install()
         else:
-            self.xp = __import__(name)
+            self.xp = __import__(name.removesuffix("-device"))
+
+    @contextmanager
+    def active(self):
+        if self.is_jax:
+            __import__("jax").config.update("jax_enable_x64", self.bits == 64)
+        if self.name in JAX_DEVICE:
+            from arraymetrics.backends.jax import placement
+
+            of = placement.of
+            with patch.object(placement, "of", lambda x: of(x)._replace(on_one_cpu=False)):
+                yield
+        elif self.name == "torch-device":
+            from arraymetrics.backends import backend_of
+
+            backend = backend_of({"x": self.xp.zeros(1)})
+            with patch.multiple(backend, shares_host_memory=False, mutable=False):
+                yield
+        else:
+            yield
 
     def array(self, x, dtype=None):
         x = np.asarray(x, dtype)

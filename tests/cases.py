@@ -38,6 +38,12 @@ class Case:
         self.bounded = not any(word in self.name for word in _UNBOUNDED) or self.name.startswith(
             ("calibration", "d2")
         )
+        self.warning = None
+        """How the warning starts that these options, or this kind of data, rightly bring."""
+        if "bins" in options and self.name != "roc_auc_error_bound":
+            self.warning = "With bins="
+        elif self.name == "mean_absolute_percentage_error":
+            self.warning = "y_true holds 0"
 
     def _needs_classes(self):
         """Whether a trace or a stream must be told the classes."""
@@ -233,7 +239,11 @@ CASES = [
 
 
 def each_case(test=lambda case: True):
-    return pytest.mark.parametrize("case", list(filter(test, CASES)), ids=repr)
+    def expecting(case):
+        return [pytest.mark.filterwarnings(f"ignore:{case.warning}")] if case.warning else []
+
+    cases = [pytest.param(x, marks=expecting(x), id=repr(x)) for x in CASES if test(x)]
+    return pytest.mark.parametrize("case", cases)
 
 
 def summarises(case):

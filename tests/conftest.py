@@ -1,3 +1,14 @@
+"""Which tests run on which array library.
+
+``--backend NAME`` runs all the tests that apply to one library. So does naming some tests, by path
+or with ``-k``; the library is then NumPy. Plain ``pytest`` runs a fixed sample on every library.
+"""
+
+import os
+from collections import defaultdict
+from functools import cache
+from zlib import crc32
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -13,36 +24,94 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-LIBRARY = pytest.StashKey[Library]()
+BACKEND = pytest.StashKey[str]()
+
+SAMPLED = {
+    "jax32-device": 0.008,
+    "jax64-device": 0.004,
+    "cuda-emulated": 0.008,
+    "jax32": 0.015,
+    "jax64": 0.015,
+    "torch-device": 0.04,
+    "torch": 0.04,
+    "strict": 0.04,
+    "numpy": 0.3,
+}
+"""The share of its tests that each library runs in the sample. Those that compile are slow."""
+
+library = cache(Library)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--backend", choices=NAMES, default="numpy", help="the library under test")
+    parser.addoption("--backend", choices=NAMES, help="the library under test")
     parser.addoption(
         "--compile-all", action="store_true", help="compile every emulated kernel for sm_90 too"
     )
 
 
+def is_sample(config):
+    is_chosen = config.getoption("keyword") or config.getoption("file_or_dir")
+    return not (config.getoption("backend") or is_chosen)
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "backends(*names): run only with these, without the fixture")
-    config.stash[LIBRARY] = Library(config.getoption("backend"))
+    config.addinivalue_line("markers", "slow: takes seconds, so is never in the sample")
+    if is_sample(config):
+        os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    for name in SAMPLED if is_sample(config) else [config.getoption("backend") or "numpy"]:
+        library(name)
     if config.getoption("compile_all"):
         from .cuda.stand_in import machine
 
         machine.compiles = True
 
 
-def pytest_collection_modifyitems(config, items):
+def backends_of(item):
     """A test runs on every backend if it uses ``lib``, and otherwise on NumPy, unless marked."""
-    kept, dropped = [], []
-    for item in items:
-        marker = item.get_closest_marker("backends")
-        names = marker.args if marker else NAMES if "lib" in item.fixturenames else ["numpy"]
-        (kept if config.getoption("backend") in names else dropped).append(item)
-    config.hook.pytest_deselected(items=dropped)
-    items[:] = kept
+    marker = item.get_closest_marker("backends")
+    return marker.args if marker else NAMES if "lib" in item.fixturenames else ["numpy"]
 
 
-@pytest.fixture(scope="session")
-def lib(request):
-    return request.config.stash[LIBRARY]
+def luck(*words):
+    return crc32(" ".join(words).encode()) / 2**32
+
+
+def sample(items):
+    """A share of each library's tests, and at least one case of each function that NumPy runs."""
+    by_function = defaultdict(list)
+    for item in (x for x in items if not x.get_closest_marker("slow")):
+        names = [name for name in SAMPLED if name in backends_of(item)]
+        if name := next((x for x in names if luck(item.nodeid, x) < SAMPLED[x]), None):
+            item.stash[BACKEND] = name
+        if "numpy" in names:
+            by_function[item.function].append(item)
+    for alike in by_function.values():
+        if not any(BACKEND in item.stash for item in alike):
+            alike[0].stash[BACKEND] = "numpy"
+
+
+def pytest_collection_modifyitems(config, items):
+    if is_sample(config):
+        sample(items)
+    else:
+        name = config.getoption("backend") or "numpy"
+        for item in (x for x in items if name in backends_of(x)):
+            item.stash[BACKEND] = name
+    config.hook.pytest_deselected(items=[item for item in items if BACKEND not in item.stash])
+    items[:] = [item for item in items if BACKEND in item.stash]
+    if is_sample(config) and (idle := SAMPLED.keys() - {item.stash[BACKEND] for item in items}):
+        raise pytest.UsageError(f"the sample has no test for {sorted(idle)}")
+
+
+@pytest.fixture(autouse=True)
+def active_library(request):
+    name = request.node.stash[BACKEND]
+    request.node.add_report_section("setup", "library", f"Run it again with --backend {name}")
+    with library(name).active():
+        yield library(name)
+
+
+@pytest.fixture
+def lib(active_library):
+    return active_library

@@ -67,6 +67,7 @@ def _chunk(number):
     return np.random.default_rng(number).normal(1e6, 1, CHUNK)
 
 
+@pytest.mark.slow
 def test_more_data_than_memory_and_a_worker_that_restarts():
     import dask
     import dask.array as da

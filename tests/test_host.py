@@ -106,9 +106,11 @@ def test_importing_loads_no_other_library():
 
 def peak_memory(function, *args, **options):
     tracemalloc.start()
-    value = function(*args, **options)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    try:
+        value = function(*args, **options)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
     assert np.isfinite(value)
     return peak
 
@@ -133,6 +135,8 @@ def on_disk(tmp_path_factory):
         am.matthews_corrcoef,
     ],
 )
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:With bins=")
 @pytest.mark.parametrize("extras", [False, True], ids=["plain", "weighted and masked"])
 def test_memory_stays_under_32_mb(cores, on_disk, function, extras):
     y, p = on_disk

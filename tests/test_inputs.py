@@ -247,7 +247,9 @@ def test_masked_arrays_combine_with_each_other_and_with_the_mask():
         2,
         8,
     ]
-    assert am.log_loss([0, 1], np.ma.masked_invalid([[0.5, 0.5], [np.nan, 1]])) == np.log(2)
+    assert am.log_loss(
+        [0, 1], np.ma.masked_invalid([[0.5, 0.5], [np.nan, 1]]), num_classes=2
+    ) == np.log(2)
 
 
 ERRORS = {
@@ -280,7 +282,9 @@ ERRORS = {
     "y_true holds a label that is out of range": lambda: am.accuracy_score(
         [-100], [0], num_classes=3
     ),
-    "y_true is two-dimensional.*num_classes": lambda: am.accuracy_score([[0, 2]], [[0, 1]]),
+    "y_true has several entries in each row.*num_classes": lambda: am.accuracy_score(
+        [[0, 2]], [[0, 1]]
+    ),
     "y_true has 4 classes.*scores for 3": lambda: am.log_loss([0, 1, 2, 3], np.full((4, 3), 1 / 3)),
     "y_true has one class": lambda: am.log_loss(["a", "a"], [0.1, 0.2]),
     "multi_class": lambda: am.roc_auc_score([0, 1, 2], np.eye(3)),

@@ -19,10 +19,12 @@ BIG = 2**60
 def test_one_metrics_choice_of_labels_does_not_rename_the_columns():
     y, p = [1, 2], [[0.1, 0.8, 0.1], [0.1, 0.1, 0.8]]
     recall = partial(am.recall_score, labels=[1, 2, 3], average="macro", zero_division=0)
-    assert am.MetricSet([recall, am.log_loss])(y, y_proba=p) == {
+    assert am.MetricSet([recall, am.log_loss], num_classes=3)(y, y_proba=p) == {
         "recall_score": 2 / 3,
-        "log_loss": am.log_loss(y, p),
+        "log_loss": -np.log(0.8),
     }
+    with pytest.raises(ValueError, match="y_true has 2 classes"):
+        am.MetricSet([recall, am.log_loss])(y, y_proba=p)
 
 
 def test_a_set_never_reads_its_scores_in_two_ways():
@@ -42,7 +44,7 @@ def test_absent_classes_add_no_true_negatives(lib):
 def test_a_class_of_no_weight_still_occurs():
     with pytest.warns(UserWarning, match="no positives"):
         assert am.average_precision_score([0, 1, 2], np.eye(3), sample_weight=[1, 1, 0]) == 2 / 3
-    assert am.average_precision_score([0, 1, 2], np.eye(3), mask=[1, 1, 0]) == 1
+    assert am.average_precision_score([0, 1, 2], np.eye(3), mask=[1, 1, 0], num_classes=3) == 1
     assert am.confusion_matrix([0, 1], [0, 1], labels=[0], sample_weight=[0, 1]).tolist() == [[0]]
 
 
@@ -68,7 +70,10 @@ def test_long_integers():
     assert am.d2_absolute_error_score(BIG + np.arange(4), BIG + np.array([1, 1, 2, 3])) == 0.75
     assert am.coverage_error([[1, 0, 0]], BIG + np.array([[3, 2, 1]])) == 1
     assert am.auc(BIG + np.arange(3), [1, 1, 1]) == 2
-    assert am.top_k_accuracy_score([2], np.array([[1, 2, 2**63 + 1]], np.uint64), k=1) == 1
+    assert (
+        am.top_k_accuracy_score([2], np.array([[1, 2, 2**63 + 1]], np.uint64), k=1, num_classes=3)
+        == 1
+    )
     with pytest.raises(ValueError, match="missing values beside integers too large"):
         am.mean_absolute_error([BIG + 1, None], [BIG, 0], mask=[1, 0])
     with pytest.raises(ValueError, match="encode them as small ids"):
@@ -79,7 +84,7 @@ def test_long_integers():
 def test_a_buffer_keeps_unsigned_integers(lib):
     scores = (
         np.array([1, 2**31 + 1], np.uint32)
-        if lib.name == "jax32"
+        if lib.bits == 32
         else np.array([1, 2**63 + 1], np.uint64)
     )
     metrics = am.MetricSet([am.roc_auc_score], capacity=3)
@@ -146,12 +151,10 @@ def test_sliced_tokens_are_not_copied(shape):
     )
 
 
-def test_sliced_logits_of_discovered_classes():
+def test_sliced_scores_of_discovered_classes():
     rng = np.random.default_rng(0)
     y, z = rng.integers(1, 4, (400, 1000))[:, 1:], rng.normal(size=(400, 1000, 3))[:, :-1]
-    assert am.log_loss(y, logits=z) == pytest.approx(
-        am.log_loss(y.ravel(), logits=z.reshape(-1, 3)), 1e-12
-    )
+    assert am.hinge_loss(y, z) == pytest.approx(am.hinge_loss(y.ravel(), z.reshape(-1, 3)), 1e-12)
 
 
 @pytest.mark.parametrize("options", [{"normalize": None}, {"normalize": "false"}, {"labels": "ab"}])
@@ -198,15 +201,16 @@ def test_names_that_are_numbers_can_be_saved(tmp_path):
     assert metrics.compute(metrics.load(tmp_path / "state")) == {2: 2, 10: 2}
 
 
-def test_evaluate_refuses_classes_that_it_could_misread():
+def test_evaluate_finds_the_classes_in_all_its_splits():
     y = np.tile([1, 2, 3], 100)
     p, some = np.eye(3)[y - 1] * 0.85 + 0.05, y < 3
-    with pytest.raises(ValueError, match=r"test.*only \[1, 2\] of the classes"):
-        am.evaluate(
-            task="classification",
-            train={"y_true": y, "y_proba": p},
-            test={"y_true": y[some], "y_proba": p[some]},
-        )
+    report = am.evaluate(
+        task="classification",
+        train={"y_true": y, "y_proba": p},
+        test={"y_true": y[some], "y_proba": p[some]},
+    )
+    assert report.metrics["log_loss"].test.estimate == pytest.approx(-np.log(0.9))
+    assert report.metrics["log_loss"].baseline == pytest.approx(np.log(3))
     one_hot = {"y_true": np.eye(3)[y - 1], "y_proba": p}
     with pytest.raises(ValueError, match="one-hot"):
         am.evaluate(task="multiclass", train=one_hot, test=one_hot)

@@ -1,6 +1,7 @@
 """What holds for every metric, however its rows are cut, weighted, masked or grouped."""
 
 import itertools
+import warnings
 
 import numpy as np
 import pytest
@@ -10,8 +11,6 @@ import arraymetrics as am
 from . import data as d
 from .backends import JAX, assert_close, to_numpy
 from .cases import CASES, ROWS, each_case, is_fixed, summarises
-
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def rows_of(data, rows):
@@ -118,6 +117,8 @@ def test_groups_equal_separate_calls(lib, case):
 )
 def test_a_set_equals_separate_calls(lib, kind):
     cases = [case for case in CASES if case.kind is kind]
+    for case in (case for case in cases if case.warning):
+        warnings.filterwarnings("ignore", case.warning)
     data = {name: x for case in cases for name, x in case.data(lib.float).items()}
     values = am.MetricSet({repr(case): case.function for case in cases})(**lib.arrays(data))
     for case in cases:

@@ -69,7 +69,5 @@ def test_reference(lib, case, dtype, weighted):
 )
 def test_exact_fractions(lib, case, seed, extra, weights):
     rows = extra + (80 if case.kind is d.many_classes else 8)
-    if case.kind is d.many_classes and seed % 4:
-        return
     data = case.data(lib.float, rows, seed) | {"sample_weight": np.resize(weights, rows)}
     assert_close(case(lib.arrays(data)), case.exact(data), lib.tolerance, bounded=case.bounded)

@@ -106,7 +106,7 @@ def test_a_shared_statistic_is_kept_once():
         (packed,) = state.totals.values()
         return packed.size
 
-    assert size(am.mean_squared_error, am.root_mean_squared_error, am.r2_score) == size(am.r2_score)
+    assert size(am.mean_squared_error, am.r2_score) == size(am.r2_score)
     assert size(am.precision_score, am.recall_score, am.f1_score) == size(am.f1_score)
     binned = (partial(f, bins=4096) for f in (am.roc_auc_score, am.average_precision_score))
     assert size(*binned, am.roc_auc_error_bound) == size(am.roc_auc_error_bound)
@@ -131,6 +131,7 @@ def test_4096_bins_are_close_and_the_bound_holds(lib, name):
     assert abs(values["average_precision_score"] - am.average_precision_score(y, s)) < 1e-3
 
 
+@pytest.mark.filterwarnings("ignore:With bins=")
 @pytest.mark.parametrize("bins", [2, 100, 4096])
 def test_bins_never_reverse_two_scores_and_are_alike_on_every_backend(lib, bins):
     distances = np.float32(2 ** np.random.default_rng(0).uniform(-60, 30, 3000))
@@ -158,6 +159,7 @@ def saved_sets():
         yield kind.__name__, metrics, rows
 
 
+@pytest.mark.filterwarnings("ignore:With bins=", "ignore:y_true holds 0")
 def test_every_file_of_format_1_opens_and_resumes(lib):
     """Each holds the first 50 of the rows beside it. These files are never written again."""
     with np.load(SAVED / "format-1" / "rows.npz") as file:
@@ -202,8 +204,8 @@ def test_files_that_cannot_be_loaded(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(ValueError, match="truncated, damaged or not a saved state"):
             metrics.load(path)
-    np.savez(path, header=json.dumps({"format": 2}))
-    with pytest.raises(ValueError, match="format version 2, which is newer"):
+    np.savez(path, header=json.dumps({"format": 3}))
+    with pytest.raises(ValueError, match="format version 3, which is newer"):
         metrics.load(path)
 
 

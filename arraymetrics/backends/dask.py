@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from math import inf
 from typing import Any
 
 import dask
@@ -69,7 +70,7 @@ class DaskBackend(NumPyBackend):
         *results, fault = self.reduce_chunks(run, merge, per_row)
         return results, fault
 
-    def distinct(self, x: Array, keep: Array | None) -> Array:
+    def distinct(self, x: Array, keep: Array | None, most: float = inf) -> Array:
         columns = {"x": x} if keep is None else {"x": x, "keep": keep}
         return self.reduce_chunks(_distinct, _union, columns)
 

@@ -92,4 +92,9 @@ class Interpreter:
                 return args[0](backend, *args[1:])
         dtype = dtype if term.op == "where" else self._dtypes[term.operands[0].dtype]
         args = [backend.scalar(x, dtype) if np.isscalar(x) else x for x in args]
-        return getattr(xp, term.op)(*args)
+        if term.one_sided:
+            first, second = args if len(args) == 2 else (args[0], -args[0])
+            return xp.where(
+                first > second if term.op == "minimum" else first < second, second, first
+            )
+        return backend.magnitude(*args) if term.op == "abs" else getattr(xp, term.op)(*args)

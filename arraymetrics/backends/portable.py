@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import accumulate
-from math import ceil, prod
+from math import ceil, inf, prod
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -44,6 +44,8 @@ class Backend:
     """Whether the rows lie elsewhere, in chunks, and may be more than fit in memory."""
     shares_host_memory = False
     """Whether NumPy can work on these arrays in place, through ``to_host``."""
+    mutable = False
+    """Whether writing to what ``to_host`` gave changes the array itself."""
     skips_passes = False
     """Whether a pass that the device finds is not ``NEEDED`` costs much less than one that is."""
 
@@ -121,8 +123,19 @@ class Backend:
         """Pieces of a sorted array to work on separately. Equal values stay together."""
         return [slice(0, ordered.shape[0])]
 
+    def for_gradients(self, arrays: Sequence[Any]) -> Backend | None:
+        """The backend that records derivatives, if this one does not and any are wanted."""
+        return None
+
+    def with_gradient(self, value: Array, source: Array) -> Array:
+        """``value``, with the derivatives of an equal result from ``for_gradients``."""
+        raise NotImplementedError
+
     def opaque(self, x: Array) -> Array:
         """``x``, hidden from compilers that would simplify rounding errors away."""
+        return x
+
+    def without_gradient(self, x: Array) -> Array:
         return x
 
     def fold(self, function: Callable[[Value, Value], Value], stacked: Value) -> Value:
@@ -184,6 +197,10 @@ class Backend:
     def joined(self, arrays: Sequence[Array]) -> Array:
         """The entries of small arrays, one after another."""
         return self.xp.concat([self.xp.reshape(x, (-1,)) for x in arrays])
+
+    def magnitude(self, x: Array) -> Array:
+        """``abs``, with a slope of 0 at 0."""
+        return self.xp.abs(x)
 
     def clip(self, x: Array, low: float, high: float) -> Array:
         xp = self.xp
@@ -312,8 +329,8 @@ class Backend:
         found = self.xp.searchsorted(self.prefix_sums(flags)[1:], self.arange(rows) + 1)
         return self.clip(found, 0, rows - 1)
 
-    def distinct(self, x: Array, keep: Array | None) -> Array:
-        """The sorted distinct values of the kept rows, on the host."""
+    def distinct(self, x: Array, keep: Array | None, most: float = inf) -> Array:
+        """The sorted distinct values of the kept rows, on the host. Past ``most``, only some."""
         x = x if keep is None else x[self.xp.astype(keep, self.xp.bool)]
         return np.sort(self.to_host(self.xp.unique_values(x)))
 
@@ -340,7 +357,10 @@ class Backend:
         return xp.reshape(counts, (resamples, rows))
 
     def append(self, buffer: Array, filled: Array, rows: Array, keep: Array) -> Array:
-        """A copy of ``buffer`` with the kept rows written from ``filled`` on, while they fit."""
+        """``buffer`` with the kept rows written from ``filled`` on, while they fit.
+
+        On the host that is the very array, and elsewhere a copy.
+        """
         xp = self.xp
         wanted = self.arange(buffer.shape[0]) - filled
         kept_so_far = self.prefix_sums(keep)[1:]

@@ -1,7 +1,7 @@
 """A program: all that one pass over the rows must reduce and check."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from math import isfinite, prod
 from typing import Any, Literal, NamedTuple
 
@@ -29,6 +29,16 @@ class Shortcut(NamedTuple):
     scale: Term
 
 
+class Floor(NamedTuple):
+    """Says that a sum matters only where another total is below some level, which is rare.
+
+    A backend may give zeros for the sum if no entry of that total is.
+    """
+
+    total: "Reduction"
+    level: float
+
+
 @dataclass(frozen=True, eq=False)
 class Reduction:
     """The total or the maximum of a term, over all rows or within bins.
@@ -42,6 +52,7 @@ class Reduction:
     index: Term | None
     shape: Shape
     shortcut: Shortcut | None = None
+    unless: Floor | None = None
 
     @property
     def size(self) -> int:
@@ -61,6 +72,7 @@ class Program:
 
     A finite result proves that its terms were finite, and so does a passed bounds check. The checks
     that those prove are ``diagnostic``: they need only run when something has already gone wrong.
+    Reductions that have an ``unless`` come last.
     """
 
     def __init__(
@@ -94,9 +106,36 @@ class Program:
         """Up to here float32 saves no time, so the host computes in float64."""
         self.compiled: dict[object, Any] = {}
         """Where each backend keeps what it has made of this program."""
+        self.parts = _usual_and_rare(self) if any(r.unless for r in reductions) else None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"compiled": {}}
+
+
+class Parts(NamedTuple):
+    """A program in two, whose results follow one another."""
+
+    usual: Program
+    rare: Program
+    floors: list[tuple[int, float]]
+    """Positions among the usual results, and the levels below which the rare ones are needed."""
+
+
+def _usual_and_rare(program: Program) -> Parts:
+    usual = [r for r in program.reductions if not r.unless]
+    rare = program.reductions[len(usual) :]
+    keys = [key_of(r) for r in usual]
+    floors = {(keys.index(key_of(r.unless.total)), r.unless.level) for r in rare if r.unless}
+    return Parts(
+        Program(usual, program.checks, narrow=program.narrow),
+        Program([replace(r, unless=None) for r in rare]),
+        sorted(floors),
+    )
+
+
+def key_of(reduction: Reduction | None) -> Hashable:
+    """The same for reductions that give the same result."""
+    return reduction and (reduction.op, id(reduction.value), id(reduction.index), reduction.shape)
 
 
 def _proven_finite(roots: Iterable[Term]) -> set[Term]:

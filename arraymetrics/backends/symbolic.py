@@ -26,8 +26,17 @@ def _function(op: str, dtype: str | None = None) -> Callable[..., Term]:
     return lambda *operands: elementwise(op, *operands, dtype=dtype)
 
 
-abs = _function("abs")
-maximum, minimum = _function("maximum"), _function("minimum")
+def _kinked(op: str) -> Callable[..., Term]:
+    """A smooth function that is pieced together from these needs every piece ``one_sided``."""
+
+    def function(*operands: Operand, one_sided: bool = False) -> Term:
+        term = elementwise(op, *operands)
+        return term.graph.one_sided(term) if one_sided else term
+
+    return function
+
+
+abs, maximum, minimum = _kinked("abs"), _kinked("maximum"), _kinked("minimum")
 exp, expm1 = _function("exp", REAL), _function("expm1", REAL)
 log, log1p = _function("log", REAL), _function("log1p", REAL)
 ceil = _function("ceil", REAL)

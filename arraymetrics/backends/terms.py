@@ -36,6 +36,18 @@ class Graph:
             self._terms[key] = Term(self, op, args, dtype, shape)
         return self._terms[key]
 
+    def one_sided(self, term: Term) -> Term:
+        """An equal ``abs``, ``maximum`` or ``minimum`` that follows its first operand at a tie."""
+        key = ("one-sided", id(term))
+        if key not in self._terms:
+            self._terms[key] = Term(self, term.op, term.args, term.dtype, term.shape)
+            self._terms[key].one_sided = True
+        return self._terms[key]
+
+    @property
+    def table_bytes(self) -> int:
+        return sum(x.args[0].nbytes for x in self._terms.values() if x.op == "constant")
+
     def column(self, name: str, dtype: str, shape: Shape) -> Term:
         """One row of an input."""
         return self.term("column", (name,), dtype, shape)
@@ -68,11 +80,13 @@ def _operator(op: str, *, reflected: bool = False) -> Callable[[Term, Any], Term
 class Term:
     """A symbolic array. Its ``shape`` leaves out the axis of rows: it is ``()`` or ``(width,)``."""
 
-    __slots__ = ("args", "dtype", "graph", "op", "shape")
+    __slots__ = ("args", "dtype", "graph", "one_sided", "op", "shape")
     __array_ufunc__ = None  # NumPy scalars defer to the reflected operators.
 
     def __init__(self, graph: Graph, op: str, args: tuple[Any, ...], dtype: str, shape: Shape):
         self.graph, self.op, self.args, self.dtype, self.shape = graph, op, args, dtype, shape
+        self.one_sided = False
+        """At a kink, whether the derivatives are those of one side, not the mean of both."""
 
     @property
     def operands(self) -> list[Term]:

@@ -1,6 +1,6 @@
 """PyTorch tensors: NumPy does the work on the CPU, the portable primitives elsewhere."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -14,13 +14,16 @@ from .portable import Backend
 
 
 class TorchBackend(Backend):
-    def __init__(self, device: Any) -> None:
+    """Only one that ``records`` keeps tensors in the graph that autograd builds."""
+
+    def __init__(self, device: Any, records: bool = False) -> None:
         super().__init__(xp, device, bits=32 if device.type == "mps" else 64)
-        self.shares_host_memory = device.type == "cpu"
+        self._records = records
+        self.mutable = self.shares_host_memory = device.type == "cpu" and not records
 
     def asarray(self, x: Any, dtype: Any = None) -> Array:
         if isinstance(x, torch.Tensor):
-            return x.detach().to(self.device, dtype)
+            return (x if self._records else x.detach()).to(self.device, dtype)
         x = np.array(x, order="C")  # Tensors can be neither read-only nor reversed.
         if dtype is None and x.dtype == np.float64:
             dtype = self.real
@@ -29,10 +32,31 @@ class TorchBackend(Backend):
     def to_host(self, x: Array) -> Array:
         return (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True)
 
+    def adopt(self, x: Array, beside: Sequence[Array] = ()) -> Array:
+        if self.shares_host_memory and isinstance(x, np.ndarray) and x.flags.carray:
+            return torch.from_numpy(x)
+        return self.asarray(x)
+
+    def without_gradient(self, x: Array) -> Array:
+        return x.detach()
+
+    def for_gradients(self, arrays: Sequence[Any]) -> Backend | None:
+        wanted = any(isinstance(x, torch.Tensor) and x.requires_grad for x in arrays)
+        return _backend(self.device, True) if wanted and torch.is_grad_enabled() else None
+
+    def with_gradient(self, value: Array, source: Array) -> Array:
+        is_finite = torch.isfinite(value) & torch.isfinite(source)
+        return value + torch.where(is_finite, source - source.detach(), 0.0)
+
+    def scatter_add(self, index: Array, x: Array, size: int) -> Array:
+        if not x.requires_grad:
+            return super().scatter_add(index, x, size)
+        return self.zeros((size,), x.dtype).index_add(0, index, x)
+
 
 def backend_of(arrays: Mapping[str, Array]) -> Backend:
     accelerated = {name: x for name, x in arrays.items() if x.device.type != "cpu"}
-    return _backend(common_device(accelerated or arrays))
+    return _backend(common_device(accelerated or arrays), False)
 
 
 _backend = cache(TorchBackend)

@@ -1,13 +1,16 @@
 """States in ``.npz`` files.
 
-Format 1 has a JSON ``header``, a float64 (high, low) pair of arrays for each named statistic, and
-the kept rows. It says nothing of how a state is packed in memory, which is free to change.
+A file has a JSON ``header``, a float64 (high, low) pair of arrays for each named statistic, and the
+kept rows. It says nothing of how a state is packed in memory, which is free to change.
 """
 
+import io
 import json
 import os
+import shutil
 import uuid
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +18,17 @@ import numpy as np
 
 from .._typing import Array
 from ..backends import NUMPY, Backend, backend_of
-from . import kept
-from .stream import State, Stream
+from ..statistics import pairs
+from . import kept, migration
+from .packing import Packing
+from .state import State
+from .stream import Stream
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save(stream: Stream, state: State | None, path: str | os.PathLike[str]) -> None:
-    header = {"format": FORMAT_VERSION, "set": json.loads(stream.description)}
+    header = {"format": FORMAT_VERSION, "set": stream.description}
     arrays: dict[str, Array] = {}
     if state is not None:
         key, packed, rows = stream.opened(state)
@@ -31,7 +37,8 @@ def save(stream: Stream, state: State | None, path: str | os.PathLike[str]) -> N
         for number, slot in enumerate(packing.slots):
             arrays[f"statistic {number}"] = packing.read(NUMPY, packed, slot)
         if chunks := [{name: _on_host(x) for name, x in chunk.items()} for chunk in rows]:
-            arrays |= {f"kept {name}": x for name, x in kept.joined(NUMPY, chunks).items()}
+            chunk = kept.without_spare_rows(kept.joined(NUMPY, chunks))
+            arrays |= {f"kept {name}": x for name, x in chunk.items()}
     if any(x.dtype.kind == "O" for x in arrays.values()):
         raise TypeError("kept labels can be saved only if they are text or 64-bit numbers")
     _write(Path(path), {"header": np.array(json.dumps(header)), **arrays})
@@ -39,18 +46,25 @@ def save(stream: Stream, state: State | None, path: str | os.PathLike[str]) -> N
 
 def load(stream: Stream, path: str | os.PathLike[str], home: Backend) -> State | None:
     header, arrays = _read(path)
-    saved = json.dumps(header["set"], sort_keys=True)
-    if saved != stream.description:
+    names = enumerate(header.get("statistics", ()))
+    statistics = {name: arrays[f"statistic {number}"] for number, name in names}
+    is_old = header["format"] == 1
+    saved = migration.description(header, stream) if is_old else header["set"]
+    if _text(saved) != _text(stream.description):
         raise ValueError(
             f"{path} holds the state of a differently configured MetricSet.\n"
-            f"  saved: {saved}\n  this:  {stream.description}"
+            f"  saved: {_text(saved)}\n  this:  {_text(stream.description)}"
         )
     if "rows" not in header:
         return None
-    key, real = f"{stream.fingerprint},{header['rows']}", f"float{home.bits}"
-    by_name = {name: arrays[f"statistic {n}"] for n, name in enumerate(header["statistics"])}
-    statistics = [by_name[slot.name].reshape(2, -1) for slot in stream.packing(key).slots]
-    totals = {key: home.adopt(np.concat(statistics, axis=1).astype(real))}
+    key = f"{stream.fingerprint},{header['rows']}"
+    packing = stream.packing(key)
+    if is_old:
+        statistics = migration.statistics(statistics, packing)
+    if missing := [slot.name for slot in packing.slots if slot.name not in statistics]:
+        raise ValueError(f"{path} was saved by a set that did not keep the {missing[0]!r}")
+    packed = np.concat([statistics[slot.name].reshape(2, -1) for slot in packing.slots], axis=1)
+    totals = {key: home.adopt(_in_float32(path, packing, packed) if home.bits == 32 else packed)}
 
     chunk = {n.removeprefix("kept "): x for n, x in arrays.items() if n.startswith("kept ")}
     if not chunk:
@@ -58,8 +72,26 @@ def load(stream: Stream, path: str | os.PathLike[str], home: Backend) -> State |
     if home is not NUMPY and chunk["y_true"].dtype.kind in "US":
         raise ValueError(f"{path} has kept text labels, so it can be loaded only with NumPy")
     if stream.capacity:
-        chunk |= {name: x.astype(real) for name, x in chunk.items() if x.dtype.kind == "f"}
+        chunk |= {name: x.astype(np.float64) for name, x in chunk.items() if x.dtype.kind == "f"}
     return State(totals, (kept.stored(home, chunk),))
+
+
+def _text(description: dict[str, Any]) -> str:
+    return json.dumps(description, sort_keys=True)
+
+
+def _in_float32(path: str | os.PathLike[str], packing: Packing, packed: Array) -> Array:
+    narrow, limits = pairs.in_float32(packed), np.finfo(np.float32)
+    for slot in packing.slots:
+        size = np.abs(packing.read(NUMPY, packed, slot).sum(0))
+        is_divisor = slot.kind == "spread" or slot is packing.plan.rows.total_weight
+        too_small = is_divisor & (size > 0) & (size < limits.smallest_normal / limits.eps)
+        if (too_small | ((size > limits.max) & (size < np.inf))).any():
+            raise ValueError(
+                f"{path} holds totals beyond the range of float32. Load it with NumPy, or enable "
+                "64 bits"
+            )
+    return narrow
 
 
 def _on_host(x: Array) -> Array:
@@ -68,13 +100,20 @@ def _on_host(x: Array) -> Array:
 
 
 def _write(path: Path, arrays: dict[str, Array]) -> None:
-    """Whatever goes wrong, the path holds either the old file or the whole new one."""
-    unfinished = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    """Whatever goes wrong, the path holds either the old file or the whole new one.
+
+    A link to the file stays a link, and the file keeps its mode.
+    """
+    path = path.resolve()
+    unfinished = path.with_name(f".{uuid.uuid4().hex}.npz")
+    mode = 0o600 if path.exists() else 0o666  # No one may open it who could not open the old one.
     try:
-        with unfinished.open("xb") as file:
+        with open(unfinished, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             np.savez(file, **arrays)
             file.flush()
             os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, unfinished)
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
@@ -82,16 +121,29 @@ def _write(path: Path, arrays: dict[str, Array]) -> None:
 
 def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Array]]:
     """The header and the arrays."""
-    with open(path, "rb") as file:
-        try:
-            arrays = dict(np.lib.npyio.NpzFile(file))
-            header = json.loads(arrays["header"].item())
-            version = header["format"]
-        except (zipfile.BadZipFile, EOFError, KeyError, OSError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} is truncated, damaged or not a saved state") from error
-    if version > FORMAT_VERSION:
+    content = Path(path).read_bytes()
+    try:
+        arrays = _arrays_in(content)
+        header = json.loads(arrays["header"].item())
+        is_newer = header["format"] > FORMAT_VERSION
+    except Exception as error:  # A damaged directory makes zipfile raise almost anything.
+        raise ValueError(f"{path} is truncated, damaged or not a saved state") from error
+    if is_newer:
         raise ValueError(
-            f"{path} has format version {version}, which is newer than the {FORMAT_VERSION} that "
-            "this release reads. Upgrade arraymetrics"
+            f"{path} has format version {header['format']}, which is newer than the "
+            f"{FORMAT_VERSION} that this release reads. Upgrade arraymetrics"
         )
     return header, arrays
+
+
+def _arrays_in(content: bytes) -> dict[str, Array]:
+    """Each member is read to its end, which verifies its checksum, before any of it is trusted."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        members = archive.infolist()
+        # One entry of a damaged directory can swallow the next. The last record counts them.
+        if min(len(members), 0xFFFF) != int.from_bytes(content[-12:-10], "little"):
+            raise zipfile.BadZipFile("some members are missing")
+        return {
+            x.filename.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(x)))
+            for x in members
+        }

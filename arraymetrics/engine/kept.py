@@ -2,16 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from math import prod
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from .._typing import Array
 from ..backends import NUMPY, Backend
 from ..backends.program import MASK
-from ..inputs.batch import Batch, moved
+from ..inputs.batch import Batch
+from ..inputs.columns import flattened
 from ..inputs.errors import Cause, error_for
-from ..inputs.schema import CELLS, flattened
+from ..inputs.limits import MOST_KEPT_ENTRIES
+from ..inputs.schema import CELLS
+from ..inputs.transfer import fitted, moved, needs_float64
 
 Chunk: TypeAlias = Mapping[str, Array]
 """Data arguments with one axis of rows. A buffer is a chunk that also has ``_FILLED``."""
@@ -25,10 +30,23 @@ _WEIGHT = "sample_weight"
 _JOINED_AT_ONCE = 16
 _MOST_ROWS_TO_REJOIN = 2**22
 
+_newest: WeakValueDictionary[int, Array] = WeakValueDictionary()
+"""The counts of the host buffers that nothing has been appended to since.
+
+A buffer reads only its first rows. So one successor may write after those, in the same memory, and
+a stream takes linear time although each of its states stays as it was.
+"""
+
 
 def empty_buffer(batch: Batch, predictions: Sequence[str], capacity: int) -> Chunk:
     """It has room for weights and, if rows have several outputs, for masks of them."""
     home, beside = batch.home, list(batch.arrays.values())
+    widest = max(prod(column.shape) for column in batch.schema.columns)
+    if capacity * widest > MOST_KEPT_ENTRIES:
+        raise ValueError(
+            f"capacity={capacity:,} rows of {widest:,} entries is past the limit of "
+            f"{MOST_KEPT_ENTRIES:,} entries. Lower it, or use bins="
+        )
     buffer = {_FILLED: np.zeros((), np.int32), _WEIGHT: np.zeros(capacity, f"float{home.bits}")}
     for name, dtype, width in batch.schema.columns:
         if name in ("y_true", *predictions, "groups"):
@@ -50,6 +68,8 @@ def chunk_of(batch: Batch, predictions: Sequence[str]) -> Chunk:
         chunk = {name: x[kept] for name, x in chunk.items()}
     else:
         chunk = {name: backend.copy(x) for name, x in chunk.items()}
+    if names is not None and not _rows(chunk):
+        return chunk
     if names is not None:
         if chunk["y_true"].dtype.kind == "f" and np.isnan(chunk["y_true"]).any():
             raise error_for(Cause.NOT_FINITE.at("y_true"))
@@ -60,7 +80,13 @@ def chunk_of(batch: Batch, predictions: Sequence[str]) -> Chunk:
 def extended(home: Backend, chunks: Chunks, more: Chunks) -> Chunks:
     if _is_buffer(chunks):
         backend, (buffer, chunk) = _at_work(home, (*chunks, *more))
-        return (stored(home, backend.call(_appended, None, buffer, chunk)),)
+        filled = chunks[0][_FILLED]
+        if backend.host and _newest.pop(id(filled), None) is not filled:
+            buffer = {name: x.copy() for name, x in buffer.items()}
+        result = stored(home, backend.call(_appended, None, buffer, chunk))
+        if home.mutable:
+            _newest[id(result[_FILLED])] = result[_FILLED]
+        return (result,)
     for chunk in more:
         chunks = _grown(home, chunks, chunk)
     return chunks
@@ -89,13 +115,30 @@ def check_capacity(chunks: Chunks) -> None:
 
 
 def stored(home: Backend, chunk: Chunk) -> Chunk:
-    """The chunk as part of a state."""
+    """The chunk as part of a state. What 32 bits would round stays on the host."""
     if home is NUMPY:
         return chunk
-    return {
-        name: home.adopt(moved(name, x, home)) if isinstance(x, np.ndarray | np.generic) else x
-        for name, x in chunk.items()
-    }
+
+    def there(name: str, x: Array) -> Array:
+        if not isinstance(x, np.ndarray | np.generic) or _stays_on_host(home, name, x):
+            return x
+        return home.adopt(fitted(name, x, home))
+
+    return {name: there(name, x) for name, x in chunk.items()}
+
+
+def _stays_on_host(home: Backend, name: str, x: Array) -> bool:
+    return home.bits == 32 and not home.traced and needs_float64(name, x)
+
+
+def without_spare_rows(chunk: Chunk) -> Chunk:
+    """A host chunk; if it is a buffer, with zeros where it may hold the rows of a later state."""
+    if _FILLED not in chunk:
+        return chunk
+    cleared = {name: x.copy() for name, x in chunk.items()}
+    for name in cleared.keys() - {_FILLED}:
+        cleared[name][int(chunk[_FILLED]) :] = 0
+    return cleared
 
 
 def joined(home: Backend, chunks: Sequence[Chunk]) -> Chunk:
@@ -105,7 +148,9 @@ def joined(home: Backend, chunks: Sequence[Chunk]) -> Chunk:
 
 def _at_work(home: Backend, chunks: Sequence[Chunk]) -> tuple[Backend, list[Chunk]]:
     """The backend that is quickest for these chunks, and the chunks on it."""
-    backend = NUMPY if home.shares_host_memory else home
+    columns = (column for chunk in chunks for column in chunk.items())
+    on_host = home.shares_host_memory or any(_stays_on_host(home, *x) for x in columns)
+    backend = NUMPY if on_host else home
 
     def there(name: str, x: Array) -> Array:
         if backend is not NUMPY:
@@ -120,7 +165,7 @@ def _at_work(home: Backend, chunks: Sequence[Chunk]) -> tuple[Backend, list[Chun
 
 def _grown(home: Backend, chunks: Chunks, new: Chunk) -> Chunks:
     """Small chunks of like size are joined, so that each row is copied only a few times."""
-    if chunks and _widths(new) != _widths(chunks[0]):
+    if chunks and _rows(new) and _widths(new) != _widths(chunks[0]):
         raise ValueError(
             f"the state has kept rows of {_widths(chunks[0])} and cannot add {_widths(new)}; "
             "pass the same arguments, of the same widths, in every batch"
@@ -141,10 +186,7 @@ def _concatenated(_: None, backend: Backend, chunks: Sequence[Chunk]) -> Chunk:
     for name in dict.fromkeys(name for chunk in chunks for name in chunk):
         width = max(tuple(chunk[name].shape[1:]) for chunk in chunks if name in chunk)
         parts = [_column(backend, chunk, name, width) for chunk in chunks]
-        if not backend.host:
-            dtype = _common_dtype(backend, parts)
-            parts = [xp.astype(x, dtype, copy=False) for x in parts]
-        result[name] = xp.concat(parts)
+        result[name] = xp.concat(_in_one_dtype(backend, name, parts))
     return result
 
 
@@ -168,12 +210,14 @@ def _appended(_: None, backend: Backend, buffer: Chunk, chunk: Chunk) -> Chunk:
         keep = _column(backend, chunk, MASK, tuple(buffer["y_true"].shape[1:]))
         keep = keep if keep.ndim == 1 else xp.any(keep, axis=-1)
         added = xp.sum(xp.astype(keep, backend.index))
-    result = {_FILLED: xp.astype(backend.clip(filled + added, 0, _rows(buffer) + 1), xp.int32)}
+    result = {
+        _FILLED: xp.asarray(backend.clip(filled + added, 0, _rows(buffer) + 1), dtype=xp.int32)
+    }
     for name, room in buffer.items():
         if name != _FILLED:
             new = _column(backend, chunk, name, tuple(room.shape[1:]))
-            room = xp.astype(room, _common_dtype(backend, [room, new]), copy=False)
-            result[name] = backend.append(room, filled, xp.astype(new, room.dtype), keep)
+            room, new = _in_one_dtype(backend, name, [room, new])
+            result[name] = backend.append(room, filled, new, keep)
     return result
 
 
@@ -236,8 +280,36 @@ def _roomy(dtype: str, bits: int) -> str:
     return dtype if dtype == f"uint{bits}" else f"int{bits}"
 
 
-def _common_dtype(backend: Backend, arrays: Sequence[Array]) -> Any:
-    if len({x.dtype for x in arrays}) == 1:
-        return arrays[0].dtype
-    dtypes = {_roomy(backend.dtype_name(x), backend.bits) for x in arrays}
-    return getattr(backend.xp, dtypes.pop()) if len(dtypes) == 1 else backend.real
+def _in_one_dtype(backend: Backend, name: str, arrays: Sequence[Array]) -> list[Array]:
+    """Columns of different batches, ready to be joined without changing any value."""
+    xp, names = backend.xp, [backend.dtype_name(x) for x in arrays]
+    if len(set(names)) == 1 or (backend.host and any(x.dtype.kind in "OUS" for x in arrays)):
+        return list(arrays)
+    dtypes = list(dict.fromkeys(_roomy(x, backend.bits) for x in names))
+    if len(dtypes) == 1 or name == _WEIGHT:
+        dtype = getattr(xp, dtypes[0]) if len(dtypes) == 1 else backend.real
+        return [xp.astype(x, dtype, copy=False) for x in arrays]
+    if not backend.host:  # An integer that has been rounded becomes NaN, which no metric lets pass.
+        return [_as_exact_floats(backend, x) for x in arrays]
+    dtypes.sort(key=lambda x: x != "float64")  # Once a buffer holds floats, it need not be read.
+    for dtype in (*dtypes, "int64", "uint64"):
+        cast = [x.astype(dtype, copy=False) for x in arrays]
+        if all(map(_is_same, arrays, cast)):
+            return cast
+    raise ValueError(
+        f"{name} has had the dtypes {' and '.join(dtypes)} in different batches, and none holds "
+        "all of its values exactly. Give every batch the same dtype"
+    )
+
+
+def _is_same(x: Array, cast: Array) -> bool:
+    if x is cast:
+        return True
+    return np.array_equal(x, cast.astype(x.dtype), equal_nan=True) and ((x < 0) == (cast < 0)).all()
+
+
+def _as_exact_floats(backend: Backend, x: Array) -> Array:
+    xp, floats = backend.xp, backend.xp.astype(x, backend.real, copy=False)
+    if "int" not in backend.dtype_name(x):
+        return floats
+    return xp.where(xp.astype(floats, x.dtype) == x, floats, backend.scalar(np.nan, backend.real))

@@ -5,13 +5,13 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
+from .._cache import cached
 from .._typing import ArrayLike, Result
-from ..backends import backend_of, library_of
 from ..inputs.naming import renamed
+from ..inputs.task import NO_OPTIONS, InputOptions, Known, Needs, Reads, Task, frozen, task_of
 from ..statistics.totals import Formula
 from .one_shot import evaluate
 
@@ -24,7 +24,7 @@ class Definition:
     """A function from ``Rows`` and options to a formula, and what the engine must know about it."""
 
     build: Callable[..., Formula]
-    reads: Literal["values", "labels", "probabilities", "scores"]
+    reads: Reads
     best: Literal["highest", "lowest"] | None
     cellwise: bool = False
     """Whether a mask may leave out single outputs of a row."""
@@ -34,8 +34,14 @@ class Definition:
     """Curves and reports cannot be traced. Only curves and per-row results see the rows."""
     aliases: Mapping[str, str] = field(default_factory=dict)
     """What the public function calls a data argument, where that is not the usual name."""
+    needs: Callable[..., Needs] | None = None
+    """From the options, by name: what it asks of the arguments, where that is not the usual."""
+    smooth: bool | None = None
+    """Whether it has derivatives. By default, if it reads values or probabilities."""
 
     def __post_init__(self) -> None:
+        if self.smooth is None:
+            self.smooth = self.reads in ("values", "probabilities") and self.result != "report"
         self.name = self.build.__name__.lstrip("_")
         self.parameters = tuple(inspect.signature(self.build).parameters)[1:]
         self.__module__ = self.build.__module__
@@ -43,7 +49,7 @@ class Definition:
     def __call__(self, *options: Any) -> Metric:
         for option in options:
             if type(option) not in _PLAIN:
-                return Metric(self, tuple(map(_frozen, options)))
+                return Metric(self, tuple(map(frozen, options)))
         return tuple.__new__(Metric, (self, options))  # Skips a call that small inputs notice.
 
     def __reduce__(self) -> str:
@@ -55,15 +61,16 @@ def metric(**facts: Any) -> Callable[[Callable[..., Formula]], Definition]:
     return lambda build: Definition(build, **facts)
 
 
-def _frozen(option: Any) -> Any:
-    """An option as plain, hashable data."""
-    if library_of(option) is not None:
-        option = backend_of({"option": option}).to_host(option)
-    if isinstance(option, Mapping):
-        return tuple(sorted((key, _frozen(value)) for key, value in option.items()))
-    if hasattr(option, "__array__"):
-        option = np.asarray(option).tolist()
-    return tuple(map(_frozen, option)) if isinstance(option, list | tuple | range) else option
+def _usual_needs(reads: Reads, options: Mapping[str, Any]) -> Needs:
+    labels, pos_label = options.get("labels"), options.get("pos_label")
+    if reads == "values":
+        return Needs(reads, Known.NOTHING)
+    if reads != "labels":
+        return Needs(reads, Known.TWO, labels, pos_label)
+    average = options.get("average")
+    if average == "binary" or (average == "auto" and labels is None):
+        return Needs(reads, Known.TWO, None, pos_label)
+    return Needs(reads, Known.ALL if labels is None else Known.NOTHING, labels)
 
 
 class Metric(NamedTuple):
@@ -80,16 +87,27 @@ class Metric(NamedTuple):
     def keeps_rows(self) -> bool:
         return self.definition.keeps_rows and self.named_options.get("bins") is None
 
+    @property
+    def needs(self) -> Needs:
+        definition, options = self.definition, self.named_options
+        for option, value in options.items():
+            if definition.build.__annotations__.get(option) is bool and value not in (True, False):
+                raise ValueError(f"{option} must be True or False, not {value!r}")
+            if option == "labels" and not isinstance(value, tuple | None):
+                raise ValueError(f"labels must be a list of classes, not {value!r}")
+        own = definition.needs
+        return _usual_needs(definition.reads, options) if own is None else own(**options)
+
     def score(
         self,
         y_true: ArrayLike,
         sample_weight: ArrayLike | None,
         mask: ArrayLike | None,
-        num_classes: int | None = None,
+        options: InputOptions = NO_OPTIONS,
         **predictions: ArrayLike | None,
     ) -> Result:
         if y_true is _PROBE:
-            return Declaration(self, num_classes)
+            return Declaration(self, options)
         data = {"y_true": y_true}
         for name, x in predictions.items():
             if x is not None:
@@ -102,15 +120,31 @@ class Metric(NamedTuple):
         if mask is not None:
             data["mask"] = mask
         try:
-            return evaluate((self,), data, num_classes)[0]
+            return evaluate((self,), data, task_for((self,), options))[0]
         except ValueError:
             with renamed(**self.definition.aliases):
                 raise
 
 
+@cached
+def task_for(metrics: tuple[Metric, ...], options: InputOptions = NO_OPTIONS) -> Task:
+    return task_of(options, [metric.needs for metric in metrics])
+
+
+def unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
+    while isinstance(function, partial):
+        function = function.func
+    return function
+
+
+def is_ours(function: Callable[..., Any]) -> bool:
+    """Whether a function is this library's, so that probing it calls no one else's code."""
+    return str(getattr(unwrapped(function), "__module__", "")).startswith("arraymetrics.")
+
+
 class Declaration(NamedTuple):
     metric: Metric
-    num_classes: int | None
+    options: InputOptions
 
 
 def declaration_of(function: Callable[..., Any]) -> Declaration:
@@ -124,6 +158,8 @@ def declaration_of(function: Callable[..., Any]) -> Declaration:
     try:
         declaration = function(_PROBE, _PROBE)
     except Exception as error:
+        if is_ours(function) and "mask" in inspect.signature(unwrapped(function)).parameters:
+            raise  # The options are at fault, and the error says how.
         raise refusal from error
     if not isinstance(declaration, Declaration):
         raise refusal

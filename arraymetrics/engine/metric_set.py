@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from .._typing import ArrayLike, Namespace, Result
 from ..backends import NUMPY, backend_of_namespace, library_of
-from ..inputs.text import group_ids
+from ..inputs.frames import check_indexes
+from ..inputs.groups import group_ids
+from ..inputs.task import input_options, positive_integer
 from . import checkpoint
-from .metric import declaration_of
+from .declarations import by_name, declared_together
 from .one_shot import evaluate
-from .plan import check_count
-from .stream import State, Stream
+from .state import State
+from .stream import Stream
 
 Function = Callable[..., Any]
 
@@ -24,9 +26,20 @@ class MetricSet:
     data arguments. Labels and probabilities are derived from ``logits``, and labels from
     ``y_proba``, when they are not given.
 
-    ``num_classes`` says that labels are ids in ``range(num_classes)``, of any shape. With
-    ``num_groups``, ``groups`` gives each row's id and every value gains a leading axis.
-    ``capacity`` fixes how many rows a stream can keep for exact ranks and medians.
+    Args:
+        metrics: The metrics, as a list or by name.
+        num_classes: The labels are ids in ``range(num_classes)``, of any shape.
+        labels: Every class. Beside scores they must be sorted, as the columns then are.
+        multilabel: Whether a truth with several entries in each row has independent yes-or-no
+            labels (True), or a distribution over the classes, one-hot or soft (False).
+        pos_label: The class that a single score is for, and the positive class of each metric
+            that does not name its own.
+        class_axis: The axis of the scores that runs over the classes; by default the last.
+        ignore_index: A true label whose rows are left out, as its class is of averages.
+        threshold: The probability above which a single score, or each of a multilabel row,
+            predicts its label; or one for each label. By default 0.5.
+        num_groups: ``groups`` gives each row's id, and every value gains a leading axis.
+        capacity: How many rows a stream can keep for exact ranks and medians.
 
     >>> metrics = MetricSet([mean_absolute_error, max_error])
     >>> state = metrics.update(None, [1, 2, 3], [2, 3, 4])
@@ -39,31 +52,39 @@ class MetricSet:
         metrics: Mapping[str, Function] | Iterable[Function],
         *,
         num_classes: int | None = None,
+        labels: ArrayLike | None = None,
+        multilabel: bool | None = None,
+        pos_label: Any = None,
+        class_axis: int | None = None,
+        ignore_index: Any = None,
+        threshold: ArrayLike | None = None,
         num_groups: int | None = None,
         capacity: int | None = None,
     ) -> None:
-        self.metrics = dict(metrics) if isinstance(metrics, Mapping) else _by_name(list(metrics))
-        if not self.metrics:
-            raise ValueError("a MetricSet needs at least one metric")
-        declarations = {name: declaration_of(function) for name, function in self.metrics.items()}
-        counts = {num_classes, *(x.num_classes for x in declarations.values())} - {None}
-        if len(counts) > 1:
-            raise ValueError(f"num_classes must be the same throughout a set, but it is {counts}")
-        sizes = {
-            "num_classes": next(iter(counts), None),
-            "num_groups": num_groups,
-            "capacity": capacity,
-        }
-        for name, size in sizes.items():
-            check_count(name, size)
-        self.num_classes, self.num_groups, self.capacity = (x and int(x) for x in sizes.values())
-        declared = {name: declaration.metric for name, declaration in declarations.items()}
+        self.metrics = by_name(metrics)
+        self.options = input_options(
+            num_classes,
+            multilabel,
+            class_axis,
+            ignore_index,
+            pos_label,
+            labels,
+            threshold,
+            num_groups,
+        )
+        declared, self._task = declared_together(self.metrics, self.options)
         self._declared = tuple(declared.values())
-        self._stream = Stream(declared, self.num_classes, self.num_groups, self.capacity)
+        self.num_classes, self.num_groups = self._task.options.num_classes, self.options.num_groups
+        self.capacity = positive_integer("capacity", capacity)
+        self._stream = Stream(declared, self._task, self.capacity)
 
     def __repr__(self) -> str:
-        sizes = ((name, getattr(self, name)) for name in ("num_classes", "num_groups", "capacity"))
-        return f"MetricSet({list(self.metrics)}{''.join(f', {n}={x}' for n, x in sizes if x)})"
+        options = self._task.options.given() | (
+            {"capacity": self.capacity} if self.capacity else {}
+        )
+        return (
+            f"MetricSet({list(self.metrics)}{''.join(f', {n}={x!r}' for n, x in options.items())})"
+        )
 
     def __call__(
         self,
@@ -82,16 +103,19 @@ class MetricSet:
         Without ``num_groups``, ``groups`` may hold any keys that are on the host. The result then
         lists them, in the order of the values' leading axis, under ``"groups"``.
         """
-        num_groups, keys = self.num_groups, {}
+        num_groups, task, keys = self.num_groups, self._task, {}
         if groups is not None and num_groups is None and library_of(groups) is None:
             if "groups" in self.metrics:
                 raise ValueError('the name "groups" is needed for the keys; rename that metric')
+            given = (y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups)
+            check_indexes(dict(zip(("y_true", *_ARGUMENTS), given, strict=True)))
             groups, keys["groups"] = group_ids(groups, mask)
             num_groups = len(keys["groups"])
+            task = task._replace(options=task.options._replace(num_groups=num_groups))
         data = _data(
             num_groups, y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups
         )
-        values = evaluate(self._declared, data, self.num_classes, num_groups)
+        values = evaluate(self._declared, data, task)
         return keys | dict(zip(self.metrics, values, strict=True))
 
     def init(
@@ -131,7 +155,7 @@ class MetricSet:
         data = _data(
             self.num_groups, y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups
         )
-        return self._stream.update(state, data)
+        return cast(State, self._stream.update(state, data))  # An empty list leaves None as it is.
 
     def merge(self, state: State | None, other: State | None) -> State | None:
         """A new state with the rows of both."""
@@ -161,14 +185,6 @@ class MetricSet:
         return checkpoint.load(
             self._stream, path, NUMPY if xp is None else backend_of_namespace(xp)
         )
-
-
-def _by_name(functions: list[Function]) -> dict[str, Function]:
-    names = [getattr(getattr(f, "func", f), "__name__", repr(f)) for f in functions]
-    for name in names:
-        if names.count(name) > 1:
-            raise ValueError(f"two metrics are called {name}; pass a dict that names each")
-    return dict(zip(names, functions, strict=True))
 
 
 _ARGUMENTS = ("y_pred", "y_proba", "y_score", "logits", "sample_weight", "mask", "groups")

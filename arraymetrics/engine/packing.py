@@ -4,23 +4,28 @@ Every array in a state adds microseconds to each call of a jitted function, so t
 """
 
 from collections.abc import Mapping
-from functools import lru_cache, partial
+from functools import partial
 from itertools import accumulate, pairwise
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import numpy as np
 
+from .._cache import cached
 from .._typing import Array
 from ..backends import NUMPY, Backend
 from ..backends.portable import Columns
-from ..inputs.schema import CELLS, flattened
+from ..inputs.columns import flattened
+from ..inputs.schema import CELLS
 from ..statistics import pairs
 from ..statistics.rows import Slot
 from ..statistics.totals import Totals
 from .plan import Plan
 
 _KINDS = ("add", "max", "mean", "spread")
+# Up to where the high words of sums, and of moments, are float32. A mean as large as a timestamp
+# needs the digits more than it needs to survive a cast.
+_REACH = (inf, 2.0**32)
 
 
 class Packing:
@@ -99,6 +104,7 @@ class Packing:
         largest = xp.where(max_a[0, :] + max_a[1, :] >= max_b[0, :] + max_b[1, :], max_a, max_b)
         left = [a[:, self._sums], largest]
         right = [b[:, self._sums], backend.zeros(largest.shape, backend.real)]
+        reach = None
         if self._moments:
             read_a, read_b = partial(self.read, backend, a), partial(self.read, backend, b)
             moments = self.plan.moments.merge(xp, read_a, read_b)
@@ -106,7 +112,14 @@ class Packing:
                 first, second = moments[slot.name]
                 left.append(xp.reshape(first, (2, -1)))
                 right.append(xp.reshape(second, (2, -1)))
-        return pairs.add(backend, xp.concat(left, axis=1), xp.concat(right, axis=1))
+            if backend.bits == 64:
+                sizes = self._maxima.stop, self.shape[1] - self._maxima.stop
+                ends = (
+                    backend.zeros((n,), backend.real) + x
+                    for n, x in zip(sizes, _REACH, strict=True)
+                )
+                reach = xp.concat(list(ends))
+        return pairs.add(backend, xp.concat(left, axis=1), xp.concat(right, axis=1), reach)
 
     # To values
 
@@ -128,4 +141,4 @@ class Packing:
         return [(x[0], x[1]) for x in (self.read(backend, packed, slot) for slot in slots)]
 
 
-packing_of = lru_cache(maxsize=512)(Packing)
+packing_of = cached(Packing)

@@ -3,38 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
-from numbers import Integral
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._cache import cached, reserve
 from .._typing import Array
 from ..backends import NUMPY, Backend
-from ..backends.program import Program
-from ..inputs.errors import error_for
-from ..inputs.schema import CELLS, Schema, flattened
+from ..backends.program import Program, key_of
+from ..inputs.classes import Classes, likely_classes, to_discover
+from ..inputs.columns import flattened
+from ..inputs.errors import Cause, error_for
+from ..inputs.schema import CELLS, Schema
+from ..inputs.task import SOURCES, Known
 from ..statistics import pairs
-from ..statistics.labels import UndiscoveredClasses
 from ..statistics.moments import Moments
 from ..statistics.pivots import Pivots
-from ..statistics.predictions import SOURCES
 from ..statistics.ranking import Ranking
-from ..statistics.rows import Rows, key_of
+from ..statistics.rows import Rows
 from ..statistics.sample import Derived, Sample
 from ..statistics.totals import Totals
 
 if TYPE_CHECKING:
     from .metric import Metric
 
+_MOST_EXACT = {
+    32: 2.0**48,
+    64: 2.0**53,
+}  # Larger counts have been rounded, and are given as floats.
+_BYTES_PER_LABEL = 200  # A Python object, and its places in a few tuples and dicts.
+_COPIES_OF_A_TABLE = 3  # The array, its key in the graph, and a backend's own.
+
 
 class Plan:
     def __init__(self, metrics: tuple[Metric, ...], schema: Schema) -> None:
-        check_count("num_classes", schema.num_classes)
         self.schema = schema
-        self.rows = rows = Rows(schema, [_score_options(metric, schema) for metric in metrics])
         for metric in metrics:
-            _check_fit(metric, rows)
+            _check_fit(metric, schema)
+        self.rows = rows = Rows(schema, Classes(schema, [metric.needs for metric in metrics]))
         self.formulas = [metric.definition.build(rows, *metric.options) for metric in metrics]
         weights = rows.columns.get("sample_weight")
         is_traced = schema.mode == "traced"
@@ -46,9 +53,14 @@ class Plan:
                 name, "add", counted if self.fractional else None, rows.lead
             )
             self.fault = rows.slot("fault", "max", None, ())
+            if schema.task.reads - {"values"}:
+                _refuse_text_and_numbers(rows)
 
         slots = rows.slots.values()
-        reductions = {key_of(slot.reduction): slot.reduction for slot in slots if slot.reduction}
+        wanted = sorted((x.reduction for x in slots if x.reduction), key=lambda r: bool(r.unless))
+        reductions: dict[Any, Any] = {}
+        for reduction in wanted:
+            reductions.setdefault(key_of(reduction), reduction)
         self.program = Program(
             list(reductions.values()), list(rows.checks.values()), narrow=rows.narrow
         )
@@ -65,6 +77,15 @@ class Plan:
         self.returns_rows = any(m.definition.result in ("per row", "curve") for m in metrics)
         self._needs_sample = bool(self._derived or self._rankings or self.returns_rows)
         self._checks = Program([], self.program.checks, narrow=rows.narrow)
+        self._late_faults = list(rows.late_faults.values())
+
+    @property
+    def nbytes(self) -> int:
+        """About how much it holds of what grows with the classes."""
+        schema = self.schema
+        lists = [schema.names, schema.task.column_labels, *schema.task.chosen_labels]
+        labels = sum(len(x) for x in (*lists, *(schema.found or ())) if isinstance(x, tuple))
+        return _BYTES_PER_LABEL * labels + _COPIES_OF_A_TABLE * self.rows.graph.table_bytes
 
     def reduce(
         self, backend: Backend, arrays: Mapping[str, Array]
@@ -111,11 +132,15 @@ class Plan:
 
     def on_host(self, totals: Totals, fault: int, *, may_be_empty: bool) -> list[Any]:
         """The metrics' values, from statistics that are on the host."""
-        for late_fault in self.rows.late_faults:
-            fault = fault or late_fault(totals)
+        for condition, late_fault in () if fault else self._late_faults:
+            holds = condition(totals)
+            if holds.any() if holds.ndim else holds:
+                fault = max(fault, late_fault)
         if fault:
             raise error_for(int(fault))
         weight = totals.values[self.rows.total_weight.position]
+        if self.rows.weight is not None and not totals.fractional:
+            totals.fractional = bool(weight.max() >= _MOST_EXACT[self.schema.state_bits])
         if not self.rows.lead and weight > 0:
             return [formula(totals) for formula in self.formulas]
         if not may_be_empty and not weight.any():
@@ -132,12 +157,12 @@ class Plan:
     def traced(self, totals: Totals, fault: Array) -> list[Any]:
         """The metrics' values where nothing can be raised: NaN, or -1, stands for an error."""
         xp = totals.xp
-        for late_fault in self.rows.late_faults:
-            fault = xp.maximum(fault, late_fault(totals))
+        for condition, late_fault in self._late_faults:
+            fault = xp.maximum(fault, xp.any(condition(totals)) * late_fault)
         weight = self.rows.total_weight(totals)
         spoilt = xp.where(fault == 0, 1.0, xp.nan)  # As a factor, it spoils the gradient too.
         most = xp.maximum(self.rows.count(totals), 0 if totals.fractional else weight)
-        exact = (fault == 0) & (most < 2.0 ** (totals.backend.bits - 1))
+        exact = (fault == 0) & (most < {32: 2.0**31, 64: _MOST_EXACT[64]}[totals.backend.bits])
         if self.schema.mode == "stream" and not totals.fractional:
             exact = exact & (self.fractional_rows(totals) == 0)
 
@@ -149,10 +174,20 @@ class Plan:
         return [each_array(blanked, formula(totals)) for formula in self.formulas]
 
     def traced_once(self, backend: Backend, arrays: Mapping[str, Array]) -> list[Any]:
+        return self.traced(*self._totals_in_place(backend, arrays))
+
+    def unchecked(self, backend: Backend, arrays: Mapping[str, Array]) -> list[Any]:
+        """The values of rows that are known to be sound, computed wholly by the backend."""
+        totals, _ = self._totals_in_place(backend, arrays)
+        return [formula(totals) for formula in self.formulas]
+
+    def _totals_in_place(
+        self, backend: Backend, arrays: Mapping[str, Array]
+    ) -> tuple[Totals, Array]:
         values, fault, sample = self.reduce(backend, arrays)
         parts = [x if isinstance(x, tuple) else pairs.split(backend, x) for x in values]
         values = [high + low for high, low in parts]
-        return self.traced(Totals(backend, values, self.fractional, sample, parts), fault)
+        return Totals(backend, values, self.fractional, sample, parts), fault
 
     def _to_fetch(self, backend: Backend, arrays: Mapping[str, Array]) -> list[Array]:
         return _flat(*self.reduce(backend, arrays)[:2])
@@ -179,13 +214,36 @@ class Plan:
         return Totals(NUMPY, values, self.fractional, sample), fault
 
 
-@lru_cache(maxsize=512)
-def plan_for(metrics: tuple[Metric, ...], schema: Schema) -> Plan | None:
-    """None if the classes must be discovered first."""
-    try:
-        return Plan(metrics, schema)
-    except UndiscoveredClasses:
-        return None
+@cached
+def plan_for(metrics: tuple[Metric, ...], schema: Schema) -> Plan:
+    """For a schema whose classes are declared or found, as far as the metrics need."""
+    plan = Plan(metrics, schema)
+    reserve(plan.nbytes)
+    return plan
+
+
+@cached
+def first_plan(metrics: tuple[Metric, ...], schema: Schema) -> tuple[Plan | None, bool]:
+    """A plan that needs no look at the data, if there is one; and whether it rests on a guess."""
+    wanted = to_discover(schema, [metric.needs for metric in metrics])
+    if wanted is Known.NOTHING:
+        return plan_for(metrics, schema), False
+    if wanted is Known.TWO and (likely := likely_classes(schema)):
+        return plan_for(metrics, schema._replace(found=likely)), True
+    return None, True
+
+
+def _refuse_text_and_numbers(rows: Rows) -> None:
+    """Each batch numbers its text labels afresh, so only a count can show that another had none."""
+    is_text = any(not isinstance(x, Real) for x in rows.schema.names or ())
+    counted = rows.count.reduction if is_text else None
+    text = rows.slot("rows with text labels", "add", counted, rows.lead)
+
+    def is_mixed(totals: Totals) -> Array:
+        numbers = rows.count(totals) - text(totals)
+        return (totals.xp.sum(text(totals)) > 0) & (totals.xp.sum(numbers) > 0)
+
+    rows.refuse(is_mixed, "y_true", Cause.TEXT_AND_NUMBERS)
 
 
 def _flat(values: list[Array], fault: Array) -> list[Array]:
@@ -193,33 +251,21 @@ def _flat(values: list[Array], fault: Array) -> list[Array]:
     return [*(x[0] if isinstance(x, tuple) else x for x in values), fault]
 
 
-def _score_options(metric: Metric, schema: Schema) -> dict[str, Any]:
-    """A label metric's labels= may be any choice of classes; as text, it can only mean columns."""
-    if metric.definition.reads != "labels":
-        return metric.named_options
-    return {} if schema.names is None else {"labels": metric.named_options.get("labels")}
-
-
-def check_count(name: str, value: Any) -> None:
-    if value is not None and (not isinstance(value, Integral) or value < 1):
-        raise ValueError(f"{name} must be a positive integer, not {value!r}")
-
-
-def _check_fit(metric: Metric, rows: Rows) -> None:
+def _check_fit(metric: Metric, schema: Schema) -> None:
     definition = metric.definition
     name, sources = definition.name, SOURCES[definition.reads]
-    if not any(map(rows.has, sources)):
+    if schema.source(definition.reads) is None:
         raise ValueError(f"{name} needs {definition.reads}: pass {'= or '.join(sources)}=")
-    for option, value in metric.named_options.items():
-        if definition.build.__annotations__.get(option) is bool and value not in (True, False):
-            raise ValueError(f"{option} must be True or False, not {value!r}")
-        if option == "labels" and not isinstance(value, tuple | None):
-            raise ValueError(f"labels must be a list of classes, not {value!r}")
-    if rows.has(CELLS) and not definition.cellwise:
+    if schema.column(CELLS) and not definition.cellwise:
+        if schema.ignored is not None:
+            raise ValueError(
+                f"{name} scores whole rows, so ignore_index= needs one label for each. Pass "
+                "num_classes= for class ids of this shape, or multilabel=False for one-hot rows"
+            )
         raise ValueError(f"{name} scores whole rows, so mask needs one entry for each row")
-    if definition.result != "fixed" and rows.lead:
+    if definition.result != "fixed" and schema.task.options.num_groups:
         raise ValueError(f"{name} has no value of fixed shape, so it cannot be split by groups=")
-    if rows.schema.mode == "traced":
+    if schema.mode == "traced":
         check_traceable(metric)
 
 

@@ -7,25 +7,26 @@ median, is measured on the rows of each resample, as groups.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._cache import cached, lazy_property
 from .._typing import Array
 from .._warnings import UndefinedMetricWarning
 from ..backends import NUMPY, Backend
+from ..backends.program import Reduction, key_of
 from ..backends.terms import REAL, Term
 from ..inputs.batch import Batch, read_batch
 from ..inputs.errors import error_for
 from ..inputs.schema import Column
+from ..inputs.task import InputOptions
 from ..statistics import reweighted
 from ..statistics.ranking import Declared, Ranking
-from ..statistics.rows import key_of
 from ..statistics.sample import Derived, Sample
 from ..statistics.totals import Totals
-from .metric import Metric
+from .metric import Metric, task_for
 from .one_shot import measured
 from .plan import Plan, plan_for
 
@@ -69,7 +70,7 @@ def of_counts(backend: Backend, metric: Metric, counts: Sequence[Array], *, whol
     return backend.from_host(np.concatenate(blocks))
 
 
-@lru_cache(maxsize=64)
+@cached
 def _outcomes(metric: Metric, whole: bool) -> tuple[Plan, Sequence[Array]]:
     """The plan for four groups that have one row each, ``tn`` to ``tp``, and their statistics."""
     data = {
@@ -78,7 +79,8 @@ def _outcomes(metric: Metric, whole: bool) -> tuple[Plan, Sequence[Array]]:
         "sample_weight": np.ones(4, int if whole else float),
         "groups": np.arange(4),
     }
-    plan, totals, fault = measured((metric,), read_batch(data, 2, 4))
+    task = task_for((metric,), InputOptions(num_classes=2, num_groups=4))
+    plan, totals, fault = measured((metric,), read_batch(data, task))
     if fault:
         raise error_for(int(fault))
     return plan, totals.values
@@ -87,9 +89,18 @@ def _outcomes(metric: Metric, whole: bool) -> tuple[Plan, Sequence[Array]]:
 class _Quiet(Totals):
     """Keeps the conditions that a formula would warn of."""
 
-    def __init__(self, values: list[Array], fractional: bool) -> None:
+    def __init__(self, values: list[Array], fractional: bool, *, advised: bool = False) -> None:
         super().__init__(NUMPY, values, fractional)
         self.conditions: list[tuple[str, Array]] = []
+        self._advised = advised
+
+    @property
+    def warns(self) -> bool:
+        return self._advised
+
+    def advise(self, condition: Array, message: str, category: type[Warning] = UserWarning) -> None:
+        if self._advised:
+            self.warn(condition, message)
 
     def warn(
         self, condition: Array, message: str, category: type[Warning] = UndefinedMetricWarning
@@ -106,17 +117,15 @@ class _Prepared(NamedTuple):
 
 
 class Resampled:
-    """The first of ``metrics``, on a batch of flat columns that has no masked rows.
-
-    Any other metrics are there to name the classes, as they would in a set.
-    """
+    """A metric on a batch of flat columns that has no masked rows."""
 
     @np.errstate(all="ignore")
-    def __init__(self, metrics: tuple[Metric, ...], batch: Batch, *, quiet: bool = False) -> None:
-        batch = batch._replace(schema=batch.schema._replace(resampled=True))
+    def __init__(self, metric: Metric, batch: Batch, *, quiet: bool = False) -> None:
+        batch = batch._replace(schema=batch.schema._replace(partial=True))
+        metrics = (metric,)
         self._metrics, self.backend, self.columns = metrics, batch.backend, batch.arrays
         self._plan, totals, fault = measured(metrics, batch)
-        watched = _Quiet(list(totals.values), totals.fractional)
+        watched = _Quiet(list(totals.values), totals.fractional, advised=True)
         self.estimate = self._plan.on_host(watched, fault, may_be_empty=False)[0]
         met = (message for message, condition in watched.conditions if np.any(condition))
         self.warnings = list(dict.fromkeys(met))
@@ -124,10 +133,12 @@ class Resampled:
         if self.warnings and not quiet:
             self._plan.formulas[0](totals)
         self._gathers = any(isinstance(x, Derived) for x in self._plan.rows.shared.values())
-        self._pivots = {}
+        self._pivots: dict[str, Array] = {}
         for centre in self._plan.moments.centres:
             mean = totals.values[centre.slot.position]
-            self._pivots[centre.slot.name] = sum(mean) if isinstance(mean, tuple) else mean
+            self._pivots |= centre.pivots(
+                NUMPY, *(mean if isinstance(mean, tuple) else (mean, 0.0))
+            )
 
     def discrete_terms(self) -> list[tuple[Array, int]] | None:
         """If all that the metric reads of a row is a few integers: those, and their ranges."""
@@ -155,7 +166,7 @@ class Resampled:
         pivots = {name: backend.asarray(x, backend.real) for name, x in self._pivots.items()}
         length = self.columns["y_true"].shape[0]
         sample = Sample(backend, {**self.columns, **pivots}, plan.rows, (length,))
-        wanted = (term for r in plan.program.reductions for term in (r.value, r.index))
+        wanted = (term for r in _usual(plan) for term in (r.value, r.index))
         arrays = sample.values(*wanted)
         values = [None if x is None else reweighted.by_column(backend, x) for x in arrays[::2]]
         indices = [None if x is None else xp.reshape(x, (length, -1)).T for x in arrays[1::2]]
@@ -172,7 +183,7 @@ class Resampled:
         parts = (counts[at : min(at + step, resamples), :] for at in range(0, resamples, step))
         return np.concatenate([self._values(part) for part in parts])
 
-    @cached_property
+    @lazy_property
     def _resamples_at_once(self) -> int:
         """Enough to fill a device, or few enough to stay within a cache."""
         if not self.backend.host:
@@ -227,10 +238,15 @@ class Resampled:
         if resamples > 1:
             columns["groups"] = places // length
             groups = Column("groups", f"int{backend.bits}", ())
-            schema = schema._replace(columns=(*schema.columns, groups), num_groups=resamples)
+            task = schema.task._replace(options=schema.task.options._replace(num_groups=resamples))
+            schema = schema._replace(columns=(*schema.columns, groups), task=task)
         plan = plan_for(self._metrics, schema)
-        assert plan is not None
         return plan, list(plan.totals_of(backend, columns)[0].values)
+
+
+def _usual(plan: Plan) -> list[Reduction]:
+    """The others serve only checks, which all the rows have passed."""
+    return [reduction for reduction in plan.program.reductions if not reduction.unless]
 
 
 def _rankings(plan: Plan) -> list[Declared]:
@@ -239,7 +255,7 @@ def _rankings(plan: Plan) -> list[Declared]:
 
 def _statistics(plan: Plan, backend: Backend, counts: Array, prepared: _Prepared) -> list[Array]:
     xp, resamples = backend.xp, counts.shape[0]
-    reductions = zip(plan.program.reductions, prepared.values, prepared.indices, strict=True)
+    reductions = zip(_usual(plan), prepared.values, prepared.indices, strict=True)
     results = {
         key_of(reduction): reweighted.reduced(backend, reduction, counts, x, index)
         for reduction, x, index in reductions
@@ -247,7 +263,7 @@ def _statistics(plan: Plan, backend: Backend, counts: Array, prepared: _Prepared
     values: list[Any] = [None] * plan.rows.size
     for slot in plan.rows.slots.values():
         shape = (resamples, *slot.shape)
-        if slot.reduction is None:
+        if slot.reduction is None or key_of(slot.reduction) not in results:
             x = backend.zeros(shape, backend.real)
         else:
             x = results[key_of(slot.reduction)]

@@ -1,62 +1,36 @@
-"""Streaming states, and the arithmetic on them for one configuration of metrics."""
+"""The arithmetic on streaming states, for one configuration of metrics."""
 
 import json
 from collections.abc import Mapping
-from functools import cached_property, lru_cache, partial
+from functools import partial
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from .._cache import cached, lazy_property
 from .._typing import Array, ArrayLike
 from ..backends import NUMPY, Backend, backend_of
 from ..backends.program import MASK
-from ..inputs.batch import Batch, read_batch
-from ..inputs.schema import PREDICTIONS, Column, Schema
+from ..inputs.batch import Batch, read_batch, with_outputs
+from ..inputs.schema import Metadata, Schema
+from ..inputs.task import Task
 from ..statistics import pairs
-from ..statistics.predictions import SOURCES
 from . import kept
 from .metric import Metric
 from .one_shot import delivered, evaluate_batch, measured
 from .packing import Packing, packing_of
-from .plan import check_traceable, plan_for
-
-_IN_A_KEY = ("y_true", *PREDICTIONS, "sample_weight", "groups")
-
-
-class State(NamedTuple):
-    """What a ``MetricSet`` has seen so far. It is a pytree; its contents are not public.
-
-    The one key of ``totals`` names the set and the widths of its rows, as in
-    ``"<fingerprint>,y_true=0,logits=10"``. A key is the only static data that survives ``jit``,
-    Orbax and pickle without a registered class.
-    """
-
-    totals: dict[str, Array]
-    rows: kept.Chunks
+from .plan import check_traceable, first_plan, plan_for
+from .state import State, as_state, described, schema_of_description
 
 
 class Stream:
     """What a ``MetricSet`` does with states. Some of its metrics are merged, the others kept."""
 
-    def __init__(
-        self,
-        metrics: Mapping[str, Metric],
-        num_classes: int | None,
-        num_groups: int | None,
-        capacity: int | None,
-    ) -> None:
-        self.metrics, self.capacity = dict(metrics), capacity
-        self.num_classes, self.num_groups = num_classes, num_groups
+    def __init__(self, metrics: Mapping[str, Metric], task: Task, capacity: int | None) -> None:
+        self.metrics, self.task, self.capacity = dict(metrics), task, capacity
         self._merged = tuple(metric for metric in metrics.values() if not metric.keeps_rows)
         self._kept = tuple(metric for metric in metrics.values() if metric.keeps_rows)
-        # Every update asks these, nearly always with the same arguments.
-        self.packing = lru_cache(self._packing)
-        self._fitting = lru_cache(self._packing_that_fits)
-        self._predictions = lru_cache(self._predictions_to_keep)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Stream, (self.metrics, self.num_classes, self.num_groups, self.capacity)
 
     # Arithmetic
 
@@ -64,13 +38,20 @@ class Stream:
         return self._empty(self._read(data, None))
 
     @np.errstate(all="ignore")
-    def update(self, state: State | None, data: dict[str, ArrayLike]) -> State:
+    def update(self, state: State | None, data: dict[str, ArrayLike]) -> State | None:
         if state is None:
             batch = self._read(data, None)
+            if _is_shapeless(data):
+                return None
             key, packed, rows = self.opened(self._empty(batch))
         else:
             key, packed, rows = self.opened(state)
-            batch = self._read(data, packed)
+            batch = self._read(data, packed, is_text=",text" in key)
+            if _is_shapeless(data):
+                return State({key: packed}, rows)
+        if batch.schema.metadata.outputs is not None:
+            batch = with_outputs(batch, self.schema(key).metadata.outputs, "the state", "y_true")
+            key = self._joint_key(key, batch.schema)
         packing, home = self._fitting(key, batch.schema), batch.home
         if 0 in batch.arrays["y_true"].shape:
             return State({key: backend_of({"the state": packed}).copy(packed)}, rows)
@@ -85,11 +66,12 @@ class Stream:
     def merge(self, first: State, second: State) -> State:
         key, a, rows = self.opened(first)
         other_key, b, more_rows = self.opened(second)
-        self._fitting(key, self.packing(other_key).plan.schema)  # Raises unless they fit.
+        self._fitting(key, self.schema(other_key))  # Raises unless they fit.
         home = backend_of({"one state": a, "the other": b})
         packed = _merged(home, self.packing(key, home.bits), a, b)
-        if "sample_weight" in other_key and "sample_weight" not in key:
-            key = other_key
+        if "sample_weight=" in other_key and "sample_weight=" not in key:
+            key, other_key = other_key, key
+        key = self._joint_key(key, self.schema(other_key))
         if self._kept:
             with home.active():
                 rows = kept.extended(home, tuple(kept.stored(home, x) for x in rows), more_rows)
@@ -116,16 +98,17 @@ class Stream:
         by_name = dict(zip(merged_first, values, strict=True))
         return {name: by_name[name] for name in self.metrics}
 
-    def _read(self, data: dict[str, ArrayLike], packed: Array | None) -> Batch:
+    def _read(
+        self, data: dict[str, ArrayLike], packed: Array | None, *, is_text: bool = False
+    ) -> Batch:
         batch = read_batch(
-            data,
-            self.num_classes,
-            self.num_groups,
-            mode="stream",
-            state=packed,
-            mergeable=lambda: not self._kept,
+            data, self.task, mode="stream", state=packed, mergeable=lambda: not self._kept
         )
-        if self._kept:
+        may_be_text = is_text or batch.schema.names is not None or self._names_text
+        if may_be_text and _has_no_rows(batch):  # Its padding says nothing of the labels' type.
+            names = () if is_text or self._names_text else None
+            batch = batch._replace(schema=batch.schema._replace(names=names))
+        if self._kept and not _is_shapeless(data):
             self._predictions(batch.schema)  # Wrong shapes raise now, and not in compute.
             if batch.schema.names is not None and (self.capacity or batch.home is not NUMPY):
                 raise ValueError(
@@ -134,10 +117,15 @@ class Stream:
                 )
         return batch
 
+    @lazy_property
+    def _names_text(self) -> bool:
+        return self.task.names_text
+
     def _empty(self, batch: Batch) -> State:
         home, schema = batch.home, batch.schema
+        key = f"{self.fingerprint},{described(schema)}"
         zeros = np.zeros(self._packing_for(schema).shape, f"float{home.bits}")
-        totals = {self._key(schema): home.adopt(zeros, list(batch.arrays.values()))}
+        totals = {key: home.adopt(zeros, list(batch.arrays.values()))}
         if not (self._kept and self.capacity):
             return State(totals, ())
         buffer = kept.empty_buffer(batch, self._predictions(schema), self.capacity)
@@ -159,46 +147,54 @@ class Stream:
         if not self._kept:
             return packing.on_host(home.to_host(packed))
         batch = self._kept_batch(home, packing, rows)
-        packed = home.to_host(packed) if batch.backend.host else packed
-        plan, totals, fault = measured(self._kept, batch, (packed,))  # Both in one transfer.
-        if fault:
-            kept.check_capacity(rows)  # Overflow shows as a fault, and has a better message.
-        return packing.on_host(totals.values[-1]) + plan.on_host(totals, fault, may_be_empty=True)
+        if batch.backend.host:
+            values = packing.on_host(home.to_host(packed))
+            plan, totals, fault = measured(self._kept, batch)
+        else:
+            plan, totals, fault = measured(self._kept, batch, (packed,))  # Both in one transfer.
+            if fault:
+                kept.check_capacity(rows)  # Overflow shows as a fault, and has a better message.
+            values = packing.on_host(totals.values[-1])
+        return values + plan.on_host(totals, fault, may_be_empty=True)
 
     def _kept_batch(self, home: Backend, packing: Packing, rows: kept.Chunks) -> Batch:
         per_row = any(metric.definition.result == "per row" for metric in self._kept)
         chunk = kept.contents(home, rows, trim=per_row) or _one_masked_row(packing.plan.schema)
-        batch = read_batch({"y_true": chunk["y_true"], **chunk}, self.num_classes, self.num_groups)
-        return batch._replace(home=home)
+        # The rows are flat, and those to ignore have been masked.
+        options = self.task.options._replace(class_axis=None, ignore_index=None)
+        batch = read_batch(
+            {"y_true": chunk["y_true"], **chunk}, self.task._replace(options=options)
+        )
+        metadata = packing.plan.schema.metadata
+        schema = batch.schema._replace(task=self.task, metadata=metadata, streamed=True)
+        return batch._replace(schema=schema, home=home)
 
     # Which states and batches belong to this set
 
-    @cached_property
-    def description(self) -> str:
-        description = {
-            "metrics": {
-                str(name): [metric.definition.name, _canonical(metric.named_options)]
-                for name, metric in self.metrics.items()
-            },
-            "num_classes": self.num_classes,
-            "num_groups": self.num_groups,
-            "capacity": self.capacity,
+    @lazy_property
+    def description(self) -> dict[str, Any]:
+        """The configuration, as JSON would give it back."""
+        metrics = {
+            str(name): [metric.definition.name, _canonical(metric.named_options)]
+            for name, metric in self.metrics.items()
         }
-        return json.dumps(description, sort_keys=True, default=repr)
+        sizes = {"num_classes": None, "num_groups": None, "capacity": self.capacity}
+        description = {"metrics": metrics, **sizes, **_canonical(self.task.options.given())}
+        return json.loads(json.dumps(description, default=repr))
 
-    @cached_property
+    @lazy_property
     def fingerprint(self) -> str:
-        return sha256(self.description.encode()).hexdigest()[:16]
+        return sha256(json.dumps(self.description, sort_keys=True).encode()).hexdigest()[:16]
 
     def opened(self, state: Any) -> tuple[str, Array, kept.Chunks]:
         """The key, the packed statistics and the kept rows of a state of this very set."""
         if not isinstance(state, State):
-            state = _rebuilt(state)
+            state = as_state(state)
         ((key, packed),) = state.totals.items()
         if not key.startswith(self.fingerprint):
             raise ValueError(
-                "this state belongs to a differently configured MetricSet: the names, metrics, "
-                "options, num_classes, num_groups and capacity must all be the same"
+                "this state belongs to a differently configured MetricSet: the names, the metrics "
+                "and all the options must be the same"
             )
         if tuple(packed.shape) != self.packing(key).shape:
             raise ValueError(
@@ -207,39 +203,67 @@ class Stream:
             )
         return key, packed, tuple(state.rows)
 
-    def _key(self, schema: Schema) -> str:
-        widths = [f"{x.name}={sum(x.shape)}" for x in schema.columns if x.name in _IN_A_KEY]
-        text = [] if schema.names is None else ["text"]
-        return ",".join([self.fingerprint, *widths, *text])
+    def schema(self, key: str) -> Schema:
+        return self.packing(key).plan.schema
 
-    def _packing(self, key: str, bits: int = 64) -> Packing:
-        """For a schema like those of the batches, as far as statistics and formulas can tell."""
-        widths = (part.split("=") for part in key.split(",") if "=" in part)
-        columns = tuple(Column(name, "int32", (int(n),) if int(n) else ()) for name, n in widths)
-        names = () if key.endswith(",text") else None
-        schema = Schema(columns, None, "stream", bits, self.num_classes, self.num_groups, names)
-        return self._packing_for(schema)
+    @cached
+    def packing(self, key: str, bits: int = 64) -> Packing:
+        return self._packing_for(schema_of_description(key.partition(",")[2], self.task, bits))
 
     def _packing_for(self, schema: Schema) -> Packing:
         return packing_of(plan_for(self._merged, schema))
 
-    def _packing_that_fits(self, key: str, schema: Schema) -> Packing:
+    @cached
+    def _fitting(self, key: str, schema: Schema) -> Packing:
         """The packing for rows of this schema, which must fit the state that has this key."""
-        packing = self._packing_for(schema)
+        packing, own = self._packing_for(schema), self.schema(key)
         if not packing.is_like(self.packing(key)):
-            before, now = (x.partition(",")[2] for x in (key, self._key(schema)))
+            before, now = (described(x._replace(metadata=Metadata())) for x in (own, schema))
             raise ValueError(
                 f"the state was made for rows of widths {before}, but these have {now} (0 is a "
                 "single value). Pass the same arguments, of the same widths, in every batch"
             )
+        if (before_names := _named(own, schema)) != (now_names := _named(schema, own)):
+            raise ValueError(
+                f"the state was made for columns or categories named {before_names}, but these are "
+                f"{now_names}. Name them alike in every batch"
+            )
         return packing
 
-    def _predictions_to_keep(self, schema: Schema) -> list[str]:
+    def _joint_key(self, key: str, other: Schema) -> str:
+        """The key, with the names of the outputs if only the other rows had any."""
+        own = self.schema(key)
+        if own.metadata.outputs is not None or other.metadata.outputs is None:
+            return key
+        metadata = own.metadata._replace(outputs=other.metadata.outputs)
+        return f"{self.fingerprint},{described(own._replace(metadata=metadata))}"
+
+    @cached
+    def _predictions(self, schema: Schema) -> list[str]:
         """The arguments that the kept metrics read, once a plan has shown that they can."""
-        plan_for(self._kept, schema._replace(mode="eager"))
-        given = {column.name for column in schema.columns}
-        choices = (SOURCES[metric.definition.reads] for metric in self._kept)
-        return sorted({next(name for name in names if name in given) for names in choices})
+        first_plan(self._kept, schema._replace(mode="eager", streamed=True))
+        sources = (schema.source(metric.definition.reads) for metric in self._kept)
+        return sorted({source.name for source in sources if source})
+
+
+def _named(schema: Schema, other: Schema) -> list[Any]:
+    """What the metadata of a schema says, and that of the other could contradict."""
+    outputs, classes, orders = schema.metadata
+    is_moved = set(outputs or ()) == set(other.metadata.outputs or ())
+    labels = schema.task.column_labels
+    usual = tuple(sorted(labels) if labels else range(len(classes or ())))
+    said = (is_moved and outputs, classes != usual and classes, *orders)
+    return [list(names) for names in said if names]
+
+
+def _is_shapeless(data: Mapping[str, ArrayLike]) -> bool:
+    """An empty list says nothing of the batches to come."""
+    return isinstance(data["y_true"], list | tuple) and not data["y_true"]
+
+
+def _has_no_rows(batch: Batch) -> bool:
+    mask = batch.arrays.get(MASK)
+    return 0 in batch.arrays["y_true"].shape or (isinstance(mask, np.ndarray) and not mask.any())
 
 
 def _updated(packing: Packing, packed: Array, batch: Batch) -> Array:
@@ -248,7 +272,7 @@ def _updated(packing: Packing, packed: Array, batch: Batch) -> Array:
         return home.call(Packing.updated, packing, _on(home, packed), batch.arrays)
     new = packing.of_rows(batch.backend, batch.arrays)
     if home.bits == 32:  # Rounded as the state was, a constant's mean is the same in every batch.
-        new = pairs.normalised(NUMPY, new[0], new[1]).astype(np.float32)
+        new = pairs.in_float32(new)
     return _merged(home, packing, packed, new)
 
 
@@ -256,12 +280,15 @@ def _merged(home: Backend, packing: Packing, a: Array, b: Array) -> Array:
     if not home.shares_host_memory:
         return home.call(Packing.merged, packing, _on(home, a), _on(home, b))
     a, b = (_on(NUMPY, x if isinstance(x, np.ndarray) else home.to_host(x)) for x in (a, b))
-    return home.adopt(packing.merged(NUMPY, a, b).astype(f"float{home.bits}"))
+    merged = packing.merged(NUMPY, a, b)
+    return home.adopt(pairs.in_float32(merged) if home.bits == 32 else merged)
 
 
 def _on(home: Backend, packed: Array) -> Array:
     if home is NUMPY:
         return packed.astype(np.float64, copy=False)
+    if home.bits == 32 and isinstance(packed, np.ndarray):
+        packed = pairs.in_float32(packed)
     return home.asarray(packed, home.real)
 
 
@@ -271,13 +298,6 @@ def _one_masked_row(schema: Schema) -> kept.Chunk:
     if schema.names is not None:
         row["y_true"] = np.array([""])
     return {**row, MASK: np.zeros(1, bool)}
-
-
-def _rebuilt(state: Any) -> State:
-    """Given no example to follow, Orbax restores a state as a dict."""
-    if isinstance(state, Mapping) and "totals" in state:
-        return State(state["totals"], tuple(state.get("rows") or ()))
-    raise TypeError(f"expected a state from init or update, or None, not {type(state).__name__}")
 
 
 def _canonical(option: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,13 @@ from .._typing import Array, ArrayLike
 from .._warnings import warn
 from ..backends import NUMPY, Backend, backend_of, library_of
 from ..backends.program import MASK
+from . import frames
 from .conversion import Coded, is_plain, to_numpy
-from .schema import SCORES, Mode, Schema, schema_of
+from .lazy import whole
+from .schema import PREDICTIONS, SCORES, Metadata, Mode, Schema, schema_of
+from .task import Task
 from .text import share_names, share_names_lazily
+from .transfer import is_description, moved
 
 _is_plain = cache(is_plain)
 
@@ -28,88 +33,135 @@ class Batch(NamedTuple):
 
 def read_batch(
     data: dict[str, ArrayLike],
-    num_classes: int | None,
-    num_groups: int | None = None,
+    task: Task,
     *,
     mode: Mode = "eager",
     state: Array | None = None,
     mergeable: Callable[[], bool] = bool,
+    home: Backend | None = None,
 ) -> Batch:
     """``data`` has the arguments that were given, ``y_true`` first.
 
     Rows that lie elsewhere are gathered, unless ``mergeable()`` says that chunks will do.
     """
-    arguments = []
+    arguments, options = [], task.options
     for name, x in data.items():
         if type(x) is not np.ndarray or not _is_plain(x.dtype):
             break
         arguments.append((name, x.dtype, x.shape))
     else:
-        if state is None or type(state) is np.ndarray:
-            schema = schema_of(tuple(arguments), mode, 64, num_classes, num_groups)
-            return Batch(data, schema, NUMPY, NUMPY)
+        is_simple = options.class_axis is options.ignore_index is None
+        if is_simple and (state is None or type(state) is np.ndarray):
+            return Batch(data, schema_of(tuple(arguments), mode, 64, task, None), NUMPY, NUMPY)
 
-    home = backend_of(data if state is None else {**data, "the state": state})
-    if home.lazy:
-        return _read_lazily(data, home, mergeable, mode, num_classes, num_groups)
-    backend = NUMPY if home.shares_host_memory else home
-    arrays = {name: read_argument(name, x, home) for name, x in data.items()}
-    for name, x in data.items():
-        if isinstance(x, np.ma.MaskedArray) and x.mask.any():
-            with backend.active():
-                arrays[MASK] = _hide(name, np.ma.getmaskarray(x), arrays, backend)
-    names = share_names(arrays)
-    if backend is not NUMPY:
-        arrays = {name: moved(name, x, backend) for name, x in arrays.items()}
-    described = tuple(
-        (name, _dtype(name, x, backend), tuple(x.shape)) for name, x in arrays.items()
-    )
-    mode = "traced" if backend.traced and mode == "eager" else mode
-    schema = schema_of(described, mode, backend.bits, num_classes, num_groups)
-    return Batch(arrays, schema._replace(names=names), backend, home)
-
-
-def _read_lazily(
-    data: dict[str, ArrayLike],
-    backend: Any,
-    mergeable: Callable[[], bool],
-    mode: Mode,
-    *counts: int | None,
-) -> Batch:
-    if not mergeable():
+    home = home or backend_of(data if state is None else {**data, "the state": state})
+    if home.lazy and not mergeable():
         message = (
             "This needs all the rows at once, so the Dask arrays are gathered into this process. "
             "With bins=, ROC AUC and average precision leave them on the workers."
         )
         warn(message, UserWarning)
-        return read_batch(backend.gathered(data), counts[0], counts[1], mode=mode)
-    if any(isinstance(x, np.ma.MaskedArray) for x in data.values()):
-        raise TypeError("beside Dask arrays, pass a masked array as its data and mask=")
-    arrays = {n: backend.asarray(x) if library_of(x) else to_numpy(n, x) for n, x in data.items()}
-    names = share_names_lazily(backend, arrays)
-    for name, x in arrays.items():
-        if isinstance(x, Coded) or not _is_plain(x.dtype):
-            raise TypeError(f"{name} must be an array of real numbers")
-    schema = schema_of(tuple((n, x.dtype, x.shape) for n, x in arrays.items()), mode, 64, *counts)
-    return Batch(arrays, schema._replace(names=names), backend, NUMPY)
+        return read_batch(home.gathered(data), task, mode=mode)  # type: ignore[attr-defined]
+    backend = NUMPY if home.shares_host_memory else home
+    arrays = {name: read_argument(name, x, home) for name, x in data.items()}
+    metadata = Metadata()
+    if frames.has_metadata(data):
+        frames.check_indexes(data)
+        metadata = frames.match_columns(data, arrays, task)
+    with backend.active():
+        names, ignored = _prepare(data, arrays, backend, task)
+    if not backend.host:
+        arrays = {name: moved(name, x, backend) for name, x in arrays.items()}
+    described = tuple((n, _dtype(n, x, backend), tuple(x.shape)) for n, x in arrays.items())
+    mode = "traced" if backend.traced and mode == "eager" else mode
+    schema = schema_of(described, mode, backend.bits, task, ignored)
+    home = NUMPY if home.lazy else home
+    state_bits = home.bits if mode == "stream" else 64
+    schema = schema._replace(names=names, metadata=metadata, state_bits=state_bits)
+    return Batch(arrays, schema, backend, home)
 
 
 def read_argument(name: str, x: ArrayLike, home: Backend) -> Array:
     """As a NumPy array, unless it lies where NumPy cannot work on it."""
     if library_of(x) is None:
-        return to_numpy(name, x)
-    if _is_description(x):
+        if home.lazy and isinstance(x, np.ma.MaskedArray):
+            raise TypeError("beside Dask arrays, pass a masked array as its data and mask=")
+        return whole(to_numpy(name, x)) if home.lazy else to_numpy(name, x)
+    if is_description(x):
         return x
+    if home.lazy:
+        return home.asarray(x)
     return to_numpy(name, home.to_host(x)) if home.shares_host_memory else x
 
 
-def _is_description(x: Array) -> bool:
-    """Whether this has only a shape and a dtype, which is all that ``init`` reads."""
-    return not hasattr(x, "__getitem__")
+def with_outputs(batch: Batch, outputs: tuple[str, ...] | None, first: str, second: str) -> Batch:
+    """The batch with its columns in the order of another's, if the truths of both name them."""
+    schema, own = batch.schema, batch.schema.metadata.outputs
+    if outputs is None or own is None or outputs == own:
+        return batch
+    if (order := frames.matching_order(outputs, own, first, second)) is None:
+        return batch
+    backend, arrays = batch.backend, dict(batch.arrays)
+    with backend.active():
+        for name, x in arrays.items():
+            if tuple(x.shape[1:]) == (len(order),):
+                arrays[name] = backend.xp.take(whole(x), backend.asarray(order), axis=1)
+    schema = schema._replace(metadata=schema.metadata._replace(outputs=outputs))
+    return batch._replace(arrays=arrays, schema=schema)
+
+
+def _prepare(
+    data: Mapping[str, ArrayLike], arrays: dict[str, Array], backend: Backend, task: Task
+) -> tuple[tuple[Any, ...] | None, int | None]:
+    """In place, makes the classes the last axis, all masks one mask, and text labels numbers.
+
+    Gives the text, and a value of ``y_true`` that has yet to be masked.
+    """
+    axis, ignored = task.options.class_axis, task.options.ignore_index
+    hidden = {n: np.ma.getmask(x) for n, x in data.items() if np.ma.is_masked(x)}
+    if axis is not None:
+        ndim = _axes_with_classes(arrays, axis)
+        for group in (arrays, hidden):
+            group.update({n: _last(x, axis, backend) for n, x in group.items() if _ndim(x) == ndim})
+    if ignored is not None and isinstance(y := arrays["y_true"], Coded):
+        code = next((at for at, label in enumerate(y.names) if label == ignored), -2)
+        hidden["y_true"], ignored = hidden.get("y_true", False) | (y.codes == code), None
+    for name, flags in hidden.items():
+        arrays[MASK] = _hide(name, flags, arrays, backend)
+    names = share_names_lazily(backend, arrays) if backend.lazy else share_names(arrays)
+    if ignored is not None and names is not None:
+        return names, names.index(ignored) if ignored in names else None
+    if not isinstance(ignored, int | None) and prod(arrays["y_true"].shape):
+        raise ValueError(f"ignore_index is {ignored!r}, but the labels in y_true are numbers")
+    return names, ignored if isinstance(ignored, int) else None
+
+
+def _ndim(x: Array) -> int:
+    return len((x.codes if isinstance(x, Coded) else x).shape)
+
+
+def _axes_with_classes(arrays: Mapping[str, Array], axis: int) -> int:
+    """How many axes the arguments have that ``class_axis`` is about."""
+    ndim = max(_ndim(x) for name, x in arrays.items() if name in ("y_true", *PREDICTIONS))
+    if not -ndim <= axis < ndim:
+        raise ValueError(f"class_axis is {axis}, but the arguments have at most {ndim} axes")
+    return ndim
+
+
+def _last(x: Array, axis: int, backend: Backend) -> Array:
+    if isinstance(x, Coded):
+        return x._replace(codes=np.moveaxis(x.codes, axis, -1))
+    if library_of(x) is None:
+        return np.moveaxis(whole(x), axis, -1)
+    if is_description(x):
+        return x.update(shape=np.moveaxis(np.broadcast_to(0, x.shape), axis, -1).shape)
+    return backend.xp.moveaxis(x, axis, -1)
 
 
 def _dtype(name: str, x: Array, backend: Backend) -> Any:
-    if backend is NUMPY:
+    if backend.host:
+        if backend.lazy and not _is_plain(x.dtype):
+            raise TypeError(f"{name} must be an array of real numbers")
         return x.dtype
     dtype = backend.dtype_name(x)
     if dtype != "bool" and "int" not in dtype and "float" not in dtype:
@@ -117,26 +169,8 @@ def _dtype(name: str, x: Array, backend: Backend) -> Any:
     return dtype
 
 
-def moved(name: str, x: Array, backend: Backend) -> Array:
-    """An argument on the device."""
-    if _is_description(x):
-        return x
-    if library_of(x) is None:
-        x = np.asarray(x)
-        if x.dtype.name in ("float16", "bfloat16"):
-            x = x.astype(np.float32)
-        if backend.bits == 32 and x.dtype.kind in "iu" and x.itemsize == 8:
-            if not np.array_equal(x, x.astype(np.int32)):
-                raise ValueError(
-                    f"{name} holds integers that the 32 bits of the other arguments' device would "
-                    "truncate. Pass values as floats and labels as small ids, or enable 64 bits"
-                )
-            x = x.astype(np.int32)
-    return backend.asarray(x)
-
-
 def _hide(name: str, hidden: Array, arrays: Mapping[str, Array], backend: Backend) -> Array:
-    """The mask, less what a NumPy masked array hides."""
+    """The mask, less some entries of an argument."""
     truth = arrays["y_true"]
     truth_shape = (truth.codes if isinstance(truth, Coded) else truth).shape
     if name in SCORES and hidden.shape != truth_shape and hidden.ndim > 1:

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._typing import Array, ArrayLike
 from ..backends import NUMPY
-from .lazy import LARGE, SparseRows
+from .lazy import LARGE, LazyRows, SparseRows, mapped, whole
 
 _SAMPLE = 4096
 
@@ -33,7 +33,9 @@ def is_plain(dtype: np.dtype[Any]) -> bool:
 
 
 def to_numpy(argument: str, x: ArrayLike) -> Array:
-    """A NumPy array of numbers, a ``Coded`` or a ``SparseRows``."""
+    """A NumPy array of numbers, a ``Coded`` or a ``LazyRows``."""
+    if isinstance(x, LazyRows):
+        return x
     package = type(x).__module__.partition(".")[0]
     if package in ("pandas", "polars") and hasattr(type(x), "columns"):
         return _from_frame(argument, x, package)
@@ -64,12 +66,12 @@ def _from_frame(argument: str, frame: Any, package: str) -> Array:
             return _from_integers(argument, frame.to_numpy())
         if package == "polars" or isinstance(dtype, np.dtype):
             return _from_array(argument, frame.to_numpy())
-    arrays = [to_numpy(argument, column) for column in columns]
+    arrays = [whole(to_numpy(argument, column)) for column in columns]
     if any(isinstance(x, Coded) for x in arrays):
         return _from_array(argument, frame.to_numpy())
     stacked = np.stack(arrays)
     integers = [x.dtype.kind in "iu" for x in arrays]
-    if stacked.dtype.kind == "f" and np.abs(stacked[integers]).max(initial=0) >= 2**53:
+    if stacked.dtype.kind == "f" and _may_be_rounded(stacked[integers]):
         raise ValueError(
             f"{argument} has columns of several dtypes, and integers too large for the floats that "
             "they share to hold exactly. Give all its columns one dtype"
@@ -97,7 +99,7 @@ def _from_polars(argument: str, series: Any) -> Array:
 
 def _from_integers(argument: str, x: Array) -> Array:
     """Integers that have become floats if any was missing."""
-    if x.dtype.kind == "f" and np.fmax.reduce(np.abs(x), None, initial=0) >= 2**53:
+    if x.dtype.kind == "f" and _may_be_rounded(x):
         raise ValueError(
             f"{argument} has missing values beside integers too large for floats to hold exactly. "
             "Fill in the missing ones, and leave them out with mask="
@@ -109,24 +111,40 @@ def _from_sequence(argument: str, items: Sequence[Any]) -> Array:
     if items and isinstance(items[0], str):
         return _from_objects(argument, items, (len(items),))
     if items and type(items[0]) in (float, int):
-        code = "d" if type(items[0]) is float else "q"
-        with suppress(struct.error, TypeError, OverflowError):  # Thrice as quick, for one type.
-            return np.frombuffer(struct.Struct(f"{len(items)}{code}").pack(*items), code)
+        with suppress(struct.error, TypeError, OverflowError):
+            return _packed(items)
     try:
         x = np.asarray(items)
     except ValueError as error:
         raise ValueError(f"{argument} has rows of different lengths; pad and mask them") from error
     # NumPy spells numbers beside text as text, and rounds integers that share no integer dtype.
-    if x.dtype.kind in "US" or (x.dtype == np.float64 and np.abs(x).max(initial=0) >= 2**63):
+    if x.dtype.kind in "US" or (x.dtype == np.float64 and _may_be_rounded(x)):
         x = np.array(items, object)
     return _from_array(argument, x)
+
+
+def _packed(items: Sequence[Any]) -> Array:
+    """Twice as quick as NumPy for Python's own numbers. Raises a ``TypeError`` for any others."""
+    code = "d" if type(items[0]) is float else "q"
+    if code == "d" and type(sum(items)) is not float:  # Packing would drop an imaginary part.
+        raise TypeError
+    x = np.frombuffer(struct.Struct(f"{len(items)}{code}").pack(*items), code)
+    if code == "d" and _may_be_rounded(x):
+        raise TypeError
+    return x
+
+
+def _may_be_rounded(x: Array) -> bool:
+    """Whether floats are large enough to stand for integers that they do not equal."""
+    return bool(np.fmax.reduce(np.abs(x), None, initial=0) >= 2**53)
 
 
 def _from_array(argument: str, x: Array) -> Array:
     if is_plain(x.dtype):
         return x
     if x.dtype.kind in "biuf":
-        return x.astype(np.float64 if x.dtype.kind == "f" else x.dtype.newbyteorder("="))
+        native = x.dtype.newbyteorder("=") if x.itemsize <= 8 else np.float64
+        return mapped(lambda block: block.astype(native), x)
     if x.dtype.kind not in "OUST" or x.ndim == 0:
         found = type(x.item()).__name__ if x.dtype.kind == "O" else f"dtype {x.dtype}"
         raise TypeError(f"{argument} must be an array of real numbers or labels, not {found}")
@@ -188,4 +206,9 @@ def _decoded(argument: str, codes: Array, values: list[Any]) -> Array:
         if codes.min(initial=0) >= 0:
             return np.array(names, bool if set(map(type, names)) == {bool} else np.int64)[codes]
         return _from_integers(argument, np.array([*names, np.nan], np.float64))[codes]
+    if rounded := [x for x in names if isinstance(x, int) and abs(x) < 2**1023 and float(x) != x]:
+        raise ValueError(
+            f"{argument} mixes floats with integers that a float cannot hold exactly, such as "
+            f"{rounded[0]}. Make them all integers, or all floats"
+        )
     return np.array([*names, np.nan], np.float64)[codes]

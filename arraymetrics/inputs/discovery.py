@@ -8,30 +8,42 @@ from .._typing import Array
 from ..backends import Backend
 from ..backends.program import MASK
 from .errors import Cause, error_for
+from .limits import MOST_CLASSES, check_classes
 
-Classes = tuple[Sequence[int], ...]
+Found = tuple[Sequence[int], ...]
+"""The sorted labels of ``y_true``, and of ``y_pred`` if that holds labels."""
 
 _SAMPLES = (2**10, 2**14, 2**18)
 
 
-def guesses(backend: Backend, columns: Mapping[str, Array]) -> Iterator[tuple[Classes, bool]]:
-    """The labels of ``y_true`` and ``y_pred``, and whether they are certain to be all of them.
+def guesses(
+    backend: Backend, columns: Mapping[str, Array], names: Sequence[str]
+) -> Iterator[tuple[Found, bool]]:
+    """The labels of these arguments, and whether they are certain to be all of them.
 
     A sample of the rows usually shows every class, and the pass that follows checks that it did.
     """
-    names = ("y_true", "y_pred") if "y_pred" in columns else ("y_true",)
-
-    def labels_in(part: Mapping[str, Array]) -> list[Array]:
-        return [backend.distinct(part[name], part.get(MASK)) for name in names]
-
     for size in _SAMPLES if backend.host else ():
-        if columns["y_true"].shape[0] > 2 * size:
-            wanted = columns.keys() & {*names, MASK}
-            found = labels_in({name: backend.sample(columns[name], size).copy() for name in wanted})
-            if 0 < len(found[0]) <= size // 12:  # Each has then been seen a dozen times or so.
-                yield tuple(map(_as_classes, names, found)), False
-                break
-    yield tuple(map(_as_classes, names, labels_in(columns))), True
+        if columns["y_true"].shape[0] > 2 * size and (
+            found := _in_a_sample(backend, columns, names, size)
+        ):
+            yield found, False
+            break
+    yield labels_in(backend, columns, names), True
+
+
+def _in_a_sample(
+    backend: Backend, columns: Mapping[str, Array], names: Sequence[str], size: int
+) -> Found | None:
+    """None unless each label has been seen a dozen times or so."""
+    wanted = columns.keys() & {*names, MASK}
+    found = labels_in(backend, {x: backend.sample(columns[x], size).copy() for x in wanted}, names)
+    return found if 0 < len(found[0]) <= size // 12 else None
+
+
+def labels_in(backend: Backend, columns: Mapping[str, Array], names: Sequence[str]) -> Found:
+    mask = columns.get(MASK)
+    return tuple([_as_classes(x, backend.distinct(columns[x], mask, MOST_CLASSES)) for x in names])
 
 
 def _as_classes(name: str, labels: Array) -> Sequence[int]:
@@ -42,6 +54,7 @@ def _as_classes(name: str, labels: Array) -> Sequence[int]:
         if (labels != labels.round()).any() or (abs(labels) > 2**53).any():
             raise error_for(Cause.NOT_WHOLE.at(name))
         labels = labels.astype(np.int64)
+    check_classes(len(labels))
     # Plans are looked up by their classes, and a range is hashed at once however long it is.
     span = range(labels.item(0), labels.item(-1) + 1) if len(labels) else range(0)
     return span if span.stop - span.start == len(labels) else tuple(labels.tolist())

@@ -17,9 +17,13 @@ ARGUMENTS = (
 class Cause(IntEnum):
     """Of several causes the highest is reported. Saved states hold these numbers."""
 
+    TOO_SMALL = 2
+    TOO_LARGE = 4
+    EXTREME_WEIGHTS = 6
     UNKNOWN_LABEL = 10
     THIRD_LABEL = 20
-    NOT_ONE_HOT = 30
+    ALL_ONE_HOT = 25
+    NOT_DISTRIBUTION = 30
     NOT_NORMALISED = 40
     NOT_INDICATOR = 50
     NEGATIVE = 60
@@ -30,29 +34,55 @@ class Cause(IntEnum):
     NOT_BOOLEAN = 110
     NOT_WHOLE = 120
     NOT_FINITE = 130
+    TEXT_AND_NUMBERS = 140
 
     def at(self, argument: str) -> int:
         return self * 8 + 7 - ARGUMENTS.index(argument)
 
 
 _MESSAGES = {
+    Cause.TOO_SMALL: (
+        "or the predictions are so near 0 that their squares vanish in floating point. Multiply "
+        "both by a large number"
+    ),
+    Cause.TOO_LARGE: (
+        "and the predictions are too large to add up in floating point. Divide both by a large "
+        "number"
+    ),
+    Cause.EXTREME_WEIGHTS: (
+        "is too large or too small to compute with in floating point. Divide the weights by the "
+        "largest of them"
+    ),
     Cause.UNKNOWN_LABEL: (
         "holds a label that is out of range: not one of the classes given by num_classes=, by "
-        "labels=, by the columns of the scores or, for two classes, by 0 and 1. Declare every "
-        "class with num_classes= or labels=, and leave out padding with mask="
+        "labels=, by the numbers or names of the scores' columns or, for two classes, by 0 and 1. "
+        "Name every class with labels= or num_classes=, and leave out padding with mask= or "
+        "ignore_index="
     ),
     Cause.THIRD_LABEL: (
         "or the predictions hold more than one label besides the positive one, so the task is not "
-        "binary. Set pos_label= to one of two labels, or choose an average= and give num_classes="
+        "binary. Set pos_label= to one of two labels, leave out padding with ignore_index=, or "
+        "choose an average= and give num_classes="
     ),
-    Cause.NOT_ONE_HOT: "has a row that is not one-hot. With logits=, pass one class for each row",
+    Cause.ALL_ONE_HOT: (
+        "is one-hot in every row, so it is not clear how scores become labels. Pass "
+        "multilabel=False to predict the class with the highest score, or multilabel=True to "
+        "decide each label on its own"
+    ),
+    Cause.NOT_DISTRIBUTION: (
+        "has rows that are not one-hot, nor any other distribution over the classes. For "
+        "independent yes-or-no labels pass multilabel=True; for class ids of this shape, "
+        "num_classes="
+    ),
     Cause.NOT_NORMALISED: (
         "has rows that do not sum to 1. Multiclass ROC AUC needs probabilities: apply a softmax, "
         "or pass logits="
     ),
     Cause.NOT_INDICATOR: (
-        "is two-dimensional, which means multilabel, but holds values other than 0 and 1. For "
-        "class ids of this shape pass num_classes=; turn scores into labels with a threshold"
+        "has several entries in each row, which means multilabel, but holds values other than 0 "
+        "and 1. For class ids of this shape pass num_classes=, and for distributions "
+        "multilabel=False; leave out padding with ignore_index=; turn scores into labels with a "
+        "threshold"
     ),
     Cause.NEGATIVE: "holds negative values, for which this metric is undefined. Clip or mask them",
     Cause.NOT_POSITIVE: (
@@ -77,6 +107,9 @@ _MESSAGES = {
     Cause.NOT_FINITE: (
         "holds missing or non-finite values (NaN, None or infinity). Repair those rows, or leave "
         "them out with mask="
+    ),
+    Cause.TEXT_AND_NUMBERS: (
+        "held text in some batches and numbers in others. Convert the labels to one type"
     ),
 }
 

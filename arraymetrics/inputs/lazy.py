@@ -1,5 +1,6 @@
 """Large host inputs that would take a copy to become a column, copied a block at a time instead."""
 
+from collections.abc import Callable
 from math import prod
 from typing import Any
 
@@ -11,42 +12,77 @@ LARGE = 2**20
 """Elements, up to which a whole copy is made."""
 
 
-class SparseRows:
-    """A sparse matrix."""
+class LazyRows:
+    """Stands for a NumPy array. A slice of its rows is a real one."""
 
-    ndim = 2
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
 
-    def __init__(self, matrix: Any) -> None:
-        self._matrix, self.shape, self.dtype = matrix.tocsr(), matrix.shape, matrix.dtype
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, rows: Any) -> Array:
-        return self._matrix[rows].toarray()
+        raise NotImplementedError
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        return self._matrix.toarray()
+        return self[:]
+
+    def take(self, rows: Array, axis: int) -> Array:
+        return self[rows]
+
+
+class SparseRows(LazyRows):
+    """A sparse matrix."""
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix, self.shape, self.dtype = matrix.tocsr(), matrix.shape, matrix.dtype
+
+    def __getitem__(self, rows: Any) -> Array:
+        return self._matrix[rows].toarray()
 
     def take(self, rows: Array, axis: int) -> "SparseRows":
         return SparseRows(self._matrix[rows])
 
 
-class FlatRows:
+class MappedRows(LazyRows):
+    """A function of each row of some arrays. If it is ``elementwise``, they may be reshaped."""
+
+    def __init__(
+        self, function: Callable[..., Array], *arrays: Array, elementwise: bool = False
+    ) -> None:
+        self.function, self.arrays, self.elementwise = function, arrays, elementwise
+        first = self[:1]
+        self.shape, self.dtype = (len(arrays[0]), *first.shape[1:]), first.dtype
+
+    def __getitem__(self, rows: Any) -> Array:
+        return self.function(*(x[rows] for x in self.arrays))
+
+
+class FlatRows(LazyRows):
     """An array whose leading axes of rows cannot be viewed as one, such as ``logits[:, :-1]``."""
 
     def __init__(self, x: Array, axes: int) -> None:
         self._x, self._axes, self.dtype = x, axes, x.dtype
         self.shape = (prod(x.shape[:axes]), *x.shape[axes:])
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
     def __getitem__(self, key: Any) -> Array:
         start, stop, step = (key[0] if isinstance(key, tuple) else key).indices(len(self))
         if step == 1 and start < stop:
             return _between(self._x, self._axes, start, stop)
         return self._x[np.unravel_index(np.arange(start, stop, step), self._x.shape[: self._axes])]
+
+
+def mapped(function: Callable[[Array], Array], x: Array) -> Array:
+    """An elementwise function of an array, which is put off if the array is large."""
+    return MappedRows(function, x, elementwise=True) if prod(x.shape) > LARGE else function(x)
+
+
+def whole(x: Array) -> Array:
+    return np.asarray(x) if isinstance(x, LazyRows) else x
 
 
 def _between(x: Array, axes: int, start: int, stop: int) -> Array:

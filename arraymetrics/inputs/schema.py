@@ -1,16 +1,13 @@
 """Which axes of the arguments are rows. Plans depend on a schema, never on the number of rows."""
 
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 from math import prod
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
-from .._typing import Array, Namespace
+from .._cache import cached
 from ..backends.program import MASK
 from ..backends.terms import Shape
-from .lazy import LARGE, SparseRows, rows_of
+from .task import SOURCES, Task
 
 SCORES = ("y_score", "y_proba", "logits")
 PREDICTIONS = ("y_pred", *SCORES)
@@ -26,57 +23,76 @@ class Column(NamedTuple):
     shape: Shape
 
 
+class Metadata(NamedTuple):
+    """What dataframes and categoricals say about their own contents."""
+
+    outputs: tuple[str, ...] | None = None
+    """The names of the truth's columns."""
+    score_classes: tuple[Any, ...] | None = None
+    """The sorted classes that the columns of the scores were named after."""
+    orders: tuple[tuple[Any, ...], ...] = ()
+    """The categories of ordered labels, if a metric needs them; several if the arguments differ."""
+
+
 class Schema(NamedTuple):
     columns: tuple[Column, ...]
     row_axes: int | None
     """How many leading axes of ``y_true`` index rows. None if the columns are flat already."""
     mode: Mode
     bits: int
-    num_classes: int | None
-    num_groups: int | None
+    task: Task
+    ignored: int | None = None
+    """A value of ``y_true`` that is to be masked when the arguments are flattened."""
     names: tuple[Any, ...] | None = None
     """If the labels were text: the sorted labels, whose positions the columns hold."""
-    classes: tuple[Sequence[int], ...] | None = None
+    metadata: Metadata = Metadata()
+    found: tuple[Sequence[int], ...] | None = None
     """The labels that ``y_true``, and ``y_pred`` if given, were found to hold."""
-    resampled: bool = False
-    """Whether formulas will also see resamples of the rows, which may lack a class."""
+    partial: bool = False
+    """Whether formulas will also see some of those rows alone, which may lack a class."""
+    streamed: bool = False
+    """Whether these rows were kept by a stream, and are to be read as its batches were."""
+    state_bits: int = 64
+    """The width of the floats of a stream's state, which may be less than ``bits``."""
+
+    def column(self, name: str) -> Column | None:
+        return next((x for x in self.columns if x.name == name), None)
+
+    def source(self, reads: str) -> Column | None:
+        """The argument that supplies what a metric reads."""
+        return next(filter(None, map(self.column, SOURCES[reads])), None)
 
 
-@lru_cache(maxsize=1024)
+@cached
 def schema_of(
-    arguments: tuple[tuple[str, Any, Shape], ...],
-    mode: Mode,
-    bits: int,
-    num_classes: int | None,
-    num_groups: int | None,
+    arguments: tuple[tuple[str, Any, Shape], ...], mode: Mode, bits: int, task: Task, ignored: Any
 ) -> Schema:
-    """The schema for arguments of these names, dtypes and shapes. ``y_true`` comes first."""
+    """For arguments of these names, dtypes and shapes. ``y_true`` comes first."""
     shapes = {name: shape for name, _, shape in arguments}
-    truth = shapes["y_true"]
+    truth, options = shapes["y_true"], task.options
     if not truth:
         raise ValueError("y_true must be an array with an entry for each row, not a single value")
-    labels = _squeezed(truth)
-    per_class = [
-        name
-        for name in SCORES
-        if name in shapes and shapes[name][:-1] in (truth, labels) and shapes[name][-1] > 1
-    ]
-    all_rows = len(labels) == 1 or labels != truth or num_classes is not None or bool(per_class)
-    rows = labels if all_rows else labels[:-1]
-    if 0 in labels[len(rows) :]:
+    labels = truth if task.table or options.multilabel else _squeezed(truth)
+    per_class = [] if options.multilabel else _per_class(shapes, labels, task)
+    rows = labels[:-1] if not per_class and _is_table(shapes, labels, task) else labels
+    width = labels[len(rows) :]
+    if 0 in width:
         raise ValueError(f"y_true has shape {truth}, which leaves no outputs to score")
+    is_one_hot = bool(width) and options.multilabel is False
     columns = []
     for name, dtype, shape in arguments:
         if name in per_class:
             trailing = shape[-1:]
+        elif name == "y_pred" and is_one_hot and _squeezed(shape) == rows:
+            trailing = ()
         elif name == "y_true" or name in PREDICTIONS:
-            if shape not in (labels, truth, (*labels, 1)):
-                raise _mismatch(name, shape, truth)
-            trailing = labels[len(rows) :]
+            if shape not in (labels, truth, (*labels, 1), _squeezed(truth)):
+                raise _mismatch(name, shape, truth, task)
+            trailing = width
         elif _covers(shape, rows):
             trailing = ()
-        elif name == MASK and shape == labels:
-            name, trailing = CELLS, labels[-1:]
+        elif name == MASK and shape == labels and not is_one_hot:
+            name, trailing = CELLS, width
         else:
             raise ValueError(
                 f"{name} has shape {shape}, but y_true has shape {truth}, so its rows have shape "
@@ -87,7 +103,63 @@ def schema_of(
         shape == (prod(rows), *column.shape) and column.name != CELLS
         for (_, _, shape), column in zip(arguments, columns, strict=True)
     )
-    return Schema(tuple(columns), None if flat else len(rows), mode, bits, num_classes, num_groups)
+    if ignored is not None:
+        columns, flat = _with_mask(columns, () if is_one_hot else width, ignored, task), False
+    return Schema(tuple(columns), None if flat else len(rows), mode, bits, task, ignored)
+
+
+def _per_class(shapes: dict[str, Shape], labels: Shape, task: Task) -> list[str]:
+    """The arguments that have a score for each class."""
+    rows = (shapes["y_true"], labels)
+    names = [x for x in SCORES if x in shapes and shapes[x][:-1] in rows and shapes[x][-1] > 1]
+    for name in names if task.options.class_axis is None else ():
+        if len(shapes[name]) >= 4 and _fits_channels_first(shapes[name], labels):
+            raise _either_axis(name, shapes[name])
+    return names
+
+
+def _is_table(shapes: dict[str, Shape], labels: Shape, task: Task) -> bool:
+    """Whether the truth's last axis holds the outputs, labels or classes of one row."""
+    truth, (count, multilabel, class_axis, *_) = shapes["y_true"], task.options
+    scores = [name for name in SCORES if shapes.get(name) == truth]
+    if multilabel:
+        if len(truth) < 2 or count not in (None, truth[-1]):
+            wanted = "a column" if count is None else f"num_classes={count} columns, one"
+            raise ValueError(
+                f"with multilabel=True, y_true needs {wanted} for each label, but has shape {truth}"
+            )
+        if len(truth) >= 4 and scores and class_axis is None:
+            raise _either_axis(scores[0], truth)
+        return True
+    if len(labels) == 1 or labels != truth:
+        return False
+    if count is not None:
+        if count == truth[-1] == 2 and scores and multilabel is None:
+            raise ValueError(
+                f"y_true has shape {truth} and num_classes is 2, so its rows could be one-hot, two "
+                "labels, or two class ids. Pass multilabel=False, multilabel=True, or for ids "
+                "y_true[..., None]"
+            )
+        return count == truth[-1] and (multilabel is False or bool(scores))
+    if len(truth) > 2 and multilabel is None and task.reads & {"labels", "scores"}:
+        raise ValueError(
+            f"y_true has shape {truth}, so it could hold class ids or rows of several labels. For "
+            "ids, such as a mask of pixels, pass num_classes=; for yes-or-no labels along the last "
+            "axis, multilabel=True; for one-hot rows, multilabel=False"
+        )
+    return True
+
+
+def _with_mask(columns: list[Column], width: Shape, ignored: int, task: Task) -> list[Column]:
+    """``ignore_index`` masks the rows of class ids, and the cells of a table."""
+    if width and ignored in (0, 1) and task.reads - {"values"}:
+        raise ValueError(
+            f"ignore_index={ignored} would leave out every {ignored} of a table of labels. If its "
+            "rows are one-hot pass multilabel=False, and if it holds class ids num_classes="
+        )
+    given = next((x for x in columns if x.name in (MASK, CELLS)), None)
+    mask = Column(CELLS if width else MASK, given.dtype if given else "bool", width)
+    return [*(x for x in columns if x is not given), mask]
 
 
 def _squeezed(shape: Shape) -> Shape:
@@ -100,37 +172,32 @@ def _covers(shape: Shape, rows: Shape) -> bool:
     return shape == rows[: len(shape)]
 
 
-def _mismatch(name: str, shape: Shape, truth: Shape) -> ValueError:
-    cure = "Both need the same number of rows, in the same order; nothing is broadcast"
-    if name == "y_pred" and shape[:-1] == _squeezed(truth):
-        cure = "If it has a score for each class, take the argmax, or pass y_proba= or logits="
-    return ValueError(f"{name} has shape {shape}, but y_true has shape {truth}. {cure}")
+def _fits_channels_first(scores: Shape, truth: Shape) -> bool:
+    rows = scores[:1] + scores[2:]
+    return len(scores) > 2 and truth in (rows, (rows[0], 1, *rows[1:]))
 
 
-def flattened(
-    xp: Namespace, schema: Schema, arrays: Mapping[str, Array], *, in_blocks: bool = False
-) -> Mapping[str, Array]:
-    """The arguments as columns with a single axis of rows.
+def _either_axis(name: str, shape: Shape) -> ValueError:
+    return ValueError(
+        f"{name} has shape {shape}, which fits y_true with the classes along axis 1 or along the "
+        "last. Say which with class_axis=1 or class_axis=-1"
+    )
 
-    If they will only be read ``in_blocks``, large host arrays are not copied.
-    """
-    if schema.row_axes is None:
-        return arrays
-    rows = tuple(arrays["y_true"].shape[: schema.row_axes])
-    columns = {}
-    for name, _, trailing in schema.columns:
-        x, wanted = arrays[MASK if name == CELLS else name], (prod(rows), *trailing)
-        if isinstance(x, SparseRows) and (x.shape != wanted or name == CELLS):
-            x = np.asarray(x)
-        if prod(x.shape) != prod(wanted):
-            leading = tuple(x.shape[: len(rows)])
-            x = xp.broadcast_to(xp.reshape(x, leading + (1,) * (len(rows) - len(leading))), rows)
-        if x.shape == wanted:
-            columns[name] = x
-        elif in_blocks and type(x) is np.ndarray and x.size > LARGE and name != CELLS:
-            columns[name] = rows_of(x, len(rows), wanted)
-        else:
-            columns[name] = xp.reshape(x, wanted)
-    if CELLS in columns:
-        columns[MASK] = xp.any(xp.astype(columns[CELLS], xp.bool), axis=-1)
-    return columns
+
+def _mismatch(name: str, shape: Shape, truth: Shape, task: Task) -> ValueError:
+    class_axis, found = task.options.class_axis, f"{name} has shape {shape}"
+    hint = "Both need the same number of rows, in the same order; nothing is broadcast"
+    if name != "y_pred":
+        if class_axis is None and _fits_channels_first(shape, truth):
+            hint = "If the classes lie along axis 1, pass class_axis=1"
+        elif class_axis is None and shape[1:] == truth:
+            hint = "If the classes lie along axis 0, pass class_axis=0"
+    elif shape[:-1] == _squeezed(truth) or _fits_channels_first(shape, truth):
+        hint = "If it has a score for each class, take the argmax, or pass y_proba= or logits="
+        if "labels" not in task.reads:
+            hint = "If it has several quantiles or models for each row, score each on its own"
+    elif truth[:-1] == _squeezed(shape) and "labels" in task.reads:
+        hint = "If y_true is one-hot, pass multilabel=False"
+    if class_axis is not None:
+        found = f"with class_axis={class_axis} moved last, {found}"
+    return ValueError(f"{found}, but y_true has shape {truth}. {hint}")

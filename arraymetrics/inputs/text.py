@@ -1,4 +1,4 @@
-"""Text labels, integers beyond 64 bits and the keys of groups become small ids on the host."""
+"""Text labels, and integers beyond 64 bits, become small ids on the host."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array, ArrayLike
+from .._typing import Array
 from ..backends import library_of
 from ..backends.program import MASK
 from .conversion import Coded, to_numpy
+from .lazy import whole
 
 _LABELS = ("y_true", "y_pred")
 
@@ -33,7 +34,7 @@ def share_names(
     columns = _of_one_type(columns, arrays.get(MASK))
     names = tuple(sorted(_union(x.names for x in columns.values())))
     if names and all(map(_fits_a_float, names)):  # Only the padding was text.
-        arrays.update((name, _recoded(x, x.names)) for name, x in columns.items())
+        arrays.update((name, recoded(x, x.names)) for name, x in columns.items())
         return None
     position = {label: code for code, label in enumerate(names)}
     arrays.update((name, _positions(x, position)) for name, x in columns.items())
@@ -44,7 +45,7 @@ def share_names_lazily(backend: Any, arrays: dict[str, Array]) -> tuple[Any, ...
     """``share_names`` for columns in chunks, which takes a pass over them to find the names."""
     labels = {name: arrays[name] for name in _LABELS if name in arrays}
     if all(not isinstance(x, Coded) and x.dtype.kind not in "OUST" for x in labels.values()):
-        return None
+        return share_names(arrays)  # It refuses text in any other argument.
     found = dict(labels)
     for name, x in labels.items():
         if not isinstance(x, Coded):
@@ -72,33 +73,7 @@ def _positions_in_chunk(name: str, position: dict[Any, int], chunk: Array) -> Ar
 
 
 def _positions(x: Coded, position: dict[Any, int]) -> Array:
-    return _recoded(x, [position[label] for label in x.names])
-
-
-def group_ids(groups: ArrayLike, mask: ArrayLike | None) -> tuple[Array, Array]:
-    """Arbitrary keys as ids, and the sorted keys of the kept rows, which the ids stand for."""
-    x = _coded("groups", _keys(groups))
-    hidden = np.ma.getmask(groups)
-    if mask is not None and library_of(mask) is None:
-        x = _without_masked(x, to_numpy(MASK, mask))
-    x = _without_masked(x, ~hidden if hidden.any() else None)
-    try:
-        order = sorted(range(len(x.names)), key=x.names.__getitem__)
-    except TypeError as error:
-        raise ValueError("groups mixes keys of different types; convert them to one") from error
-    if not order:
-        raise ValueError("there are no rows to score: groups has no key in any kept row")
-    ids = _recoded(x, np.argsort(order))
-    return np.ma.array(ids, mask=hidden) if hidden.any() else ids, np.array(x.names)[order]
-
-
-def _keys(groups: ArrayLike) -> Array:
-    """Dates and durations are not labels, but they are keys."""
-    if str(getattr(groups, "dtype", "")).lower().startswith(("date", "timedelta", "duration")):
-        groups = np.asarray(groups)
-        if groups.dtype.kind in "Mm":
-            return groups
-    return to_numpy("groups", groups)
+    return recoded(x, [position[label] for label in x.names])
 
 
 def _coded(name: str, x: Array) -> Coded:
@@ -106,16 +81,16 @@ def _coded(name: str, x: Array) -> Coded:
         return x
     if library_of(x) is not None:
         raise ValueError(f"{name} holds numbers but the other labels are text; use one type")
+    x = whole(x)
     if x.dtype.kind in "iu" and x.size and x.min() >= 0 and x.max() < x.size:
         seen = np.bincount(x.ravel().astype(np.intp, copy=False)) > 0
         return Coded((seen.cumsum() - 1).take(x), seen.nonzero()[0].tolist())
     values, codes = np.unique(x, return_inverse=True)
     present = np.count_nonzero(values == values)  # NaN sorts last.
-    names = list(values[:present]) if x.dtype.kind in "Mm" else values[:present].tolist()
-    return Coded(np.where(codes < present, codes, -1), names)
+    return Coded(np.where(codes < present, codes, -1), values[:present].tolist())
 
 
-def _recoded(x: Coded, table: Any) -> Array:
+def recoded(x: Coded, table: Any) -> Array:
     """The table's entry for each code, and NaN for a missing label."""
     complete = x.codes.min(initial=0) >= 0
     return np.append(table, 0 if complete else np.nan).take(x.codes)
@@ -127,7 +102,7 @@ def _fits_a_float(label: Any) -> bool:
 
 def _of_one_type(columns: dict[str, Coded], mask: Array | None) -> dict[str, Coded]:
     if len(_examples(columns)) > 1:
-        columns = {name: _without_masked(x, mask) for name, x in columns.items()}
+        columns = {name: without_masked(x, mask) for name, x in columns.items()}
     if len(examples := _examples(columns)) > 1:
         found = " and ".join(f"{name} holds {label!r}" for name, label in examples.values())
         raise ValueError(f"the labels mix text and numbers: {found}. Convert them to one type")
@@ -143,11 +118,13 @@ def _examples(columns: dict[str, Coded]) -> dict[type, tuple[str, Any]]:
     }
 
 
-def _without_masked(x: Coded, mask: Array | None) -> Coded:
+def without_masked(x: Coded, mask: Array | None) -> Coded:
     """Drops the names that no row has, or only masked rows: padding may be of another type."""
     codes = x.codes
     if isinstance(mask, np.ndarray) and mask.size == codes.size:
         codes = np.where(mask.reshape(codes.shape), codes, -1)
+    elif isinstance(mask, np.ndarray) and mask.shape == codes.shape[: mask.ndim]:
+        codes = np.where(mask.T, codes.T, -1).T
     used = np.bincount(codes.ravel() + 1, minlength=len(x.names) + 1)[1:] > 0
     names = [label for label, is_used in zip(x.names, used, strict=True) if is_used]
     return Coded(np.append(used.cumsum() - 1, -1).take(codes), names)

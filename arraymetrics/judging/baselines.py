@@ -8,8 +8,10 @@ from ..engine.metric import Metric, declaration_of
 from ..engine.one_shot import delivered
 from ..inputs.batch import Batch
 from ..inputs.naming import renamed
+from ..inputs.task import input_options
 from ..metrics.accuracy import hamming_loss
-from .batches import kept_rows, on_one_backend, with_predictions
+from .alignment import aligned
+from .batches import kept_rows, with_predictions
 from .choice import Metrics, chosen
 from .references import References, score_of, without_rounding
 
@@ -28,28 +30,35 @@ def baseline(
     train_weight: ArrayLike | None = None,
     train_mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    labels: ArrayLike | None = None,
+    multilabel: bool | None = None,
+    pos_label: Any = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Any:
     """The score on ``y_test`` of a constant that was fitted on ``y_train``; for a set, a dict.
 
     The constant is the mean for metrics of values, the commonest class (the least, on a tie) for
     metrics of labels, and the classes' frequencies for metrics of probabilities and scores.
-    ``sample_weight`` and ``mask`` belong to ``y_test``.
+    ``sample_weight`` and ``mask`` belong to ``y_test``. The options from ``num_classes`` on are
+    those of a ``MetricSet``.
 
     >>> baseline(accuracy_score, [1, 1, 1, 0, 0], [0, 1, 0, 1, 1])
     0.6
     """
-    metrics = chosen(metric, num_classes)
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label, labels)
+    metrics = chosen(metric, meaning)
     declared = metrics.declared("which constant suits it").values()
     with renamed(**_TRAIN):
         data = {"y_true": y_train, "sample_weight": train_weight, "mask": train_mask}
-        train, _ = kept_rows(data, metrics.num_classes)
+        train, _ = kept_rows(data, metrics.task)
     with renamed(**_TEST):
         data = {"y_true": y_test, "sample_weight": sample_weight, "mask": mask}
-        test, _ = kept_rows(data, metrics.num_classes)
-    train, test = on_one_backend({"y_train": train, "y_test": test}).values()
+        test, _ = kept_rows(data, metrics.task)
     if any(_truth_is_labels(x, train) for x in declared):
         _check_labels(train, _TRAIN)
         _check_labels(test, _TEST)
+    train, test = aligned({"y_train": train, "y_test": test}, list(declared), "y_test").values()
     references, values = References(train, test, ("y_train", "y_test")), []
     for x in declared:
         with renamed(**_TRAIN):
@@ -60,9 +69,9 @@ def baseline(
 
 
 def _truth_is_labels(metric: Metric, batch: Batch) -> bool:
-    """A table of truths beside scores may hold any degrees of relevance."""
+    """A table of truths may also hold degrees of relevance, or soft labels."""
     reads = metric.definition.reads
-    return reads != "values" and not (reads == "scores" and batch.arrays["y_true"].ndim == 2)
+    return reads == "labels" or (reads != "values" and batch.arrays["y_true"].ndim == 1)
 
 
 def _check_labels(batch: Batch, aliases: dict[str, str]) -> None:

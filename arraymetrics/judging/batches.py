@@ -3,45 +3,44 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from .._typing import Array, ArrayLike
 from ..backends import NUMPY, Backend, backend_of
 from ..backends.program import MASK
 from ..engine.resampled import rows_at
-from ..inputs.batch import Batch, moved, read_batch
+from ..inputs.batch import Batch, read_batch
+from ..inputs.columns import flattened
 from ..inputs.errors import Cause, error_for
-from ..inputs.lazy import SparseRows
-from ..inputs.schema import PREDICTIONS, Column, flattened
+from ..inputs.lazy import whole
+from ..inputs.schema import PREDICTIONS, Column
+from ..inputs.task import Task
+from ..inputs.transfer import moved
 
 _DATA = ("y_true", *PREDICTIONS, "sample_weight", MASK)
 
 
-def kept_rows(data: Mapping[str, ArrayLike], num_classes: int | None) -> tuple[Batch, Array | None]:
+def kept_rows(data: Mapping[str, ArrayLike], task: Task) -> tuple[Batch, Array | None]:
     """Flat columns without the masked rows; and which rows were kept, unless all were."""
-    arrays, schema, backend, home = _read(data, num_classes)
+    arrays, schema, backend, home = _read(data, task)
     columns = dict(flattened(backend.xp, schema, arrays))
     kept = _kept(backend, columns.pop(MASK)) if MASK in columns else None
     if kept is not None:
         columns = rows_at(backend, columns, kept)
     described = tuple(column for column in schema.columns if column.name != MASK)
-    return Batch(columns, schema._replace(columns=described, row_axes=None), backend, home), kept
+    schema = schema._replace(columns=described, row_axes=None, ignored=None)
+    return Batch(columns, schema, backend, home), kept
 
 
-def _read(data: Mapping[str, ArrayLike], num_classes: int | None) -> Batch:
+def _read(data: Mapping[str, ArrayLike], task: Task) -> Batch:
     if unknown := [name for name in data if name not in _DATA]:
         raise ValueError(f"{unknown[0]!r} is not a data argument; use {', '.join(_DATA)}")
     if data.get("y_true") is None:
         raise ValueError("y_true is needed, but was not given")
     given = {name: data[name] for name in _DATA if data.get(name) is not None}
-    arrays, schema, backend, home = read_batch(given, num_classes)
+    arrays, schema, backend, home = read_batch(given, task)
     require_concrete(backend)
     if 0 in arrays["y_true"].shape:
         raise ValueError("there are no rows to score: y_true is empty")
-    arrays = {
-        name: np.asarray(x) if isinstance(x, SparseRows) else backend.on_one_device(x)
-        for name, x in arrays.items()
-    }
+    arrays = {name: backend.on_one_device(whole(x)) for name, x in arrays.items()}
     # The backend of sharded arrays spans devices, which these no longer do.
     return Batch(arrays, schema, backend if backend.host else backend_of(arrays), home)
 
@@ -73,6 +72,10 @@ def require_concrete(backend: Backend) -> None:
 
 def row_count(batch: Batch) -> int:
     return int(batch.arrays["y_true"].shape[0])
+
+
+def with_task(batch: Batch, task: Task) -> Batch:
+    return batch._replace(schema=batch.schema._replace(task=task))
 
 
 def with_predictions(batch: Batch, **predictions: Array) -> Batch:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 from .._typing import ArrayLike
 from ..backends import library_of
-from ..engine.metric import Metric, declaration_of
+from ..engine.declarations import agreed, by_name, declared_together
+from ..engine.metric import Metric, is_ours, unwrapped
 from ..engine.metric_set import MetricSet
 from ..inputs.conversion import Coded, to_numpy
-from ..metrics.thresholds import is_ours
-from ..statistics.predictions import SOURCES
+from ..inputs.task import SOURCES, InputOptions, Task
 
 Function: TypeAlias = Callable[..., Any]
 Metrics: TypeAlias = Function | MetricSet | Mapping[str, Function] | Iterable[Function]
@@ -19,7 +19,7 @@ class Chosen(NamedTuple):
     """Metrics by name. One that this library did not declare stays a plain function."""
 
     metrics: Mapping[str, Metric | Function]
-    num_classes: int | None
+    task: Task
     alone: bool
     """Whether the caller passed one function, and so expects one result."""
 
@@ -53,16 +53,18 @@ class Chosen(NamedTuple):
         return {SOURCES[kind][0]: predictions for kind in sorted(reads)}
 
 
-def chosen(metrics: Metrics, num_classes: int | None) -> Chosen:
+def chosen(metrics: Metrics, options: InputOptions) -> Chosen:
     if isinstance(metrics, MetricSet):
-        return _of_set(metrics.metrics, _classes_of(metrics, num_classes), alone=False)
+        if metrics.num_groups is not None:
+            raise ValueError("this set has num_groups=; drop it, and judge one group with mask=")
+        return _of_set(metrics.metrics, agreed(metrics.options, options), alone=False)
     if callable(metrics):
         if is_ours(metrics):
-            return _of_set([metrics], num_classes, alone=True)
-        name = getattr(getattr(metrics, "func", metrics), "__name__", "metric")
-        return Chosen({name: metrics}, num_classes, alone=True)
+            return _of_set([metrics], options, alone=True)
+        name = getattr(unwrapped(metrics), "__name__", "metric")
+        return Chosen({name: metrics}, Task(options), alone=True)
     if isinstance(metrics, Iterable) and not isinstance(metrics, str):
-        return _of_set(metrics, num_classes, alone=False)
+        return _of_set(metrics, options, alone=False)
     raise TypeError(f"pass a metric function, such as f1_score, or a MetricSet, not {metrics!r}")
 
 
@@ -73,23 +75,14 @@ def not_scalar(name: str) -> ValueError:
     )
 
 
-def _classes_of(metrics: MetricSet, num_classes: int | None) -> int | None:
-    if metrics.num_groups is not None:
-        raise ValueError("this set has num_groups=; drop it, and judge one group with mask=")
-    if metrics.num_classes is not None and num_classes not in (None, metrics.num_classes):
-        raise ValueError(f"num_classes is {num_classes}, but {metrics.num_classes} in the set")
-    return metrics.num_classes or num_classes
-
-
 def _of_set(
-    functions: Mapping[str, Function] | Iterable[Function], num_classes: int | None, *, alone: bool
+    functions: Mapping[str, Function] | Iterable[Function], options: InputOptions, *, alone: bool
 ) -> Chosen:
-    checked = MetricSet(functions, num_classes=num_classes)
-    metrics = {name: declaration_of(x).metric for name, x in checked.metrics.items()}
+    metrics, task = declared_together(by_name(functions), options)
     for name, metric in metrics.items():
         if metric.definition.result != "fixed":
             raise not_scalar(name)
-    return Chosen(metrics, checked.num_classes, alone)
+    return Chosen(metrics, task, alone)
 
 
 def _is_text(x: ArrayLike) -> bool:

@@ -12,9 +12,12 @@ from .._typing import Array, ArrayLike, Result
 from ..backends import NUMPY, Backend, backend_of, library_of
 from ..backends.ambient import on_the_datas_device
 from ..engine.one_shot import delivered
-from ..inputs.batch import moved, read_argument
+from ..inputs.batch import read_argument
+from ..inputs.frames import check_indexes
+from ..inputs.lazy import whole
 from ..inputs.naming import renamed
 from ..inputs.text import share_names
+from ..inputs.transfer import moved
 from ..metrics import options
 from ..metrics.accuracy import zero_one_loss
 from ..metrics.errors import mean_absolute_error, mean_squared_error
@@ -99,6 +102,10 @@ def bias_variance(
 def _read(loss: str, **given: ArrayLike) -> tuple[dict[str, Array], Backend, Backend]:
     """The arguments as arrays, the backend that works on them, and the one that results go to."""
     models = given["predictions"]
+    each = enumerate(models if isinstance(models, list | tuple) else ())
+    rows = {name: x for name, x in given.items() if name != "predictions"}
+    for model in [{f"predictions[{number}]": x} for number, x in each] or [{}]:
+        check_indexes(rows | model)
     if isinstance(models, list | tuple) and models and library_of(models[0]):
         given["predictions"] = backend_of({"predictions": models[0]}).xp.stack(list(models))
     required = ("y_true", "predictions")
@@ -125,7 +132,7 @@ def _read(loss: str, **given: ArrayLike) -> tuple[dict[str, Array], Backend, Bac
 def _array(name: str, x: ArrayLike, home: Backend) -> Array:
     if np.ma.is_masked(x):
         raise ValueError(f"{name} is a masked array; pass plain arrays, and mask=")
-    return read_argument(name, x, home)
+    return whole(read_argument(name, x, home))
 
 
 def _shaped(name: str, y: Array, predictions: Array) -> Array:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 from .._typing import ArrayLike
 from ..backends.ambient import on_the_datas_device
 from ..inputs.batch import Batch
 from ..inputs.naming import within
 from ..inputs.schema import PREDICTIONS
+from ..inputs.task import SOURCES, Reads, Task, input_options
 from ..metrics import options
 from ..metrics.accuracy import accuracy_score
 from ..metrics.areas import roc_auc_score
@@ -16,8 +17,8 @@ from ..metrics.errors import mean_absolute_error, root_mean_squared_error
 from ..metrics.precision_recall import f1_score
 from ..metrics.probability import brier_score_loss, log_loss
 from ..metrics.variance import r2_score
-from ..statistics.predictions import SOURCES
-from .batches import kept_rows, on_one_backend, row_count
+from .alignment import aligned
+from .batches import kept_rows, row_count, with_task
 from .choice import Chosen, Function, Metrics, chosen
 from .inquiry import Inquiry
 from .intervals import check_resampling
@@ -25,7 +26,7 @@ from .reports import Report
 from .verdicts import Scores, judge
 
 Data: TypeAlias = tuple[ArrayLike, ArrayLike] | Mapping[str, ArrayLike]
-Task: TypeAlias = Literal["regression", "classification", "binary", "multiclass", "multilabel"]
+Problem: TypeAlias = Literal["regression", "classification", "binary", "multiclass", "multilabel"]
 
 
 @on_the_datas_device
@@ -34,9 +35,15 @@ def evaluate(
     train: Data,
     test: Data,
     validation: Data | None = None,
-    task: Task | None = None,
+    task: Problem | None = None,
     metrics: Metrics | None = None,
     num_classes: int | None = None,
+    labels: ArrayLike | None = None,
+    multilabel: bool | None = None,
+    pos_label: Any = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    threshold: ArrayLike | None = None,
     n_resamples: int = 1000,
     confidence: float = 0.95,
     underfit_below: float = 0.2,
@@ -50,6 +57,7 @@ def evaluate(
     "y_proba": p}``. ``task`` chooses metrics that suit the predictions; or pass ``metrics``. The
     first metric decides the verdict. ``underfit_below`` bounds its training gain, and
     ``overfit_above`` its train-test gap, as shares of the room between baseline and perfect score.
+    The options from ``num_classes`` to ``threshold`` are those of a ``MetricSet``.
 
     >>> y = np.arange(200) % 2
     >>> noisy = np.where(np.arange(200) < 60, 1 - y, y)
@@ -59,17 +67,24 @@ def evaluate(
     """
     if task is None and metrics is None:
         raise TypeError("pass task='regression' or task='classification', or pass metrics=")
-    options.one_of("task", task, (*get_args(Task), None))
+    options.one_of("task", task, (*get_args(Problem), None))
     check_resampling(n_resamples, confidence)
     for name, share in (("underfit_below", underfit_below), ("overfit_above", overfit_above)):
         options.number(name, share, "a share from 0 to 1", lambda x: 0 <= x <= 1)
     given = {"train": train, "validation": validation, "test": test}
     if validation is None:
         del given["validation"]
-    picked = None if metrics is None else chosen(metrics, num_classes)
-    splits = _read(given, picked, num_classes if picked is None else picked.num_classes)
-    picked = picked or chosen(_usual_metrics(task, splits), num_classes)
+    multilabel = True if task == "multilabel" and multilabel is None else multilabel
+    meaning = input_options(
+        num_classes, multilabel, class_axis, ignore_index, pos_label, labels, threshold
+    )
+    picked = None if metrics is None else chosen(metrics, meaning)
+    reads: frozenset[Reads] = frozenset(["values" if task == "regression" else "labels"])
+    splits = _read(given, picked, picked.task if picked else Task(meaning, reads))
+    picked = picked or chosen(_usual_metrics(task, splits), meaning)
+    splits = {name: with_task(batch, picked.task) for name, batch in splits.items()}
     try:
+        splits = aligned(splits, list(picked.ours.values()), "test")
         inquiry = Inquiry(picked, splits, n_resamples, confidence, seed)
     except ValueError as error:
         if "y_pred holds continuous" in str(error):
@@ -90,14 +105,12 @@ def evaluate(
     )
 
 
-def _read(
-    given: Mapping[str, Data | None], metrics: Chosen | None, num_classes: int | None
-) -> dict[str, Batch]:
+def _read(given: Mapping[str, Data | None], metrics: Chosen | None, task: Task) -> dict[str, Batch]:
     splits = {}
     for name, data in given.items():
         with within(name):
-            splits[name], _ = kept_rows(_arguments(data, metrics), num_classes)
-    return on_one_backend(splits)
+            splits[name], _ = kept_rows(_arguments(data, metrics), task)
+    return splits
 
 
 def _arguments(data: Data | None, metrics: Chosen | None) -> Mapping[str, ArrayLike]:
@@ -112,15 +125,17 @@ def _arguments(data: Data | None, metrics: Chosen | None) -> Mapping[str, ArrayL
     return {"y_true": y_true, **named}
 
 
-def _usual_metrics(task: Task | None, splits: Mapping[str, Batch]) -> dict[str, Function]:
+def _usual_metrics(task: Problem | None, splits: Mapping[str, Batch]) -> dict[str, Function]:
     if task == "regression":
         return {"r2": r2_score, "rmse": root_mean_squared_error, "mae": mean_absolute_error}
     given = set.intersection(*(set(batch.arrays) for batch in splits.values()))
     has = {reads for reads, sources in SOURCES.items() if given.intersection(sources)}
-    multilabel = splits["test"].arrays["y_true"].ndim == 2
+    declared = splits["test"].schema.task.options.multilabel
+    multilabel = splits["test"].arrays["y_true"].ndim == 2 and declared is not False
     if multilabel and task in ("binary", "multiclass"):
         raise ValueError(
-            f"y_true is two-dimensional, but task={task!r}; if it is one-hot, pass its argmax"
+            f"y_true has several entries in each row, but task={task!r}. If they are one-hot, pass "
+            "multilabel=False"
         )
     # The macro average needs no positive class, so it suits any labels and any number of them.
     macro_f1 = partial(f1_score, average="macro")

@@ -9,8 +9,8 @@ from .._typing import Array, Namespace
 from ..engine.metric import Metric
 from ..inputs.batch import Batch
 from ..inputs.naming import within
-from ..inputs.schema import PREDICTIONS, SCORES
-from ..statistics.predictions import SOURCES
+from ..inputs.schema import PREDICTIONS
+from ..inputs.task import SOURCES
 from ..statistics.totals import nonzero
 from .batches import row_count, with_predictions
 from .choice import Chosen
@@ -23,7 +23,7 @@ from .verdicts import Scores
 
 
 class Inquiry:
-    """``splits`` has ``"train"`` and ``"test"``, and may have ``"validation"``."""
+    """``splits`` has ``"train"`` and ``"test"``, and may have ``"validation"``, all aligned."""
 
     def __init__(
         self,
@@ -46,22 +46,10 @@ class Inquiry:
         for split, batch in splits.items():
             with within(split):
                 self._models[split] = {name: self._scorer(name, batch) for name in self._metrics}
-        columns = _score_columns(splits["test"])
         self._references = {
-            split: References(splits["train"], batch, ("train", split), columns)
+            split: References(splits["train"], batch, ("train", split))
             for split, batch in splits.items()
         }
-        self._check_columns()
-
-    def _check_columns(self) -> None:
-        of_classes = [x for x in self._metrics.values() if x.definition.reads != "values"]
-        of_columns = [x for x in of_classes if x.definition.reads != "labels"]
-        if not of_classes or any(x.named_options.get("labels") for x in of_columns):
-            return
-        for split, batch in self._splits.items():
-            if batch.arrays.keys() & SCORES and batch.arrays["y_true"].ndim == 1:
-                with within(split):
-                    self._references[split].check_columns(of_classes[0])
 
     # The figures of a report
 
@@ -129,6 +117,8 @@ class Inquiry:
         metric, xp = self._metrics[self.deciding], batch.backend.xp
         if metric.definition.reads not in ("values", "probabilities"):
             return None
+        if batch.schema.task.options.multilabel and metric.definition.reads == "probabilities":
+            return None
         sources = SOURCES[metric.definition.reads]
         source = next(name for name in sources if name in batch.arrays)
         x = xp.astype(batch.arrays[source], batch.backend.real)
@@ -176,11 +166,6 @@ class Inquiry:
             return np.where(np.abs(difference) <= slack, 0.0, difference)
 
         return interval_of(ahead(draws.estimates), ahead(draws.resampled), self._levels)
-
-
-def _score_columns(batch: Batch) -> int | None:
-    tables = [x for name, x in batch.arrays.items() if name in SCORES and x.ndim > 1]
-    return tables[0].shape[-1] if tables else None
 
 
 def _direction(name: str, metric: Metric) -> int:

@@ -12,8 +12,10 @@ from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
 from ..engine.one_shot import delivered
 from ..inputs.batch import Batch
+from ..inputs.frames import check_indexes
 from ..inputs.naming import within
 from ..inputs.schema import PREDICTIONS
+from ..inputs.task import input_options
 from ..metrics import options
 from . import bca
 from .batches import kept_rows, on_one_backend
@@ -61,6 +63,12 @@ def bootstrap(
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    labels: ArrayLike | None = None,
+    multilabel: bool | None = None,
+    pos_label: Any = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    threshold: ArrayLike | None = None,
     n_resamples: int = 1000,
     confidence: float = 0.95,
     method: Method = "percentile",
@@ -72,12 +80,16 @@ def bootstrap(
     Alone, ``y_pred`` is whatever the metric reads: values, labels, probabilities or scores. Rows
     are drawn with equal chances, and keep their weights. ``"bca"`` corrects the percentiles for
     bias and skew. Resamples on which the metric is undefined are counted, warned of and left out.
+    The options from ``num_classes`` to ``threshold`` are those of a ``MetricSet``.
 
     >>> result = bootstrap(accuracy_score, [1] * 100, [1] * 80 + [0] * 20)
     >>> result.estimate, round(result.low, 1), round(result.high, 1)
     (0.8, 0.7, 0.9)
     """
-    metrics = chosen(metric, num_classes)
+    meaning = input_options(
+        num_classes, multilabel, class_axis, ignore_index, pos_label, labels, threshold
+    )
+    metrics = chosen(metric, meaning)
     check_resampling(n_resamples, confidence, method)
     named = {"y_pred": y_pred, "y_proba": y_proba, "y_score": y_score, "logits": logits}
     given = {name: x for name, x in named.items() if x is not None}
@@ -86,7 +98,7 @@ def bootstrap(
     if given.keys() == {"y_pred"}:
         given = metrics.named_predictions(y_pred)
     data = {"y_true": y_true, "sample_weight": sample_weight, "mask": mask} | given
-    batch, _ = kept_rows(data, metrics.num_classes)
+    batch, _ = kept_rows(data, metrics.task)
     scorers = [[scorer(metrics, name, batch)] for name in metrics.metrics]
     results = []
     for draws in _draws(metrics, scorers, n_resamples, method, seed, progress):
@@ -105,6 +117,12 @@ def compare(
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    labels: ArrayLike | None = None,
+    multilabel: bool | None = None,
+    pos_label: Any = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    threshold: ArrayLike | None = None,
     n_resamples: int = 1000,
     confidence: float = 0.95,
     method: Method = "percentile",
@@ -121,7 +139,10 @@ def compare(
     >>> result.difference, round(result.p_value, 3)
     (0.25, 0.002)
     """
-    metrics = chosen(metric, num_classes)
+    meaning = input_options(
+        num_classes, multilabel, class_axis, ignore_index, pos_label, labels, threshold
+    )
+    metrics = chosen(metric, meaning)
     check_resampling(n_resamples, confidence, method)
     shared = {"y_true": y_true, "sample_weight": sample_weight, "mask": mask}
     batches = _same_rows(metrics, shared, {"pred_a": pred_a, "pred_b": pred_b})
@@ -169,13 +190,14 @@ def _same_rows(
     metrics: Chosen, shared: dict[str, ArrayLike], models: Mapping[str, ArrayLike]
 ) -> dict[str, Batch]:
     """For each of two models, its predictions beside the data that they share."""
+    check_indexes(models)
     batches, kept = {}, []
     for name, predictions in models.items():
         with within(name):
             given = metrics.named_predictions(predictions)
             if not given or given.keys() - PREDICTIONS:
                 raise ValueError(f"a dict of predictions has keys among {', '.join(PREDICTIONS)}")
-            batches[name], rows = kept_rows(shared | given, metrics.num_classes)
+            batches[name], rows = kept_rows(shared | given, metrics.task)
         kept.append(() if rows is None else batches[name].backend.to_host(rows))
     if not np.array_equal(kept[0], kept[1]):
         raise ValueError(f"{' and '.join(models)} mask different rows; pass one mask= for both")

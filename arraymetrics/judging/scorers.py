@@ -65,12 +65,8 @@ def scorer(metrics: Chosen, name: str, batch: Batch, *, quiet: bool = False) -> 
     made: Scorer
     if not isinstance(metric, Metric):
         made = Called(metric, batch)
-    elif metric.definition.reads == "labels" and "y_pred" not in batch.arrays:
-        # Its labels come from the columns of scores, which another metric's labels= may name.
-        naming = [x for x in metrics.ours.values() if x.named_options.get("labels")]
-        made = Resampled((metric, *naming), batch, quiet=quiet)
     else:
-        made = Resampled((metric,), batch, quiet=quiet)
+        made = Resampled(metric, batch, quiet=quiet)
     if isinstance(made.estimate, tuple) or np.ndim(made.estimate):
         raise not_scalar(name)
     return made

@@ -7,12 +7,12 @@ drawn as counts of the kinds of row, at a cost that does not depend on how many 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 
+from .._cache import lazy_property
 from .._typing import Array
 from ..backends import Backend
 from .scorers import Scorer
@@ -53,7 +53,7 @@ class ByRow:
         left_out = self.backend.arange(len(span))[:, None] + span.start
         return self.backend.xp.astype(self._groups != left_out, self.backend.index)
 
-    @cached_property
+    @lazy_property
     def _groups(self) -> Array:
         order = np.random.default_rng(_key(self._seed)).permutation(self.width)
         return self.backend.asarray(order % self.jackknife_size, self.backend.index)

@@ -8,8 +8,9 @@ import numpy as np
 from .._typing import Array, ArrayLike, Result
 from ..backends import library_of
 from ..backends.ambient import on_the_datas_device
+from ..inputs.groups import group_ids
+from ..inputs.lazy import whole
 from ..inputs.naming import renamed
-from ..inputs.text import group_ids
 from ..metrics import options
 from .batches import gathered
 from .sources import seed_sequence
@@ -70,6 +71,7 @@ def _size(name: str, wanted: float, n: int) -> int:
 def _classes(stratify: ArrayLike, n: int) -> Array:
     with renamed(groups="stratify"):
         ids, keys = group_ids(stratify, None)
+    ids = whole(ids)
     if ids.shape not in ((n,), (n, 1)):
         raise ValueError(f"stratify has shape {ids.shape}; give one label for each of {n} rows")
     if ids.dtype.kind == "f" or np.ma.is_masked(ids):

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from .._typing import Array, ArrayLike, Namespace, Result
 from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
-from ..engine.metric import Metric, declaration_of
+from ..engine.metric import Metric, declaration_of, task_for
 from ..engine.one_shot import delivered, evaluate_batch
 from ..engine.resampled import of_counts
 from ..inputs.batch import Batch
+from ..inputs.task import input_options
 from ..metrics import options
 from ..metrics.curves import confusion_matrix_at_thresholds
 from ..metrics.precision_recall import f1_score, precision_score, recall_score
@@ -58,6 +59,7 @@ def best_threshold(
     pos_label: Any = None,
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
+    ignore_index: Any = None,
 ) -> Threshold:
     """The threshold with the best ``metric``, or the least mean cost of errors, within any floors.
 
@@ -75,9 +77,10 @@ def best_threshold(
     costs = _costs(metric, fp_cost, fn_cost)
     objective = _objective(metric or _usual_metric(min_precision, min_recall), pos_label)
     data = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
-    batch, _ = kept_rows(data, None)
+    curve = declaration_of(partial(confusion_matrix_at_thresholds, pos_label=pos_label)).metric
+    batch, _ = kept_rows(data, task_for((curve,), input_options(ignore_index=ignore_index)))
     backend, xp = batch.backend, batch.backend.xp
-    counts, thresholds = _candidates(batch, pos_label)
+    counts, thresholds = _candidates(batch, curve)
 
     if costs:
         weight = counts.tn[-1] + counts.fn[-1]
@@ -130,13 +133,12 @@ def _objective(function: Function, pos_label: Any) -> Metric:
     return metric
 
 
-def _candidates(batch: Batch, pos_label: Any) -> tuple[_Counts, Array]:
+def _candidates(batch: Batch, curve: Metric) -> tuple[_Counts, Array]:
     """The counts at each score, from the highest down, and those scores.
 
     One more set of counts is for predicting no positives. Being last, it must be strictly better.
     """
     xp = batch.backend.xp
-    curve = declaration_of(partial(confusion_matrix_at_thresholds, pos_label=pos_label)).metric
     ((_, fp, _, tp, scores),) = evaluate_batch((curve,), batch._replace(home=batch.backend), False)
     positives, negatives = tp[-1], fp[-1]
     if not (positives > 0 and negatives > 0):

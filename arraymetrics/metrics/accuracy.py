@@ -1,15 +1,21 @@
 """How often predicted labels agree with the true ones, with or without allowing for chance."""
 
-from typing import Literal
+from math import nan
+from typing import Any, Literal
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import symbolic
 from ..backends.terms import Term
 from ..engine.metric import metric
-from ..statistics.counts import ClassCounts, label_pairs, of_other_classes
+from ..inputs.task import Known, Needs, input_options
+from ..statistics.counts import ClassCounts, label_pairs, of_other_classes, unignored
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals, nonzero
 from . import options
+
+
+def _no_classes(**_: Any) -> Needs:
+    return Needs("labels", Known.NOTHING)
 
 
 def accuracy_score(
@@ -20,6 +26,9 @@ def accuracy_score(
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The share of rows that are predicted right; for multilabel, in every label.
 
@@ -28,19 +37,20 @@ def accuracy_score(
     >>> accuracy_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.7
     """
-    return _accuracy_score(normalize).score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
+    return _accuracy_score(normalize).score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
 
 
-@metric(reads="labels", best="highest", cellwise=True)
+@metric(reads="labels", best="highest", cellwise=True, needs=_no_classes)
 def _accuracy_score(rows: Rows, normalize: bool) -> Formula:
-    y, predicted, _ = label_pairs(rows)
-    right = ~_wrong(rows) if rows.shape else y == predicted
+    y, predicted = label_pairs(rows)
+    right = ~_wrong(rows) if rows.multilabel else y == predicted
     return (rows.mean if normalize else rows.sum)("right rows", right)
 
 
 def _wrong(rows: Rows) -> Term:
-    y, predicted, _ = label_pairs(rows)
-    return symbolic.any(y != predicted, axis=-1) if rows.shape else y != predicted
+    y, predicted = label_pairs(rows)
+    return symbolic.any(y != predicted, axis=-1) if rows.multilabel else y != predicted
 
 
 def zero_one_loss(
@@ -51,16 +61,20 @@ def zero_one_loss(
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The share of rows that are predicted wrong; for multilabel, in any label.
 
     >>> zero_one_loss([0, 1, 2, 3], [0, 1, 2, 0])
     0.25
     """
-    return _zero_one_loss(normalize).score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
+    return _zero_one_loss(normalize).score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
 
 
-@metric(reads="labels", best="lowest", cellwise=True)
+@metric(reads="labels", best="lowest", cellwise=True, needs=_no_classes)
 def _zero_one_loss(rows: Rows, normalize: bool) -> Formula:
     return (rows.mean if normalize else rows.sum)("wrong rows", _wrong(rows))
 
@@ -72,20 +86,24 @@ def hamming_loss(
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The share of labels that are predicted wrong. Each label of a multilabel row counts.
 
     >>> hamming_loss([[0, 1], [1, 1]], [[0, 1], [0, 1]])
     0.25
     """
-    return _hamming_loss().score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
+    return _hamming_loss().score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
 
 
-@metric(reads="labels", best="lowest", cellwise=True)
+@metric(reads="labels", best="lowest", cellwise=True, needs=_no_classes)
 def _hamming_loss(rows: Rows) -> Formula:
-    if not rows.shape:
+    if not rows.multilabel:
         return rows.mean("wrong rows", _wrong(rows))
-    y, predicted, _ = label_pairs(rows)
+    y, predicted = label_pairs(rows)
     wrong, weight = rows.sum("wrong labels", y != predicted), rows.weight_per(rows.shape)
     return lambda totals: totals.xp.sum(wrong(totals), -1) / totals.xp.sum(weight(totals), -1)
 
@@ -98,28 +116,38 @@ def balanced_accuracy_score(
     adjusted: bool = False,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The mean recall of the classes in ``y_true``. ``adjusted`` rescales it so that chance is 0.
 
     >>> balanced_accuracy_score([0, 0, 0, 0, 1], [0, 0, 0, 0, 0])
     0.5
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _balanced_accuracy_score(adjusted).score(
-        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+        y_true, sample_weight, mask, meaning, y_pred=y_pred
     )
 
 
 @metric(reads="labels", best="highest")
 def _balanced_accuracy_score(rows: Rows, adjusted: bool) -> Formula:
-    counts = ClassCounts(rows, None).per_class()
+    by_class = ClassCounts(rows, None)
+    counts, counted = by_class.per_class(), unignored(rows, by_class.classes)
 
     def formula(totals: Totals) -> Array:
         xp, (tp, fp, _, fn) = totals.xp, counts(totals)
         support = tp + fn
         only_predicted = (support == 0) & (fp > 0)
-        totals.warn(only_predicted, "y_pred has classes that y_true does not.", UserWarning)
+        if counted is not None:
+            only_predicted = only_predicted & counted
+        totals.advise(only_predicted, "y_pred has classes that y_true does not.")
         recalls, classes = xp.sum(totals.divide(tp, support, 0.0), -1), xp.sum(support > 0, -1)
-        return (recalls - 1) / (classes - 1) if adjusted else recalls / classes
+        if not adjusted:
+            return recalls / classes
+        totals.warn(classes == 1, "y_true has one class, so there is no chance level to adjust by.")
+        return xp.where(classes > 1, (recalls - 1) / (classes - 1), nan)
 
     return formula
 
@@ -131,6 +159,9 @@ def matthews_corrcoef(
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The correlation of true and predicted classes, from -1 to 1. It is 0 if either is constant.
 
@@ -139,7 +170,8 @@ def matthews_corrcoef(
     >>> round(matthews_corrcoef([1, 1, 0, 0], [1, 0, 0, 0]), 4)
     0.5774
     """
-    return _matthews_corrcoef().score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
+    return _matthews_corrcoef().score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
 
 
 @metric(reads="labels", best="highest")
@@ -167,19 +199,32 @@ def cohen_kappa_score(
     replace_undefined_by: float = float("nan"),
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """One minus the disagreement of two raters over what chance would give.
 
     ``weights`` counts a disagreement by how far apart the two classes are in order, or its square.
+    The order is that of ``labels``, of ordered categories, or of ``range(num_classes)``, absent
+    classes included; otherwise it is the sorted order of the classes that occur.
 
     >>> cohen_kappa_score([0, 0, 1, 1], [0, 0, 1, 0])
     0.5
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     kappa = _cohen_kappa_score(labels, weights, replace_undefined_by)
-    return kappa.score(y1, sample_weight, mask, num_classes, y_pred=y2)
+    return kappa.score(y1, sample_weight, mask, meaning, y_pred=y2)
 
 
-@metric(reads="labels", best="highest", aliases={"y_true": "y1", "y_pred": "y2"})
+def _needs_of_kappa(labels: Any, weights: str | None, **_: Any) -> Needs:
+    classes = Known.NOTHING if labels else Known.ALL
+    return Needs("labels", classes, labels, ordinal=weights is not None and labels is None)
+
+
+@metric(
+    reads="labels", best="highest", aliases={"y_true": "y1", "y_pred": "y2"}, needs=_needs_of_kappa
+)
 def _cohen_kappa_score(
     rows: Rows, labels: ArrayLike | None, weights: str | None, replace_undefined_by: float
 ) -> Formula:
@@ -187,7 +232,7 @@ def _cohen_kappa_score(
     options.number(
         "replace_undefined_by", replace_undefined_by, "NaN or in [-1, 1]", lambda x: not abs(x) > 1
     )
-    counts = ClassCounts(rows, labels, closed=True)
+    counts = ClassCounts(rows, labels, closed=True, ordinal=weights is not None)
     power = 2 if weights == "quadratic" else 1
     disagreements = _disagreements(counts) if weights is None else _distances(counts, power)
     message = f"The raters use one class between them, so kappa is set to {replace_undefined_by}."
@@ -207,19 +252,19 @@ def _disagreements(counts: ClassCounts) -> Formula:
         xp, (tp, fp, _, fn) = totals.xp, per_class(totals)
         first, second = (tp + fn)[..., chosen], (tp + fp)[..., chosen]
         share = first / nonzero(xp, xp.sum(first, -1))[..., None]
-        return xp.sum(fn[..., chosen], -1), xp.sum(share * of_other_classes(xp, second), -1)
+        return xp.sum(fn[..., chosen], -1), xp.sum(share * of_other_classes(totals, second), -1)
 
     return read
 
 
 def _distances(counts: ClassCounts, power: int) -> Formula:
     table, size = counts.matrix(), len(counts.classes)
-    occurring = None if counts.has_others else counts.occurring()
+    occurring = None if counts.are_declared else counts.occurring()
 
     def read(totals: Totals) -> tuple[Array, Array]:
         xp, matrix = totals.xp, table(totals)[..., :size, :size]
         place = xp.arange(size)
-        if occurring is not None:  # An absent class adds no distance.
+        if occurring is not None:  # Some rows alone, such as a group's, may lack a class.
             place = xp.cumulative_sum(occurring(totals) * 1, axis=-1)
         cost = xp.abs(place[..., :, None] - place[..., None, :]) ** power
         first, second = xp.sum(matrix, -1), xp.sum(matrix, -2)

@@ -10,6 +10,7 @@ state has a fixed size.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,9 +21,12 @@ from ..backends import symbolic
 from ..backends.terms import Term
 from ..engine.metric import metric
 from ..inputs.errors import Cause
+from ..inputs.limits import MOST_BINS
+from ..inputs.task import input_options
 from ..statistics import predictions
 from ..statistics.binned import BinnedRanking
-from ..statistics.labels import GREATER, indicator, spelling_of_problem, true_column
+from ..statistics.counts import unignored
+from ..statistics.labels import indicator, spelling_of_problem, sums_to_one, true_column
 from ..statistics.order import balanced_weights
 from ..statistics.ranking import Height, Ranking, Steps, mean_within_row, ranking
 from ..statistics.rows import Rows
@@ -30,6 +34,8 @@ from ..statistics.totals import Formula, Totals, nonzero
 from . import options
 
 Average: TypeAlias = Literal["micro", "macro", "weighted", "samples"] | None
+
+_LOOSEST_BOUND = 0.01
 
 
 def share_below(xp: Namespace, steps: Steps) -> Array:
@@ -85,18 +91,24 @@ def roc_auc_score(
     logits: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    pos_label: Any = None,
 ) -> Result:
     """The chance that a random positive scores above a random negative, with ties counted half.
 
-    Of two classes the greater is positive. More need probabilities or ``logits``, and
-    ``multi_class``: ``"ovr"`` for each class against the rest, ``"ovo"`` for each pair. ``max_fpr``
-    keeps the curve up to that false positive rate, rescaled so that chance is still 0.5.
+    A single score is for ``pos_label``, or the greater class. More classes need probabilities or
+    ``logits``, and ``multi_class``: ``"ovr"`` for each class against the rest, ``"ovo"`` for each
+    pair. ``max_fpr`` keeps the curve up to that false positive rate, rescaled so that chance is
+    still 0.5.
 
     >>> roc_auc_score([0, 1, 0, 1], [0.2, 0.5, 0.5, 0.9])
     0.875
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
     return _roc_auc_score(average, max_fpr, multi_class, labels, bins).score(
-        y_true, sample_weight, mask, num_classes, y_score=y_score, logits=logits
+        y_true, sample_weight, mask, meaning, y_score=y_score, logits=logits
     )
 
 
@@ -130,6 +142,10 @@ def roc_auc_error_bound(
     logits: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    pos_label: Any = None,
 ) -> Result:
     """The most by which ``roc_auc_score`` with these ``bins`` can differ from the exact one.
 
@@ -139,8 +155,9 @@ def roc_auc_error_bound(
     >>> roc_auc_error_bound([0, 1, 0, 1], [0.2, 0.5, 0.5001, 0.9], bins=1)
     0.5
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
     return _roc_auc_error_bound(average, multi_class, labels, bins).score(
-        y_true, sample_weight, mask, num_classes, y_score=y_score, logits=logits
+        y_true, sample_weight, mask, meaning, y_score=y_score, logits=logits
     )
 
 
@@ -148,7 +165,7 @@ def roc_auc_error_bound(
 def _roc_auc_error_bound(
     rows: Rows, average: Average, multi_class: str, labels: ArrayLike | None, bins: int
 ) -> Formula:
-    options.integer("bins", bins, 1, options.MOST_BINS)
+    options.integer("bins", bins, 1, MOST_BINS)
     return _roc_area(rows, _roc(_share_tied), average, multi_class, labels, bins)
 
 
@@ -164,14 +181,18 @@ def average_precision_score(
     logits: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The mean, over the positives, of the precision at each one's score. Nothing is interpolated.
 
     >>> round(average_precision_score([1, 0, 1, 0], [0.9, 0.5, 0.5, 0.3]), 4)
     0.8333
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _average_precision_score(average, pos_label, labels, bins).score(
-        y_true, sample_weight, mask, num_classes, y_score=y_score, logits=logits
+        y_true, sample_weight, mask, meaning, y_score=y_score, logits=logits
     )
 
 
@@ -179,13 +200,13 @@ def average_precision_score(
 def _average_precision_score(
     rows: Rows, average: Average, pos_label: Any, labels: ArrayLike | None, bins: int | None
 ) -> Formula:
-    if pos_label != 1 and (rows.shape or _is_multiclass(rows)):
+    if pos_label != 1 and (rows.multilabel or _is_multiclass(rows)):
         raise ValueError("pos_label applies to binary input; here each column has its own positive")
     return _averaged(rows, _PRECISION, average, pos_label, labels, bins)
 
 
 def _is_multiclass(rows: Rows) -> bool:
-    return not rows.shape and sum(rows.column(predictions.source_of(rows, "scores")).shape) > 2
+    return not rows.multilabel and sum(rows.column(predictions.source_of(rows, "scores")).shape) > 2
 
 
 def _roc_area(
@@ -202,17 +223,16 @@ def _roc_area(
         allowed = ("macro", "weighted", *(("micro", None) if multi_class == "ovr" else ()))
         options.one_of(f"average, with multi_class={multi_class!r},", average, allowed)
         if (source := predictions.source_of(rows, "scores")) != "logits":
-            rows.require(predictions.is_normalised(rows, source), source, Cause.NOT_NORMALISED)
+            rows.require(sums_to_one(rows.real(source, finite=False)), source, Cause.NOT_NORMALISED)
         if multi_class == "ovo":
             if bins is not None:
                 raise ValueError("bins= applies to multi_class='ovr', not to 'ovo'")
-            return _one_against_one(rows, area, average, labels)
-    return _averaged(rows, area, average, GREATER, labels, bins)
+            return _one_against_one(rows, area, average)
+    return _averaged(rows, area, average, None, labels, bins)
 
 
-def _one_against_rest(rows: Rows, labels: ArrayLike | None) -> tuple[Term, Term]:
-    source = predictions.source_of(rows, "scores")
-    column = true_column(rows, source, labels)
+def _one_against_rest(rows: Rows) -> tuple[Term, Term]:
+    source, column = predictions.source_of(rows, "scores"), true_column(rows)
     return column, rows.graph.constant(np.arange(rows.column(source).shape[0])) == column[..., None]
 
 
@@ -226,12 +246,12 @@ def _averaged(
 ) -> Formula:
     options.one_of("average", average, ("micro", "macro", "weighted", "samples", None))
     source, multiclass = predictions.source_of(rows, "scores"), _is_multiclass(rows)
-    if rows.shape:
+    if rows.multilabel:
         score, positive = predictions.scores(rows), indicator(rows, "y_true")
     elif multiclass:
-        score, (column, positive) = predictions.class_scores(rows), _one_against_rest(rows, labels)
+        score, (column, positive) = predictions.class_scores(rows), _one_against_rest(rows)
     else:
-        score, positive = predictions.binary_problem(rows, pos_label, labels)
+        score, positive = predictions.binary_problem(rows, pos_label)
     if score.shape and average == "samples":
         return _over_rows(rows, area, score, positive)
     pooled = average == "micro" and bool(score.shape)
@@ -239,39 +259,81 @@ def _averaged(
     if bins is None:
         ranked = ranking(rows, score, positive, pooled=pooled)
     else:
-        options.integer("bins", bins, 1, options.MOST_BINS)
-        if pos_label is GREATER and rows.schema.mode == "stream":
-            pos_label = max(labels or [1])
-        name = f"{source} for {spelling_of_problem(labels, pos_label)}"
+        options.integer("bins", bins, 1, MOST_BINS)
+        name = f"{source} for {spelling_of_problem(labels, _positive(rows, pos_label, labels))}"
         ranked = BinnedRanking(rows, name, score, positive, bins, pooled=pooled)
-    by_column = _filled(area, ranked)
-    if pooled or not score.shape or average is None:
-        return by_column
+    counted = None
+    if multiclass and not pooled and average is not None:
+        counted = _counted_classes(rows, column, labels)
 
-    seen = None
-    if multiclass and labels is None:
-        seen = rows.histogram("rows of each class", column, score.shape, weighted=False)
+    def combined(area: _Area, *, quiet: bool = False) -> Formula:
+        by_column = _filled(area, ranked, quiet=quiet)
+        if pooled or not score.shape or average is None:
+            return by_column
+        return partial(_mean_of_columns, ranked, by_column, counted, average == "weighted")
+
+    value = combined(area)
+    if bins is None or area.height[0] is _share_tied:
+        return value
+    bound = combined(_roc(_share_tied), quiet=True)
+    message = (
+        f"With bins={bins}, so many scores share a bin that ROC AUC may be off by over "
+        f"{_LOOSEST_BOUND}. Raise bins=, or leave it out for the exact value."
+    )
 
     def formula(totals: Totals) -> Array:
-        xp, positives = totals.xp, ranked.positives(totals)
-        # A class that never occurs stays out of the mean, unless labels= has asked for it.
-        counted = (positives + ranked.negatives(totals) if seen is None else seen(totals)) > 0
-        counted = positives > 0 if average == "weighted" else counted
-        weights = positives if average == "weighted" else counted
-        areas = xp.where(counted, by_column(totals, counted), 0.0)
-        return totals.divide(xp.sum(areas * weights, -1), xp.sum(weights, -1), 0.0)
+        if totals.warns:
+            totals.advise(bound(totals) > _LOOSEST_BOUND, message)
+        return value(totals)
 
     return formula
 
 
-def _filled(area: _Area, ranked: Ranking | BinnedRanking) -> Callable[..., Array]:
+def _positive(rows: Rows, pos_label: Any, labels: ArrayLike | None) -> Any:
+    """For a histogram's name. Where the class is plain, AUC shares it with average precision."""
+    schema = rows.schema
+    pos_label = schema.task.options.pos_label if pos_label is None else pos_label
+    if pos_label is not None or schema.mode != "stream":
+        return pos_label
+    return max(labels or schema.task.options.labels or schema.metadata.score_classes or [1])
+
+
+def _counted_classes(rows: Rows, column: Term, labels: ArrayLike | None) -> Formula:
+    """A class that never occurs stays out of a mean, unless ``labels`` has asked for it."""
+    classes = rows.classes.columns or ()
+    if labels is None:
+        seen = rows.histogram("rows of each class", column, (len(classes),), weighted=False)
+        return lambda totals: seen(totals) > 0
+    flags = unignored(rows, classes)
+    return lambda totals: True if flags is None else flags
+
+
+def _mean_of_columns(
+    ranked: Ranking | BinnedRanking,
+    by_column: Callable[..., Array],
+    classes: Formula | None,
+    weighted: bool,
+    totals: Totals,
+) -> Array:
+    xp, positives = totals.xp, ranked.positives(totals)
+    counted = (positives if weighted else positives + ranked.negatives(totals)) > 0
+    counted = counted if classes is None else counted & classes(totals)
+    weights = positives if weighted else counted
+    areas = xp.where(counted, by_column(totals, counted), 0.0)
+    return totals.divide(xp.sum(areas * weights, -1), xp.sum(weights, -1), 0.0)
+
+
+def _filled(
+    area: _Area, ranked: Ranking | BinnedRanking, *, quiet: bool = False
+) -> Callable[..., Array]:
     mean = ranked.mean(*area.height)
 
     def read(totals: Totals, counted: Array = True) -> Array:
         undefined = ranked.positives(totals) == 0
         if area.needs_negatives:
             undefined = undefined | (ranked.negatives(totals) == 0)
-        totals.warn(undefined & counted, area.message, area.category)
+        if not quiet:
+            totals.warn(undefined & counted, area.message, area.category)
         return totals.xp.where(undefined, area.fill, mean(totals))
 
     return read
@@ -292,12 +354,10 @@ def _over_rows(rows: Rows, area: _Area, score: Term, positive: Term) -> Formula:
     return formula
 
 
-def _one_against_one(
-    rows: Rows, area: _Area, average: Average, labels: ArrayLike | None
-) -> Formula:
+def _one_against_one(rows: Rows, area: _Area, average: Average) -> Formula:
     """A class's mean AUC against each other one is its AUC against the rest, once every class has
     been given the same total weight. So K rankings serve for all the pairs."""
-    score, (column, positive) = predictions.class_scores(rows), _one_against_rest(rows, labels)
+    score, (column, positive) = predictions.class_scores(rows), _one_against_rest(rows)
     weight = balanced_weights(rows, column, score.shape[0])
     balanced = ranking(rows, score, positive, weight[..., None])
     against_each = _filled(area, balanced)

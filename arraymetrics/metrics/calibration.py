@@ -9,8 +9,10 @@ from .._typing import Array, ArrayLike, Result
 from ..backends import symbolic as xp
 from ..backends.terms import INDEX, Term
 from ..engine.metric import metric
+from ..inputs.limits import MOST_BINS
+from ..inputs.task import input_options
 from ..statistics import predictions
-from ..statistics.labels import GREATER, spelling_of_problem, true_column
+from ..statistics.labels import require_one_class_per_row, spelling_of_problem, true_column
 from ..statistics.order import cut_points
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
@@ -33,18 +35,23 @@ def calibration_error(
     logits: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The gap between mean probability and observed frequency, over ``n_bins`` equal bins.
 
     ``"l1"`` is the mean gap by weight (the expected calibration error), ``"l2"`` its root mean
-    square, and ``"max"`` the largest. With a column for each class, the event is that the likeliest
-    class is right. A probability on the edge between two bins goes to the lower.
+    square, and ``"max"`` the largest. With a column for each class, the event is ``pos_label``, or
+    without one that the likeliest class is right. A probability on the edge between two bins goes
+    to the lower.
 
     >>> calibration_error([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75], n_bins=2)
     0.25
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _calibration_error(n_bins, norm, pos_label, labels).score(
-        y_true, sample_weight, mask, num_classes, y_proba=y_proba, logits=logits
+        y_true, sample_weight, mask, meaning, y_proba=y_proba, logits=logits
     )
 
 
@@ -57,11 +64,13 @@ def _calibration_error(
 
     def formula(totals: Totals) -> Array:
         xp, (weight, happened, predicted) = totals.xp, bins(totals)
-        gap = totals.divide(xp.abs(happened - predicted), weight, 0.0)
+        gap = totals.divide(totals.backend.magnitude(happened - predicted), weight, 0.0)
         if norm == "max":
-            return xp.max(gap, -1)
-        power = 1 if norm == "l1" else 2
-        return (xp.sum(weight * gap**power, -1) / xp.sum(weight, -1)) ** (1 / power)
+            return xp.max(gap, axis=-1)
+        mean = xp.sum(weight * (gap if norm == "l1" else gap * gap), axis=-1) / xp.sum(
+            weight, axis=-1
+        )
+        return mean if norm == "l1" else totals.root(mean)
 
     return formula
 
@@ -78,6 +87,9 @@ def calibration_curve(
     logits: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> tuple[Result, Result]:
     """The observed frequency and the mean probability in each bin that is not empty.
 
@@ -87,9 +99,10 @@ def calibration_curve(
     >>> calibration_curve([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75], n_bins=2)
     (array([0.5, 1. ]), array([0.25, 0.75]))
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     definition = _quantile_calibration_curve if strategy == "quantile" else _calibration_curve
     curve = definition(n_bins, strategy, pos_label, labels)
-    return curve.score(y_true, sample_weight, mask, num_classes, y_proba=y_prob, logits=logits)
+    return curve.score(y_true, sample_weight, mask, meaning, y_proba=y_prob, logits=logits)
 
 
 @_curve()
@@ -117,36 +130,36 @@ def _bins(
     rows: Rows, n_bins: int, strategy: str, pos_label: Any, labels: ArrayLike | None
 ) -> Formula:
     """Reads each bin's weight, the weight of its events, and its total probability."""
-    options.integer("n_bins", n_bins, 1, options.MOST_BINS)
-    if rows.shape:
-        raise ValueError("calibration needs one class for each row, but y_true is multilabel")
+    options.integer("n_bins", n_bins, 1, MOST_BINS)
+    require_one_class_per_row(rows, "calibration")
     rows.widen()  # The edges are float64 numbers.
-    p, source = predictions.probabilities(rows), predictions.source_of(rows, "probabilities")
-    if p.shape:
+    p = predictions.probabilities(rows, softmax=True)
+    source = predictions.source_of(rows, "probabilities")
+    name = f"{n_bins} {strategy} bins for {spelling_of_problem(labels, pos_label)}"
+    if not p.shape:
+        happened = predictions.positive_rows(rows, source, pos_label, strict=True)
+    elif pos_label is None:
         likeliest = xp.argmax(rows.real(source, finite=False), axis=-1)
-        happened, p = likeliest == true_column(rows, source, labels), xp.pick(p, likeliest)
+        happened, p = likeliest == true_column(rows), xp.pick(p, likeliest)
     else:
-        positive = GREATER if pos_label is None else pos_label
-        happened = predictions.positive_rows(rows, positive, labels, source)
+        column, name = rows.classes.positive_column(source, pos_label), f"{name} by its column"
+        happened, p = true_column(rows) == column, p[..., column]
     if strategy == "uniform":
         index = _uniform_bin(rows, p, n_bins)
     else:
         index = xp.searchsorted(cut_points(rows, p, n_bins), p)
-    name = f"{n_bins} {strategy} bins for {spelling_of_problem(labels, pos_label)}"
     events = rows.histogram(f"events in {name}", index * 2 + happened, (n_bins, 2))
     predicted = rows.histogram(f"probability in {name}", index, (n_bins,), p)
 
     def read(totals: Totals) -> tuple[Array, Array, Array]:
         table = events(totals)
-        return totals.xp.sum(table, -1), table[..., 1], predicted(totals)
+        return totals.xp.sum(table, axis=-1), table[..., 1], predicted(totals)
 
     return read
 
 
 def _uniform_bin(rows: Rows, p: Term, n_bins: int) -> Term:
-    edges = np.linspace(0, 1, n_bins + 1)
-    if rows.schema.bits == 32:  # Rounded down, an edge divides float32 values as it did before.
-        edges = (edges.view(np.int64) & -(2**29)).view(np.float64)
+    edges = predictions.rounded_down(np.linspace(0, 1, n_bins + 1), rows.schema.bits)
     edges[0] = -1
     nearest = (p * n_bins + 0.5).astype(INDEX)
     edge = xp.lookup(rows.graph.constant(edges), nearest)

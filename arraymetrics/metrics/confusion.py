@@ -9,15 +9,16 @@ from ..backends import symbolic
 from ..backends.program import MASK
 from ..backends.terms import BOOL
 from ..engine.metric import metric
+from ..inputs.task import Known, Needs, input_options
 from ..statistics.counts import (
     BinaryCounts,
     ClassCounts,
     ConfusionCounts,
     CountsByClass,
-    label_pairs,
+    has_two_classes,
     per_row_counts,
 )
-from ..statistics.labels import GREATER, discovered
+from ..statistics.labels import require_one_class_per_row
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
 from . import options
@@ -34,6 +35,9 @@ def confusion_counts(
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> ConfusionCounts:
     """True positives, false positives, true negatives and false negatives.
 
@@ -44,8 +48,9 @@ def confusion_counts(
     >>> confusion_counts([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     ConfusionCounts(tp=3, fp=1, tn=4, fn=2)
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _confusion_counts(labels, pos_label, average).score(
-        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+        y_true, sample_weight, mask, meaning, y_pred=y_pred
     )
 
 
@@ -54,9 +59,8 @@ def _confusion_counts(
     rows: Rows, labels: ArrayLike | None, pos_label: Any, average: str | None
 ) -> Formula:
     options.one_of("average", average, ("auto", "binary", "micro", None))
-    if average == "auto" and labels is None and not rows.shape:
-        classes = label_pairs(rows)[2] or discovered(rows, predicted=True, assume_ids=True) or ()
-        average = "binary" if (rows.schema.num_classes or len(classes)) <= 2 else None
+    if average == "auto" and labels is None and not rows.multilabel:
+        average = "binary" if has_two_classes(rows) else None
     counts: Callable[..., ConfusionCounts]
     if average == "binary":
         counts = binary_counts(rows, pos_label, negatives=True)
@@ -75,6 +79,9 @@ def confusion_matrix(
     normalize: Literal["true", "pred", "all"] | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """How many rows of each true class (down) were predicted as each class (across).
 
@@ -85,8 +92,9 @@ def confusion_matrix(
     array([[1, 0],
            [1, 1]])
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _confusion_matrix(labels, normalize).score(
-        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+        y_true, sample_weight, mask, meaning, y_pred=y_pred
     )
 
 
@@ -120,6 +128,9 @@ def multilabel_confusion_matrix(
     samplewise: bool = False,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """``[[tn, fp], [fn, tp]]`` for each class or label; with ``samplewise``, for each row.
 
@@ -129,8 +140,9 @@ def multilabel_confusion_matrix(
     array([[0, 0],
            [1, 1]])
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     definition = _row_confusion_matrices if samplewise else _multilabel_confusion_matrix
-    return definition(labels).score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+    return definition(labels).score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
 
 
 def _matrices(xp: Any, counts: ConfusionCounts) -> Array:
@@ -168,21 +180,33 @@ def class_likelihood_ratios(
     replace_undefined_by: float | Mapping[str, float] = float("nan"),
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    pos_label: Any = None,
 ) -> tuple[Result, Result]:
     """LR+, ``sensitivity / (1 - specificity)``, and LR-, ``(1 - sensitivity) / specificity``.
 
-    The positive class is the second of ``labels``, or else the greater one. A ratio whose divisor
-    is 0 becomes ``replace_undefined_by``: NaN, 1, or a dict with the keys ``"LR+"`` and ``"LR-"``.
+    The positive class is the second of ``labels``, or ``pos_label``, or else the greater one. A
+    ratio whose divisor is 0 becomes ``replace_undefined_by``: NaN, 1, or a dict with the keys
+    ``"LR+"`` and ``"LR-"``.
 
     >>> class_likelihood_ratios([1, 1, 0, 0, 0, 0], [1, 0, 1, 0, 0, 0])
     (2.0, 0.6666666666666666)
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
     return _class_likelihood_ratios(labels, replace_undefined_by).score(
-        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+        y_true, sample_weight, mask, meaning, y_pred=y_pred
     )
 
 
-@metric(reads="labels", best=None)
+def _needs_of_ratios(labels: Any, **_: Any) -> Needs:
+    if labels is None:
+        return Needs("labels", Known.TWO)
+    return Needs("labels", Known.NOTHING, labels, labels[-1] if labels else None)
+
+
+@metric(reads="labels", best=None, needs=_needs_of_ratios)
 def _class_likelihood_ratios(
     rows: Rows, labels: ArrayLike | None, replace_undefined_by: Any
 ) -> Formula:
@@ -194,9 +218,10 @@ def _class_likelihood_ratios(
     options.number(
         f"{option} for LR-", minus, "NaN or in [0, 1]", lambda x: isnan(x) or 0 <= x <= 1
     )
-    if rows.shape or (labels is not None and len(labels) != 2):
-        raise ValueError("likelihood ratios need two classes, and one label for each row")
-    positive = GREATER if labels is None else labels[1]
+    require_one_class_per_row(rows, "class_likelihood_ratios")
+    if labels is not None and len(labels) != 2:
+        raise ValueError(f"likelihood ratios need two classes, but labels has {len(labels)}")
+    positive = None if labels is None else labels[1]
     counts = BinaryCounts(rows, positive, "Likelihood ratios need two.", labels)
 
     def formula(totals: Totals) -> tuple[Array, Array]:

@@ -10,32 +10,35 @@ from typing import Any
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
 from ..engine.metric import metric
+from ..inputs.task import Known, Needs, input_options
 from ..statistics import predictions
-from ..statistics.labels import codes, discovered, spelled, truth
+from ..statistics.labels import require_one_class_per_row, truth
+from ..statistics.positives import equals
 from ..statistics.ranking import ranking
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals, nonzero
 
-_curve = metric(reads="scores", best=None, keeps_rows=True, result="curve")
+
+def _needs(pos_label: Any, **_: Any) -> Needs:
+    return Needs("scores", Known.TWO if pos_label is None else Known.NOTHING, None, pos_label)
+
+
+_curve = metric(reads="scores", best=None, keeps_rows=True, result="curve", needs=_needs)
 
 
 def _thresholds(
     rows: Rows, pos_label: Any
 ) -> Callable[[Totals], tuple[Backend, Array, Array, Array]]:
     """Reads true positives, false positives and thresholds, from the highest threshold down."""
-    score = predictions.scores(rows)
-    if pos_label is None:
-        found = discovered(rows, predicted=False, assume_ids=True) or ()
-        if rows.schema.names is not None or not (set(found) <= {0, 1} or set(found) <= {-1, 1}):
-            raise ValueError(
-                f"y_true has labels such as {spelled(rows, found[:6])}, so the positive one is not "
-                "obvious. Name it with pos_label="
-            )
-    if pos_label is None or score.shape or rows.shape:
-        label = 1 if pos_label is None else pos_label
-        score, positive = predictions.binary_problem(rows, label, None)
+    require_one_class_per_row(rows, "a curve")
+    score, classes = predictions.scores(rows), rows.classes
+    pos_label = rows.schema.task.options.pos_label if pos_label is None else pos_label
+    if pos_label is None and len(classes.columns or ()) <= 2:
+        classes.require_usual()
+    if pos_label is None or score.shape:
+        score, positive = predictions.binary_problem(rows, 1 if pos_label is None else pos_label)
     else:
-        positive = truth(rows) == codes(rows, [pos_label], "pos_label")[0]
+        positive = equals(rows, truth(rows), classes.code(pos_label))
     ranked = ranking(rows, score, positive)
     return lambda totals: (totals.rows.backend, *ranked.curve(totals.rows))
 
@@ -69,14 +72,18 @@ def confusion_matrix_at_thresholds(
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> tuple[Result, Result, Result, Result, Result]:
     """``tn, fp, fn, tp`` at each distinct score, and those scores, from the highest down.
 
     >>> confusion_matrix_at_thresholds([0, 1, 1], [0.1, 0.4, 0.8])[3]
     array([1., 2., 2.])
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _confusion_matrix_at_thresholds(pos_label).score(
-        y_true, sample_weight, mask, num_classes, y_score=y_score
+        y_true, sample_weight, mask, meaning, y_score=y_score
     )
 
 
@@ -100,6 +107,9 @@ def roc_curve(
     drop_intermediate: bool = True,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> tuple[Result, Result, Result]:
     """False and true positive rates, and their thresholds, from infinity down.
 
@@ -108,8 +118,9 @@ def roc_curve(
     >>> roc_curve([0, 1, 0, 1], [0.2, 0.5, 0.5, 0.9])
     (array([0. , 0. , 0.5, 1. ]), array([0. , 0.5, 1. , 1. ]), array([inf, 0.9, 0.5, 0.2]))
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _roc_curve(pos_label, drop_intermediate).score(
-        y_true, sample_weight, mask, num_classes, y_score=y_score
+        y_true, sample_weight, mask, meaning, y_score=y_score
     )
 
 
@@ -144,6 +155,9 @@ def precision_recall_curve(
     drop_intermediate: bool = False,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> tuple[Result, Result, Result]:
     """Precision and recall at rising thresholds, then a last point (1, 0) that has no threshold.
 
@@ -152,8 +166,9 @@ def precision_recall_curve(
     >>> precision_recall_curve([0, 1], [0.2, 0.9])
     (array([0.5, 1. , 1. ]), array([1., 1., 0.]), array([0.2, 0.9]))
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _precision_recall_curve(pos_label, drop_intermediate).score(
-        y_true, sample_weight, mask, num_classes, y_score=y_score
+        y_true, sample_weight, mask, meaning, y_score=y_score
     )
 
 
@@ -183,14 +198,18 @@ def det_curve(
     *,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> tuple[Result, Result, Result]:
     """False positive and false negative rates at rising thresholds, for as long as they trade off.
 
     >>> det_curve([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.9])
     (array([0.5, 0.5, 0. ]), array([0. , 0.5, 0.5]), array([0.4, 0.5, 0.9]))
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _det_curve(pos_label, drop_intermediate).score(
-        y_true, sample_weight, mask, num_classes, y_score=y_score
+        y_true, sample_weight, mask, meaning, y_score=y_score
     )
 
 

@@ -99,6 +99,8 @@ def _d2_tweedie_score(rows: Rows, power: float) -> Formula:
     divergence = partial(_half_deviance, power=power, bits=rows.schema.bits, of_mean=True)
     name = f"half null deviance of power {float(power)}"
     null = spread(rows, name, divergence, mean_of(rows, "y_true"), quadratic=power == 0)
+    if power == 0:
+        rows.refuse_underflow("y_true", rows.real("y_true"), null)
 
     def formula(totals: Totals) -> Array:
         constant = (null(totals) == 0) & (rows.count(totals) > 1)

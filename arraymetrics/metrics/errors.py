@@ -3,6 +3,7 @@
 from math import inf, nan
 
 from .._typing import Array, ArrayLike, Result
+from .._warnings import UndefinedMetricWarning
 from ..backends import symbolic as xp
 from ..backends.program import MASK
 from ..engine.metric import metric
@@ -11,7 +12,7 @@ from ..inputs.schema import CELLS
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
 from . import options
-from .targets import Multioutput, averaged, error, rooted, single_output
+from .targets import Multioutput, averaged, error, mean_square, single_output
 
 EPSILON = 2.0**-52
 
@@ -104,8 +105,7 @@ def root_mean_squared_error(
 
 @metric(reads="values", best="lowest", cellwise=True)
 def _mean_squared_error(rows: Rows, multioutput: Multioutput, root: bool) -> Formula:
-    mean = rows.mean("squared error", error(rows) * error(rows))
-    return averaged(rows, multioutput, rooted(mean) if root else mean)
+    return averaged(rows, multioutput, mean_square(rows, "error", error(rows), root=root))
 
 
 def mean_squared_log_error(
@@ -150,9 +150,9 @@ def _mean_squared_log_error(rows: Rows, multioutput: Multioutput, root: bool) ->
     rows.require_above(y, -1, "y_true", Cause.MINUS_ONE_OR_LESS)
     rows.require_above(p, -1, "y_pred", Cause.MINUS_ONE_OR_LESS)
     # One logarithm of the ratio: the difference of two would cancel when y is near p.
-    gap = xp.log1p(xp.abs(error(rows)) / (1 + xp.minimum(y, p)))
-    mean = rows.mean("squared log error", gap * gap)
-    return averaged(rows, multioutput, rooted(mean) if root else mean)
+    size, lesser = xp.abs(error(rows), one_sided=True), xp.minimum(p, y, one_sided=True)
+    gap = xp.log1p(size / (1 + lesser))
+    return averaged(rows, multioutput, mean_square(rows, "log error", gap, root=root))
 
 
 def mean_absolute_percentage_error(
@@ -165,6 +165,8 @@ def mean_absolute_percentage_error(
 ) -> Result:
     """The mean of ``|y - p| / max(|y|, 2**-52)``, as a fraction: 0.25 is 25%.
 
+    A truth of 0 makes it huge, and is warned of.
+
     >>> mean_absolute_percentage_error([100, 200], [150, 200])
     0.25
     """
@@ -175,8 +177,22 @@ def mean_absolute_percentage_error(
 
 @metric(reads="values", best="lowest", cellwise=True)
 def _mean_absolute_percentage_error(rows: Rows, multioutput: Multioutput) -> Formula:
-    relative = xp.abs(error(rows)) / xp.maximum(xp.abs(rows.real("y_true")), EPSILON)
-    return averaged(rows, multioutput, rows.mean("relative error", relative))
+    size = xp.abs(rows.real("y_true"))
+    mean = rows.mean("relative error", xp.abs(error(rows)) / xp.maximum(size, EPSILON))
+    is_zero, weight = size < EPSILON, rows.weight_of(rows.shape)
+    zeros = rows.sum(
+        "targets of 0", is_zero if weight is None else is_zero & (weight > 0), weighted=False
+    )
+    message = (
+        "y_true holds 0, where a percentage error has no meaning and is taken of 2**-52. Leave "
+        "those rows out with mask=, or use symmetric_mean_absolute_percentage_error."
+    )
+
+    def formula(totals: Totals) -> Array:
+        totals.advise(zeros(totals) > 0, message, UndefinedMetricWarning)
+        return mean(totals)
+
+    return averaged(rows, multioutput, formula)
 
 
 def symmetric_mean_absolute_percentage_error(
@@ -200,6 +216,7 @@ def symmetric_mean_absolute_percentage_error(
 @metric(reads="values", best="lowest", cellwise=True)
 def _symmetric_mean_absolute_percentage_error(rows: Rows, multioutput: Multioutput) -> Formula:
     size = xp.abs(rows.real("y_true")) + xp.abs(rows.real("y_pred"))
+    rows.require_within(size, -inf, rows.largest, "y_true", Cause.TOO_LARGE)
     relative = xp.abs(error(rows)) / (size + (size == 0))
     mean = rows.mean("error over the sum of sizes", relative)
     return averaged(rows, multioutput, lambda totals: 2 * mean(totals))
@@ -225,8 +242,8 @@ def huber_loss(
 @metric(reads="values", best="lowest", cellwise=True)
 def _huber_loss(rows: Rows, delta: float, multioutput: Multioutput) -> Formula:
     options.number("delta", delta, "positive", lambda x: 0 < x <= inf)
-    size = xp.abs(error(rows))
-    capped = xp.minimum(size, delta)
+    size = xp.abs(error(rows), one_sided=True)
+    capped = xp.minimum(size, delta, one_sided=True)
     loss = capped * (size - 0.5 * capped)
     return averaged(rows, multioutput, rows.mean(f"huber loss at {float(delta)}", loss))
 

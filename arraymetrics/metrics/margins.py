@@ -1,14 +1,16 @@
 """Metrics of where the true class's score stands among the scores in its row."""
 
 from math import inf
+from typing import Any
 
 import numpy as np
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import symbolic as xp
 from ..engine.metric import metric
+from ..inputs.task import input_options
 from ..statistics import predictions
-from ..statistics.labels import GREATER, spelling_of_problem, true_column
+from ..statistics.labels import require_one_class_per_row, spelling_of_problem, true_column
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
 from . import options
@@ -22,31 +24,36 @@ def hinge_loss(
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    pos_label: Any = None,
 ) -> Result:
     """The mean of ``max(0, 1 - margin)``.
 
     The margin is the true class's score less the best other one. A single score is the margin of
-    the greater of two classes.
+    ``pos_label``, or else of the greater of two classes.
 
     >>> hinge_loss([-1, 1], [-2.0, 0.5])
     0.25
     """
-    return _hinge_loss(labels).score(
-        y_true, sample_weight, mask, num_classes, y_score=pred_decision
-    )
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
+    return _hinge_loss(labels).score(y_true, sample_weight, mask, meaning, y_score=pred_decision)
 
 
-@metric(reads="scores", best="lowest", aliases={"y_score": "pred_decision"})
+@metric(reads="scores", best="lowest", smooth=True, aliases={"y_score": "pred_decision"})
 def _hinge_loss(rows: Rows, labels: ArrayLike | None) -> Formula:
-    _one_class_per_row(rows)
+    require_one_class_per_row(rows, "hinge_loss")
     source = "y_score" if rows.has("y_score") else "logits"
-    score = rows.real(source) if source == "y_score" else predictions.logits(rows)
+    if rows.column(source).shape != rows.column(predictions.source_of(rows, "scores")).shape:
+        raise ValueError("hinge_loss needs logits and y_proba to have the same columns")
+    score = rows.real(source) if source == "y_score" else predictions.logits(rows, softmax=True)
     rows.widen()  # Margins near 1 cancel.
     if score.shape:
-        column = true_column(rows, source, labels)
+        column = true_column(rows)
         margin = xp.pick(score, column) - xp.max(xp.replace(score, column, -inf), axis=-1)
     else:
-        margin = score * (2.0 * predictions.positive_rows(rows, GREATER, labels, source) - 1.0)
+        margin = score * (2.0 * predictions.positive_rows(rows, source) - 1.0)
     name = f"hinge loss for {spelling_of_problem(labels, None)}"
     return rows.mean(name, xp.maximum(1.0 - margin, 0.0))
 
@@ -62,34 +69,39 @@ def top_k_accuracy_score(
     logits: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    pos_label: Any = None,
 ) -> Result:
     """The share of rows whose true class has one of the ``k`` highest scores.
 
     Of tied classes the later one ranks higher. A single score for two classes is compared with 0.5
     if all of ``y_score`` is in [0, 1], and otherwise with 0.
 
-    >>> top_k_accuracy_score([0, 2], [[0.3, 0.6, 0.1], [0.5, 0.3, 0.2]], k=2)
+    >>> top_k_accuracy_score([0, 2], logits=[[3, 6, 1], [5, 3, 2]], k=2)
     0.5
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
     return _top_k_accuracy_score(k, normalize, labels).score(
-        y_true, sample_weight, mask, num_classes, y_score=y_score, logits=logits
+        y_true, sample_weight, mask, meaning, y_score=y_score, logits=logits
     )
 
 
 @metric(reads="scores", best="highest")
 def _top_k_accuracy_score(rows: Rows, k: int, normalize: bool, labels: ArrayLike | None) -> Formula:
     options.integer("k", k, 1)
-    _one_class_per_row(rows)
-    source, score = predictions.source_of(rows, "scores"), predictions.comparable_scores(rows)
+    require_one_class_per_row(rows, "top_k_accuracy_score")
+    score = predictions.comparable_scores(rows)
     name, (classes,) = f"top {k} hits for {spelling_of_problem(labels, None)}", score.shape or (2,)
     if score.shape:
-        column = true_column(rows, source, labels)
+        column = true_column(rows)
         own = xp.pick(score, column)[..., None]
         later = rows.graph.constant(np.arange(classes)) > column[..., None]
         ahead = xp.sum((score > own) | ((score == own) & later), axis=-1)
         hits: Formula = rows.sum(name, ahead < k)
     else:
-        hits = _binary_hits(rows, name, k, labels)
+        hits = _binary_hits(rows, name, k)
 
     def formula(totals: Totals) -> Array:
         totals.warn(k >= classes, f"With {classes} classes, every row is in the top {k}.")
@@ -98,9 +110,9 @@ def _top_k_accuracy_score(rows: Rows, k: int, normalize: bool, labels: ArrayLike
     return formula
 
 
-def _binary_hits(rows: Rows, name: str, k: int, labels: ArrayLike | None) -> Formula:
+def _binary_hits(rows: Rows, name: str, k: int) -> Formula:
     source, score = predictions.source_of(rows, "scores"), predictions.scores(rows)
-    positive = predictions.positive_rows(rows, GREATER, labels, source)
+    positive = predictions.positive_rows(rows, source)
     if k > 1:
         return rows.total_weight
     at_zero = rows.sum(f"{name} at 0.0", (score > 0.0) == positive)
@@ -109,8 +121,3 @@ def _binary_hits(rows: Rows, name: str, k: int, labels: ArrayLike | None) -> For
         return at_zero
     unbounded = rows.sum("scores outside [0, 1]", (score < 0.0) | (score > 1.0), weighted=False)
     return lambda totals: totals.xp.where(unbounded(totals) > 0, at_zero(totals), at_half(totals))
-
-
-def _one_class_per_row(rows: Rows) -> None:
-    if rows.shape:
-        raise ValueError("this metric needs one class for each row, but y_true is multilabel")

@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
-MOST_BINS = 2**20
-
 
 def one_of(name: str, value: Any, allowed: Sequence[Any]) -> None:
     if value not in allowed:

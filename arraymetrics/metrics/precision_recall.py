@@ -11,6 +11,7 @@ from typing import Any
 
 from .._typing import ArrayLike, Result
 from ..engine.metric import metric
+from ..inputs.task import input_options
 from ..statistics.counts import CountsByClass
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
@@ -29,14 +30,18 @@ def precision_score(
     zero_division: ZeroDivision = "warn",
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The share of predicted positives that are right, ``tp / (tp + fp)``.
 
     >>> precision_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.75
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _count_ratio("precision", labels, pos_label, average, zero_division).score(
-        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+        y_true, sample_weight, mask, meaning, y_pred=y_pred
     )
 
 
@@ -51,14 +56,18 @@ def recall_score(
     zero_division: ZeroDivision = "warn",
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The share of actual positives that are found, ``tp / (tp + fn)``; also called sensitivity.
 
     >>> recall_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.6
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _count_ratio("recall", labels, pos_label, average, zero_division).score(
-        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+        y_true, sample_weight, mask, meaning, y_pred=y_pred
     )
 
 
@@ -73,14 +82,18 @@ def specificity_score(
     zero_division: ZeroDivision = "warn",
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The share of actual negatives that are rejected, ``tn / (tn + fp)``.
 
     >>> specificity_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.8
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _count_ratio("specificity", labels, pos_label, average, zero_division).score(
-        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+        y_true, sample_weight, mask, meaning, y_pred=y_pred
     )
 
 
@@ -95,15 +108,19 @@ def negative_predictive_value(
     zero_division: ZeroDivision = "warn",
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The share of predicted negatives that are right, ``tn / (tn + fn)``.
 
     >>> negative_predictive_value([1, 0, 0, 0, 1], [0, 0, 0, 0, 1])
     0.75
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _count_ratio(
         "negative predictive value", labels, pos_label, average, zero_division
-    ).score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+    ).score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
 
 
 def jaccard_score(
@@ -117,14 +134,18 @@ def jaccard_score(
     zero_division: ZeroDivision = "warn",
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """Intersection over union of the actual and predicted positives, ``tp / (tp + fp + fn)``.
 
     >>> jaccard_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.5
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _count_ratio("Jaccard", labels, pos_label, average, zero_division).score(
-        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+        y_true, sample_weight, mask, meaning, y_pred=y_pred
     )
 
 
@@ -151,14 +172,18 @@ def f1_score(
     zero_division: ZeroDivision = "warn",
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The harmonic mean of precision and recall, ``2 tp / (2 tp + fp + fn)``.
 
     >>> f1_score(["spam", "spam", "ham"], ["spam", "ham", "ham"], pos_label="spam")
     0.6666666666666666
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _fbeta_score(1, labels, pos_label, average, zero_division).score(
-        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+        y_true, sample_weight, mask, meaning, y_pred=y_pred
     )
 
 
@@ -174,14 +199,18 @@ def fbeta_score(
     zero_division: ZeroDivision = "warn",
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """``(1 + beta**2) tp / ((1 + beta**2) tp + beta**2 fn + fp)``: recall counts ``beta`` times.
 
     >>> fbeta_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0], beta=2)
     0.625
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _fbeta_score(beta, labels, pos_label, average, zero_division).score(
-        y_true, sample_weight, mask, num_classes, y_pred=y_pred
+        y_true, sample_weight, mask, meaning, y_pred=y_pred
     )
 
 
@@ -210,6 +239,9 @@ def precision_recall_fscore_support(
     zero_division: ZeroDivision = "warn",
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> tuple[Result, Result, Result, Result | None]:
     """Precision, recall, F-score and each class's weight in ``y_true``, from one pass.
 
@@ -218,9 +250,10 @@ def precision_recall_fscore_support(
     >>> precision_recall_fscore_support([0, 0, 1, 1], [0, 1, 1, 1], average="micro")
     (0.75, 0.75, 0.75, None)
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _precision_recall_fscore_support(
         beta, labels, pos_label, average, tuple(sorted(warn_for)), zero_division
-    ).score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+    ).score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
 
 
 @metric(reads="labels", best=None, cellwise=True)

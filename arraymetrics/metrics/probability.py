@@ -1,10 +1,15 @@
 """Proper scoring rules for predicted probabilities.
 
 ``y_proba`` or ``logits`` has a column for each class, in sorted order, or one value for each row:
-that of the greater of two classes. ``labels`` names the columns' classes if ``y_true`` cannot.
+that of ``pos_label``, or else of the greater of two classes. ``labels`` names the columns' classes
+if ``y_true`` cannot. A truth of the same shape as the columns is a distribution in each row,
+one-hot or soft. With ``multilabel=True`` each of its entries is instead a binary problem of its
+own, and the loss is their mean.
 """
 
-from math import log1p
+from collections.abc import Callable
+from functools import partial
+from math import inf, log1p
 from typing import Any, Literal
 
 from .._typing import Array, ArrayLike, Result
@@ -12,9 +17,10 @@ from ..backends import symbolic as xp
 from ..backends.terms import REAL, Term
 from ..engine.metric import metric
 from ..inputs.errors import Cause
+from ..inputs.task import input_options
 from ..statistics import predictions
 from ..statistics.counts import of_other_classes
-from ..statistics.labels import GREATER, indicator, spelling_of_problem, true_column
+from ..statistics.labels import distribution, spelling_of_problem, true_column
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
 from . import options
@@ -25,42 +31,73 @@ _LEAST_LOSS = -log1p(-EPSILON)
 
 
 class _Problem:
-    """The truth, as whichever fits the predictions: a flag, a column number or indicators."""
+    """The truth, as whichever fits the predictions: a flag, a column number or a table."""
 
-    def __init__(self, rows: Rows, labels: ArrayLike | None, pos_label: Any = None) -> None:
+    def __init__(
+        self, rows: Rows, labels: ArrayLike | None, pos_label: Any = None, *, strict: bool = False
+    ) -> None:
         self.rows, self.source = rows, predictions.source_of(rows, "probabilities")
         self.shape = rows.column(self.source).shape
         self.name = spelling_of_problem(labels, None if self.shape else pos_label)
-        if rows.shape:
-            predictions.read_indicator_scores_as(rows, "one-hot")
-            self.truth = indicator(rows, "y_true")
-            if self.source == "logits":
-                rows.require(xp.sum(self.truth, axis=-1) == 1, "y_true", Cause.NOT_ONE_HOT)
+        self.multilabel = bool(rows.schema.task.options.multilabel)
+        self.softmax = bool(self.shape) and not self.multilabel
+        """Whether the probabilities of a row are those of classes that exclude each other."""
+        if self.multilabel:
+            self.name, self.truth = "each label", rows.real("y_true")
+            rows.require_within(self.truth, 0, 1, "y_true", Cause.NOT_INDICATOR)
+        elif rows.cells is not None:
+            raise ValueError(
+                "classes that exclude each other are scored by whole rows, so mask needs one entry "
+                "for each. For independent yes-or-no labels pass multilabel=True; for "
+                "ignore_index= beside one-hot rows, multilabel=False"
+            )
+        elif rows.shape:
+            self.truth = distribution(rows)
         elif self.shape:
-            self.truth = true_column(rows, self.source, labels)
+            self.truth = true_column(rows)
         else:
-            positive = GREATER if pos_label is None else pos_label
-            self.truth = predictions.positive_rows(rows, positive, labels, self.source)
-        self._warn = predictions.warning_unless_normalised(rows)
+            self.truth = predictions.positive_rows(rows, self.source, pos_label, strict=strict)
+        self._warn = predictions.warning_unless_normalised(rows, softmax=self.softmax)
+
+    def _over_labels(self, totals: Totals, x: Array) -> Array:
+        return totals.xp.sum(x, axis=-1) if self.multilabel else x
 
     def total(self, name: str, loss: Term) -> Formula:
         slot = self.rows.sum(f"{name} for {self.name}", loss)
-        return lambda totals: self._warn(totals) or slot(totals)
+        return lambda totals: self._warn(totals) or self._over_labels(totals, slot(totals))
 
-    def class_shares(self) -> Formula:
-        """Reads the share of the weight that is in each class, and the share that is not."""
+    def mean(self, total: Formula) -> Formula:
+        weight = self.rows.weight_per(self.shape if self.multilabel else ())
+        return lambda totals: total(totals) / self._over_labels(totals, weight(totals))
+
+    def null_loss(self, of_class: Callable[[Totals, Array, Array], Array]) -> Formula:
+        """The mean loss of always predicting the classes' shares.
+
+        ``of_class`` gives one class's part, from the shares of the weight inside and outside it.
+        """
         rows, truth, name = self.rows, self.truth, f"weight of each class for {self.name}"
         if self.shape and not rows.shape:
             weights = rows.histogram(name, truth, self.shape)
         else:
-            weights, others = rows.sum(name, truth), rows.sum(f"other {name}", ~truth)
+            weights = rows.sum(name, truth)
+            others = rows.sum(f"other {name}", 1.0 - truth if rows.shape else ~truth)
 
-        def read(totals: Totals) -> tuple[Array, Array]:
-            inside = weights(totals)
-            if not self.shape:
-                inside = totals.xp.stack([others(totals), inside], axis=-1)
-            outside = others(totals) if rows.shape else of_other_classes(totals.xp, inside)
-            return inside / (inside + outside), outside / (inside + outside)
+        def read(totals: Totals) -> Array:
+            xp, inside = totals.xp, weights(totals)
+            outside = (
+                of_other_classes(totals, inside)
+                if self.shape and not rows.shape
+                else others(totals)
+            )
+            weight = inside + outside
+            inside, outside = (
+                totals.divide(inside, weight, 0.0),
+                totals.divide(outside, weight, 0.0),
+            )
+            if self.softmax:
+                return xp.sum(of_class(totals, inside, outside), axis=-1)
+            loss = of_class(totals, inside, outside) + of_class(totals, outside, inside)
+            return self._over_labels(totals, loss * weight) / self._over_labels(totals, weight)
 
         return read
 
@@ -75,6 +112,10 @@ def log_loss(
     logits: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    pos_label: Any = None,
 ) -> Result:
     """Cross-entropy: the mean of ``-log(p)`` for the true class; without ``normalize``, the sum.
 
@@ -84,48 +125,72 @@ def log_loss(
     >>> round(log_loss([1, 0], [0.5, 0.5]), 4), round(log_loss([2], logits=[[0.0, 0.0, 0.0]]), 4)
     (0.6931, 1.0986)
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
     return _log_loss(normalize, labels).score(
-        y_true, sample_weight, mask, num_classes, y_proba=y_proba, logits=logits
+        y_true, sample_weight, mask, meaning, y_proba=y_proba, logits=logits
     )
 
 
-@metric(reads="probabilities", best="lowest")
+_loss = partial(metric, reads="probabilities", cellwise=True)
+
+
+@_loss(best="lowest")
 def _log_loss(rows: Rows, normalize: bool, labels: ArrayLike | None) -> Formula:
     problem = _Problem(rows, labels)
     from_logits = problem.source == "logits"
     loss = _loss_of_logits(problem) if from_logits else _loss_of_probabilities(problem)
-    if from_logits and rows.weight is not None:
-        loss = xp.where(rows.weight > 0, loss, 0.0)  # No weight cancels an infinite loss.
+    if from_logits and (weight := rows.weight_of(loss.shape)) is not None:
+        loss = xp.where(weight > 0, loss, 0.0)  # No weight cancels an infinite loss.
     total = problem.total("log loss", loss)
-    return (lambda totals: total(totals) / rows.total_weight(totals)) if normalize else total
+    return problem.mean(total) if normalize else total
 
 
 def _loss_of_probabilities(problem: _Problem) -> Term:
-    p, truth = predictions.probabilities(problem.rows), problem.truth
+    p, truth = predictions.given_probabilities(problem.rows), problem.truth
 
     def log(probability: Term) -> Term:
         return xp.log(xp.maximum(probability, EPSILON))
 
-    if truth.shape:
-        return xp.sum(truth * xp.maximum(-log(p), _LEAST_LOSS), axis=-1)
-    if p.shape:
-        return xp.maximum(-log(xp.pick(p, truth)), _LEAST_LOSS)
+    def of_event(probability: Term) -> Term:
+        return xp.maximum(-log(probability), _LEAST_LOSS)
+
+    if problem.softmax:
+        return xp.sum(truth * of_event(p), axis=-1) if truth.shape else of_event(xp.pick(p, truth))
+    if problem.multilabel:
+        if_small = xp.maximum(-xp.log1p(-xp.minimum(p, 0.75)), _LEAST_LOSS)  # 1 - p would round.
+        of_absence = xp.where(p < 0.5, if_small, of_event(1.0 - p))
+        return truth * of_event(p) + (1.0 - truth) * of_absence
     negative = (~truth).astype(REAL)
     own = xp.abs(negative - p)
-    rounding = p - xp.abs(negative - own)  # What 1 - p lost: much of the loss, if p is tiny.
+    # What 1 - p lost: much of the loss, if p is tiny.
+    rounding = p - xp.abs(negative - own, one_sided=True)
     return xp.maximum(rounding - log(own), _LEAST_LOSS)
 
 
 def _loss_of_logits(problem: _Problem) -> Term:
-    z, truth = predictions.logits(problem.rows), problem.truth
+    z, truth = predictions.logits(problem.rows, softmax=problem.softmax), problem.truth
+    if problem.multilabel:
+        excess = _times(1.0 - truth, xp.maximum(z, 0.0, one_sided=True))
+        excess = excess + _times(truth, xp.maximum(0.0, -z, one_sided=True))
+        return excess + xp.log1p(xp.exp(predictions.minus_abs(z)))
     if not z.shape:
         against = z * (1.0 - 2.0 * truth)
-        return xp.maximum(against, 0.0) + xp.log1p(xp.exp(predictions.minus_abs(against)))
-    column = xp.argmax(truth.astype(REAL), axis=-1) if truth.shape else truth
-    own = xp.pick(z, column) - xp.max(z, axis=-1)
+        excess = xp.maximum(against, 0.0, one_sided=True)
+        return excess + xp.log1p(xp.exp(predictions.minus_abs(against)))
     # The other classes are summed alone, so that a confident row's tiny loss keeps its digits.
-    others = xp.sum(xp.replace(xp.exp(predictions.shifted(z)), column, 0.0), axis=-1)
+    if truth.shape:
+        top = xp.argmax(z, axis=-1)
+        behind = xp.pick(z, top)[..., None] - z
+        others = xp.sum(xp.replace(xp.exp(-behind), top, 0.0), axis=-1)
+        return xp.sum(_times(truth, behind + xp.log1p(others)[..., None]), axis=-1)
+    own = xp.pick(z, truth) - xp.max(z, axis=-1)
+    others = xp.sum(xp.replace(xp.exp(predictions.shifted(z)), truth, 0.0), axis=-1)
     return xp.log1p(others + xp.expm1(own)) - own
+
+
+def _times(share: Term, loss: Term) -> Term:
+    """An infinite loss for a class that has no share of the truth is none."""
+    return share * xp.where((share == 0.0) & (loss == inf), 0.0, loss)
 
 
 def perplexity(
@@ -137,18 +202,23 @@ def perplexity(
     logits: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    pos_label: Any = None,
 ) -> Result:
     """``exp(log_loss)``, over all the tokens at once, whatever batches they came in.
 
     >>> round(perplexity([[3, -100]], logits=[[[0, 0, 0, 0]] * 2], mask=[[True, False]]), 6)
     4.0
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
     return _perplexity(labels).score(
-        y_true, sample_weight, mask, num_classes, y_proba=y_proba, logits=logits
+        y_true, sample_weight, mask, meaning, y_proba=y_proba, logits=logits
     )
 
 
-@metric(reads="probabilities", best="lowest")
+@_loss(best="lowest")
 def _perplexity(rows: Rows, labels: ArrayLike | None) -> Formula:
     rows.widen()  # The loss's absolute error becomes a relative one.
     loss = _log_loss.build(rows, True, labels)
@@ -164,28 +234,32 @@ def d2_log_loss_score(
     logits: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    pos_label: Any = None,
 ) -> Result:
     """One minus the log loss over that of always predicting the classes' shares of ``y_true``.
 
     >>> round(d2_log_loss_score([0, 1], [0.25, 0.75]), 4)
     0.585
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
     return _d2_log_loss_score(labels).score(
-        y_true, sample_weight, mask, num_classes, y_proba=y_proba, logits=logits
+        y_true, sample_weight, mask, meaning, y_proba=y_proba, logits=logits
     )
 
 
-@metric(reads="probabilities", best="highest")
+@_loss(best="highest")
 def _d2_log_loss_score(rows: Rows, labels: ArrayLike | None) -> Formula:
-    loss, shares = _log_loss.build(rows, True, labels), _Problem(rows, labels).class_shares()
+    loss, null = _log_loss.build(rows, True, labels), _Problem(rows, labels).null_loss(_entropy)
+    return lambda totals: unless_single_row(rows, totals, 1 - loss(totals) / null(totals))
 
-    def formula(totals: Totals) -> Array:
-        xp, (inside, outside) = totals.xp, shares(totals)
-        logs = xp.where(outside < 0.5, xp.log1p(-outside), xp.log(xp.maximum(inside, EPSILON)))
-        entropy = xp.sum(inside * xp.maximum(-logs, _LEAST_LOSS), -1)
-        return unless_single_row(rows, totals, 1 - loss(totals) / entropy)
 
-    return formula
+def _entropy(totals: Totals, inside: Array, outside: Array) -> Array:
+    xp, clip = totals.xp, totals.backend.clip
+    of_most, of_few = xp.log1p(-clip(outside, 0.0, 0.75)), xp.log(clip(inside, EPSILON, inf))
+    return inside * clip(-xp.where(outside < 0.5, of_most, of_few), _LEAST_LOSS, inf)
 
 
 def brier_score_loss(
@@ -199,6 +273,9 @@ def brier_score_loss(
     logits: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """The mean over rows of the squared errors of all classes' probabilities.
 
@@ -207,27 +284,29 @@ def brier_score_loss(
     >>> brier_score_loss([1, 0], [0.5, 0.25])
     0.15625
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _brier_score_loss(pos_label, labels, scale_by_half).score(
-        y_true, sample_weight, mask, num_classes, y_proba=y_proba, logits=logits
+        y_true, sample_weight, mask, meaning, y_proba=y_proba, logits=logits
     )
 
 
-@metric(reads="probabilities", best="lowest")
+@_loss(best="lowest")
 def _brier_score_loss(
     rows: Rows, pos_label: Any, labels: ArrayLike | None, scale_by_half: bool | str
 ) -> Formula:
     options.one_of("scale_by_half", scale_by_half, ("auto", True, False))
-    problem = _Problem(rows, labels, pos_label)
-    p, truth = predictions.probabilities(rows), problem.truth
+    problem = _Problem(rows, labels, pos_label, strict=True)
+    p, truth = predictions.probabilities(rows, softmax=problem.softmax), problem.truth
     errors = xp.replace(p, truth, 0.0) if p.shape and not truth.shape else p - truth
-    if not p.shape:
-        total, scale = problem.total("squared error of one probability", errors * errors), 2.0
-    else:
+    if problem.softmax:
         own = 0.0 if truth.shape else (1.0 - xp.pick(p, truth)) ** 2
         total, scale = problem.total("Brier loss", xp.sum(errors * errors, axis=-1) + own), 1.0
-    halved = sum(p.shape) < 3 if scale_by_half == "auto" else scale_by_half
-    scale /= 2 if halved else 1
-    return lambda totals: scale * total(totals) / rows.total_weight(totals)
+    else:
+        total, scale = problem.total("squared error of one probability", errors * errors), 2.0
+    has_two = not problem.softmax or p.shape == (2,)
+    scale /= 2 if (has_two if scale_by_half == "auto" else scale_by_half) else 1
+    mean = problem.mean(total)
+    return lambda totals: scale * mean(totals)
 
 
 def d2_brier_score(
@@ -240,25 +319,38 @@ def d2_brier_score(
     logits: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> Result:
     """One minus the Brier loss over that of always predicting the classes' shares of ``y_true``.
 
     >>> d2_brier_score([0, 1], [0.25, 0.75])
     0.75
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     return _d2_brier_score(pos_label, labels).score(
-        y_true, sample_weight, mask, num_classes, y_proba=y_proba, logits=logits
+        y_true, sample_weight, mask, meaning, y_proba=y_proba, logits=logits
     )
 
 
-@metric(reads="probabilities", best="highest")
+@_loss(best="highest")
 def _d2_brier_score(rows: Rows, pos_label: Any, labels: ArrayLike | None) -> Formula:
     loss = _brier_score_loss.build(rows, pos_label, labels, False)
-    shares = _Problem(rows, labels, pos_label).class_shares()
+    problem = _Problem(rows, labels, pos_label, strict=True)
+    if_hard = problem.null_loss(lambda _, inside, outside: inside * outside)
+    softness = None
+    if rows.shape:  # Soft labels lie nearer to their mean than labels of 0 and 1 would.
+        part = problem.truth * (1.0 - problem.truth)
+        part = xp.sum(part, axis=-1) if problem.softmax else 2.0 * part
+        softness = problem.mean(problem.total("softness", part))
 
     def formula(totals: Totals) -> Array:
-        inside, outside = shares(totals)
-        null = totals.xp.sum(inside * outside, -1)
+        null = if_hard(totals)
+        if softness is not None:
+            eps = 8 * float(totals.xp.finfo(totals.backend.real).eps)
+            spread = null - softness(totals)
+            null = totals.xp.where(spread > eps * null, spread, 0.0)
         constant = (null == 0) & (rows.count(totals) > 1)
         totals.warn(constant, "y_true has one class, so D2 is undefined.")
         return unless_single_row(rows, totals, 1 - loss(totals) / null)

@@ -48,13 +48,14 @@ def f_score(beta: float) -> Ratio:
 
 
 def binary_counts(rows: Rows, pos_label: Any, *, negatives: bool) -> BinaryCounts:
-    if rows.shape:
+    if rows.multilabel:
         raise ValueError(
-            "y_true is two-dimensional, which means multilabel, but average='binary'. Choose "
-            "another average, or pass num_classes=2 for ids of this shape"
+            "y_true has several entries in each row, which means multilabel, but average='binary'. "
+            "Choose another average; or pass multilabel=False for one-hot rows, or num_classes=2 "
+            "for ids of this shape"
         )
-    cure = "Choose an average other than 'binary', such as 'macro'."
-    return BinaryCounts(rows, pos_label, cure, negatives=negatives)
+    hint = "Choose an average other than 'binary', such as 'macro'."
+    return BinaryCounts(rows, pos_label, hint, negatives=negatives)
 
 
 def averaged_ratio(

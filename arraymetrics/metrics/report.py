@@ -5,8 +5,8 @@ from typing import Any
 
 from .._typing import ArrayLike
 from ..engine.metric import metric
+from ..inputs.task import input_options
 from ..statistics.counts import ClassCounts, CountsByClass
-from ..statistics.labels import spelled
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
 from . import options
@@ -29,6 +29,9 @@ def classification_report(
     zero_division: ZeroDivision = "warn",
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
 ) -> str | dict[str, Any]:
     """Precision, recall, F1 and support for each class and on average, as text or as a dict.
 
@@ -43,9 +46,10 @@ def classification_report(
     weighted avg       0.83      0.67      0.67         3
     <BLANKLINE>
     """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
     spelt, names = _as_strings(labels), _as_strings(target_names)
     report = _classification_report(labels, spelt, names, digits, output_dict, zero_division)
-    return report.score(y_true, sample_weight, mask, num_classes, y_pred=y_pred)
+    return report.score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
 
 
 def _as_strings(labels: ArrayLike | None) -> tuple[str, ...] | None:
@@ -73,8 +77,8 @@ def _classification_report(
             f"target_names has {len(target_names)} names, but there are {len(classes)} classes. "
             "Say which classes they name with labels="
         )
-    names = target_names or spelt or (classes if rows.shape else spelled(rows, classes))
-    averages: list[Any] = [None, "micro", "macro", "weighted", *(["samples"] if rows.shape else [])]
+    names = target_names or spelt or (classes if rows.multilabel else rows.classes.spelled(classes))
+    averages: list[Any] = [None, "micro", "macro", "weighted", *["samples"] * rows.multilabel]
     scores = {
         average: [
             averaged_ratio(rows, ratio, labels, 1, average, zero_division)
@@ -105,10 +109,13 @@ def _classification_report(
 
 def _has_every_row(rows: Rows, labels: ArrayLike | None) -> Formula:
     """Reads whether each row is of one listed class, which makes the micro average the accuracy."""
-    if rows.shape or labels is None:
-        return lambda totals: not rows.shape
-    counts = ClassCounts(rows, labels).per_class(weighted=False)
-    return lambda totals: not any(x[-1] for x in counts(totals) if x is not None)
+    if rows.multilabel or (labels is None and rows.classes.ignored is None):
+        return lambda totals: not rows.multilabel
+    by_class = ClassCounts(rows, labels)
+    counts, classes = by_class.per_class(weighted=False), by_class.classes
+    left_out = [-1] * by_class.has_others
+    left_out += [classes.index(x) for x in [rows.classes.ignored] if x is not None and x in classes]
+    return lambda totals: not any(x[left_out].any() for x in counts(totals) if x is not None)
 
 
 def _as_dict(lines: list[Line]) -> dict[str, Any]:

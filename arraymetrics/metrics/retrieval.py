@@ -1,5 +1,6 @@
 """Metrics that rank the labels or documents within each row. Both arguments are (rows, labels)."""
 
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..backends import symbolic as xp
 from ..backends.terms import Term
 from ..engine.metric import metric
 from ..inputs.errors import Cause
+from ..inputs.task import Known, Needs
 from ..statistics import predictions
 from ..statistics.labels import indicator
 from ..statistics.ranking import Steps, mean_within_row, sorted_within_rows
@@ -19,10 +21,14 @@ from ..statistics.totals import Formula, nonzero
 from . import options
 from .areas import precision
 
+_within_rows = partial(
+    metric, reads="scores", needs=lambda **_: Needs("scores", Known.NOTHING, table=True)
+)
+
 
 def _scores(rows: Rows) -> Term:
     if not rows.shape:
-        raise ValueError("y_true and y_score must both be (rows, labels), with two labels or more")
+        raise ValueError("y_true and y_score must both be (rows, labels)")
     return predictions.scores(rows)
 
 
@@ -41,7 +47,7 @@ def coverage_error(
     return _coverage_error().score(y_true, sample_weight, mask, y_score=y_score)
 
 
-@metric(reads="scores", best="lowest")
+@_within_rows(best="lowest")
 def _coverage_error(rows: Rows) -> Formula:
     _scores(rows)
     score, relevant = predictions.comparable_scores(rows), indicator(rows, "y_true")
@@ -65,7 +71,7 @@ def label_ranking_loss(
     return _label_ranking_loss().score(y_true, sample_weight, mask, y_score=y_score)
 
 
-@metric(reads="scores", best="lowest")
+@_within_rows(best="lowest")
 def _label_ranking_loss(rows: Rows) -> Formula:
     score, relevant = _scores(rows), indicator(rows, "y_true")
     return rows.mean("misordered pairs", mean_within_row(rows, score, relevant, _share_not_below))
@@ -92,7 +98,7 @@ def label_ranking_average_precision_score(
     )
 
 
-@metric(reads="scores", best="highest")
+@_within_rows(best="highest")
 def _label_ranking_average_precision_score(rows: Rows) -> Formula:
     score, relevant = _scores(rows), indicator(rows, "y_true")
     of_row = mean_within_row(rows, score, relevant, precision) + ~xp.any(relevant, axis=-1)
@@ -119,7 +125,7 @@ def dcg_score(
     return _dcg_score(k, log_base).score(y_true, sample_weight, mask, y_score=y_score)
 
 
-@metric(reads="scores", best="highest")
+@_within_rows(best="highest")
 def _dcg_score(rows: Rows, k: int | None, log_base: float) -> Formula:
     options.number("log_base", log_base, "positive, and not 1", lambda x: 0 < x < inf and x != 1)
     mean = rows.mean(f"discounted gain to rank {k}", _gain(rows, _scores(rows), k))
@@ -143,7 +149,7 @@ def ndcg_score(
     return _ndcg_score(k).score(y_true, sample_weight, mask, y_score=y_score)
 
 
-@metric(reads="scores", best="highest")
+@_within_rows(best="highest")
 def _ndcg_score(rows: Rows, k: int | None) -> Formula:
     gain, ideal = _gain(rows, _scores(rows), k), _gain(rows, None, k)
     rows.require_within(rows.real("y_true"), 0, inf, "y_true", Cause.NEGATIVE)

@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 from .._typing import Array, ArrayLike
 from ..backends import symbolic as xp
 from ..backends.terms import Term
-from ..statistics.moments import Centre, centre
-from ..statistics.rows import Rows
+from ..statistics.moments import Centre, centre, comoment
+from ..statistics.rows import Rows, Slot
 from ..statistics.totals import Formula, Totals
 from . import options
 
@@ -63,17 +63,18 @@ def output_average(
         return lambda totals, x: x
     kept = rows.weight_per(rows.shape)
     if multioutput == "uniform_average" and not rows.may_lack_cells:
-        return lambda totals, x: totals.xp.sum(x, -1) / x.shape[-1]
+        return lambda totals, x: totals.xp.sum(x, axis=-1) / x.shape[-1]
 
     def average(totals: Totals, x: Array) -> Array:
         # Outputs count in proportion to their unmasked weight, as all the cells of one long column.
         xp, weights = totals.xp, kept(totals)
         if isinstance(multioutput, tuple):
-            weights = weights * xp.asarray(multioutput)
+            weights = weights * totals.backend.asarray(multioutput, totals.backend.real)
         elif variance and multioutput == "variance_weighted":
             spread = variance(totals)
-            weights = xp.where(xp.any(spread != 0, -1)[..., None], spread, weights)
-        return xp.sum(xp.where(kept(totals) > 0, x, 0.0) * weights, -1) / xp.sum(weights, -1)
+            weights = xp.where(xp.any(spread != 0, axis=-1)[..., None], spread, weights)
+        total = xp.sum(xp.where(kept(totals) > 0, x, 0.0) * weights, axis=-1)
+        return total / xp.sum(weights, axis=-1)
 
     return average
 
@@ -91,8 +92,19 @@ def averaged(rows: Rows, multioutput: Any, per_output: Formula) -> Formula:
     return lambda totals: average(totals, per_output(totals))
 
 
-def rooted(formula: Formula) -> Formula:
-    return lambda totals: formula(totals) ** 0.5
+def mean_square(rows: Rows, name: str, x: Term, *, root: bool) -> Formula:
+    mean = rows.mean(f"squared {name}", x * x)
+    if not root:
+        return mean
+    rows.refuse_underflow(name, x, rows.sum(f"squared {name}", x * x))
+    return lambda totals: totals.root(mean(totals))
+
+
+def variance_of(rows: Rows, name: str) -> Slot:
+    """The weighted sum of an argument's squared deviations from its mean."""
+    squares = comoment(rows, mean_of(rows, name), mean_of(rows, name))
+    rows.refuse_underflow(name, rows.real(name), squares)
+    return squares
 
 
 def unless_single_row(rows: Rows, totals: Totals, score: Array) -> Array:
@@ -101,7 +113,7 @@ def unless_single_row(rows: Rows, totals: Totals, score: Array) -> Array:
     if totals.backend.host and not single.ndim and not single:
         return score
     totals.warn(single, "This score compares with the spread of y_true, so needs two rows or more.")
-    return totals.xp.where(single, nan, score.T).T
+    return totals.xp.where(totals.per_group(single, score), nan, score)
 
 
 def explained(

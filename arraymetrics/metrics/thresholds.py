@@ -9,12 +9,15 @@ from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
 from ..backends.program import MASK
-from ..engine.metric import Metric, declaration_of
+from ..engine.metric import Metric, declaration_of, is_ours
 from ..engine.one_shot import delivered
 from ..engine.plan import check_traceable
 from ..engine.resampled import of_counts
 from ..inputs.batch import read_batch
-from ..inputs.schema import flattened
+from ..inputs.columns import flattened
+from ..inputs.lazy import whole
+from ..inputs.schema import CELLS
+from ..inputs.task import Task, input_options
 from .curves import confusion_matrix_at_thresholds
 
 
@@ -27,6 +30,7 @@ def metric_at_thresholds(
     sample_weight: ArrayLike | None = None,
     metric_params: Mapping[str, Any] | None = None,
     mask: ArrayLike | None = None,
+    ignore_index: Any = None,
 ) -> tuple[Result, Result]:
     """``metric_func(y_true, y_score >= t)`` at each distinct score ``t``, and those, falling.
 
@@ -39,14 +43,18 @@ def metric_at_thresholds(
     function = partial(metric_func, **metric_params or {})
     given = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
     given = {name: x for name, x in given.items() if x is not None}
-    arrays, schema, backend, home = read_batch(given, None)
+    arrays, schema, backend, home = read_batch(
+        given, Task(input_options(ignore_index=ignore_index))
+    )
     if backend.traced:
         check_traceable(declaration_of(confusion_matrix_at_thresholds).metric)
-    columns = flattened(backend.xp, schema, arrays)
+    columns = {name: whole(x) for name, x in flattened(backend.xp, schema, arrays).items()}
     labels = backend.distinct(columns["y_true"], columns.get(MASK)).tolist()
     if schema.names is not None or any(x not in (0, 1) and isfinite(x) for x in labels):
         raise ValueError("y_true must hold 0 and 1, as the predictions will; pass y_true == label")
-    *counts, thresholds = confusion_matrix_at_thresholds(**arrays)
+    *counts, thresholds = confusion_matrix_at_thresholds(
+        **{n: x for n, x in columns.items() if n != CELLS}
+    )
     metric = count_metric(function)
     if metric is None:
         values = _one_by_one(backend, function, columns, thresholds)
@@ -56,18 +64,13 @@ def metric_at_thresholds(
     return values, thresholds
 
 
-def is_ours(function: Callable[..., Any]) -> bool:
-    """Whether a function is this library's, so that probing it calls no one else's code."""
-    while isinstance(function, partial):
-        function = function.func
-    return str(getattr(function, "__module__", "")).startswith("arraymetrics.")
-
-
 def count_metric(function: Callable[..., Any]) -> Metric | None:
     """What a function computes, if it is one of ours that confusion counts determine."""
     if not is_ours(function):
         return None
-    metric = declaration_of(function).metric
+    metric, options = declaration_of(function)
+    if options.given().keys() - {"num_classes"}:
+        return None
     counts_suffice = metric.definition.reads == "labels" and metric.definition.result == "fixed"
     return metric if counts_suffice else None
 

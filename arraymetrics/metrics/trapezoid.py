@@ -8,7 +8,9 @@ from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
 from ..backends.program import MASK
 from ..inputs.batch import Batch, read_batch
+from ..inputs.lazy import whole
 from ..inputs.naming import renamed
+from ..inputs.task import Task
 
 
 def auc(x: ArrayLike, y: ArrayLike) -> Result:
@@ -18,15 +20,19 @@ def auc(x: ArrayLike, y: ArrayLike) -> Result:
     0.75
     """
     with renamed(y_true="x", y_pred="y"):
-        batch = read_batch({"y_true": x, "y_pred": y}, None)
+        batch = read_batch({"y_true": x, "y_pred": y}, Task())
     with batch.home.active():
-        return _area(batch)
+        area = _area(batch)
+    if recording := batch.home.for_gradients([x, y]):
+        again = read_batch({"y_true": x, "y_pred": y}, Task(), home=recording)
+        return recording.with_gradient(area, _area(again))
+    return area
 
 
 def _area(batch: Batch) -> Result:
     arrays, schema, backend, home = batch
     xp = backend.xp
-    x, y = (xp.reshape(arrays[name], (-1,)) for name in ("y_true", "y_pred"))
+    x, y = (xp.reshape(whole(arrays[name]), (-1,)) for name in ("y_true", "y_pred"))
     flat = x.shape[0] == arrays["y_true"].shape[0]
     if flat and MASK in arrays:  # Of a masked array.
         x, y = (array[xp.reshape(arrays[MASK], (-1,))] for array in (x, y))
@@ -52,5 +58,4 @@ def _trapezoids(backend: Backend, x: Array, y: Array, floating: bool) -> tuple[A
     x = xp.astype(x, backend.real if floating else backend.index, copy=False)
     widths = xp.astype(x[1:] - x[:-1], backend.real, copy=False)  # Integers are subtracted exactly.
     rises, falls = (xp.astype(xp.any(flags), backend.real) for flags in (widths > 0, widths < 0))
-    widths *= y[1:] + y[:-1]
-    return backend.total(widths, axis=0) / 2, rises, falls
+    return backend.total(widths * (y[1:] + y[:-1]), axis=0) / 2, rises, falls

@@ -8,7 +8,7 @@ from ..backends.terms import REAL
 from ..engine.metric import metric
 from ..statistics.moments import Centre, Deviation, centre, comoment, spread
 from ..statistics.order import ranks
-from ..statistics.rows import Rows
+from ..statistics.rows import Rows, Slot
 from ..statistics.totals import Formula, Totals
 from . import options
 from .targets import (
@@ -19,6 +19,7 @@ from .targets import (
     mean_of,
     output_average,
     unless_single_row,
+    variance_of,
 )
 
 
@@ -50,10 +51,12 @@ def _r2_score(rows: Rows, multioutput: Multioutput, force_finite: bool) -> Formu
 
 
 def _explained_share(
-    rows: Rows, unexplained: Formula, multioutput: Multioutput, force_finite: bool
+    rows: Rows, unexplained: Slot, multioutput: Multioutput, force_finite: bool
 ) -> Formula:
-    truth = mean_of(rows, "y_true")
-    variance = comoment(rows, truth, truth)
+    variance = variance_of(rows, "y_true")
+    rows.refuse_underflow(
+        f"y_pred in {unexplained.name}", rows.real("y_pred"), variance, unexplained
+    )
     average = output_average(rows, multioutput, variance)
     return lambda totals: average(
         totals, explained(totals, unexplained(totals), variance(totals), force_finite)
@@ -94,8 +97,9 @@ def _adjusted_r2_score(
         n = rows.total_weight(totals)
         freedom = n - n_features - 1
         totals.warn(freedom <= 0, "Adjusted R2 needs more rows, or weight, than n_features + 1.")
-        adjusted = 1 - (1 - r2(totals).T) * (n - 1) / freedom
-        return totals.xp.where(freedom > 0, adjusted, nan).T
+        score = r2(totals)
+        n, freedom = totals.per_group(n, score), totals.per_group(freedom, score)
+        return totals.xp.where(freedom > 0, 1 - (1 - score) * (n - 1) / freedom, nan)
 
     return formula
 
@@ -151,6 +155,8 @@ def pearson_corrcoef(
 
 @metric(reads="values", best="highest", cellwise=True)
 def _pearson_corrcoef(rows: Rows, multioutput: Multioutput) -> Formula:
+    for name in ("y_true", "y_pred"):
+        variance_of(rows, name)
     return _correlation(rows, mean_of(rows, "y_true"), mean_of(rows, "y_pred"), multioutput)
 
 
@@ -170,7 +176,7 @@ def spearman_corrcoef(
     return _spearman_corrcoef(multioutput).score(y_true, sample_weight, mask, y_pred=y_pred)
 
 
-@metric(reads="values", best="highest", cellwise=True, keeps_rows=True)
+@metric(reads="values", best="highest", cellwise=True, keeps_rows=True, smooth=False)
 def _spearman_corrcoef(rows: Rows, multioutput: Multioutput) -> Formula:
     rows.widen()
     y, p = (
@@ -187,6 +193,6 @@ def _correlation(rows: Rows, y: Centre, p: Centre, multioutput: Multioutput) -> 
         xp, scale = totals.xp, yy(totals) ** 0.5 * pp(totals) ** 0.5
         totals.warn(scale == 0, "The correlation with a constant is undefined, so it is NaN.")
         value = xp.where((scale > 0) & (scale < inf), totals.divide(yp(totals), scale, nan), nan)
-        return xp.maximum(xp.minimum(value, 1.0), -1.0)
+        return totals.within_one(value)
 
     return averaged(rows, multioutput, formula)

@@ -6,7 +6,7 @@ operations only, so it is the same on every backend, and a higher score never ha
 Saved states depend on this spacing.
 """
 
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ _SIDES = ((_BEYOND, False), (_ABOVE_ZERO, True), (_BELOW_ONE, False), (_BEYOND, 
 """From negative scores up, each with whether the distance rises with the score."""
 
 
-@cache
+@lru_cache(maxsize=8)
 def _bin_of_cell(bins: int) -> Array:
     """For the cells of the four sides in turn, from negative scores to those above 1."""
     powers = _LOWEST + np.arange(_CELLS) / 2**_FRACTION_BITS

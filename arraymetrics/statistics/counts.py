@@ -9,14 +9,23 @@ import numpy as np
 from .._typing import Array, Namespace
 from ..backends import symbolic
 from ..backends.terms import Term
-from .labels import codes, discovered, indicator, position_among, spelling, truth
+from ..inputs.limits import MOST_MATRIX_CLASSES, check_classes
+from . import predictions
+from .labels import (
+    as_label,
+    indicator,
+    position_among,
+    require_one_class_per_row,
+    spelling,
+    true_column,
+    truth,
+)
 from .positives import is_positive
-from .predictions import predicted_labels
 from .rows import Rows, Slot
 from .totals import Totals
 
-MOST_MATRIX_CLASSES = 8192
 _FEW_CLASSES = 32  # Up to here one histogram of pairs is quicker than two of classes.
+_FEW_PAIRS = 2**16  # Of all groups together. Beyond, the histogram's size outweighs that.
 
 
 class ConfusionCounts(NamedTuple):
@@ -28,13 +37,56 @@ class ConfusionCounts(NamedTuple):
     fn: Any
 
 
-def label_pairs(rows: Rows) -> tuple[Term, Term, tuple[int, ...] | None]:
-    """True and predicted labels, or indicators, and the classes if scores have fixed them."""
-    y = indicator(rows, "y_true") if rows.shape else truth(rows)
-    predicted, classes = predicted_labels(rows)
-    if classes is not None:
-        position_among(rows, y, classes, "y_true")
-    return y, predicted, classes
+def _has_single_score(rows: Rows) -> bool:
+    source = rows.column(predictions.source_of(rows, "labels"))
+    return source.args[0] != "y_pred" and not source.shape
+
+
+def label_pairs(rows: Rows) -> tuple[Term, Term]:
+    """Terms that are equal where the prediction is right: labels, or booleans."""
+    source = predictions.source_of(rows, "labels")
+    if rows.multilabel:
+        return indicator(rows, "y_true"), predictions.predicted_indicators(rows)
+    if source == "y_pred":
+        return truth(rows), truth(rows, source)
+    if _has_single_score(rows):
+        (y,) = is_positive(rows, {"y_true": truth(rows)}, rows.classes.of_decision(source))
+        return y, predictions.decisions(rows)
+    true_column(rows)  # Any other label is a fault.
+    return truth(rows), predictions.likeliest_class(rows)
+
+
+def _labels(rows: Rows) -> tuple[Term, Term]:
+    """True and predicted labels."""
+    if not _has_single_score(rows):
+        return label_pairs(rows)
+    pair = rows.classes.every(derived=True)
+    positive = rows.classes.of_decision(predictions.source_of(rows, "labels")).positive
+    position_among(rows, truth(rows), pair, "y_true")
+    by_decision = pair if positive == pair[1] else pair[::-1]
+    return truth(rows), as_label(rows, predictions.decisions(rows), by_decision)
+
+
+def _positives(rows: Rows, pos_label: Any, hint: str, labels: Any) -> Sequence[Term]:
+    """Whether the true label, and the predicted one, is the positive class."""
+    (y, predicted), classes = label_pairs(rows), rows.classes
+    source = predictions.source_of(rows, "labels")
+    if _has_single_score(rows):
+        scored = classes.of_decision(source)
+        if pos_label is None or classes.code(pos_label) == scored.positive:
+            return y, predicted
+        classes.binary(scored.classes, pos_label, hint)  # Raises unless it is the other class.
+        return ~y, ~predicted
+    binary = classes.of_labels(pos_label, hint, labels, derived=source != "y_pred")
+    return is_positive(rows, {"y_true": y, "y_pred": predicted}, binary)
+
+
+def has_two_classes(rows: Rows) -> bool:
+    """Whether there are no more than two, as far as is known."""
+    classes = rows.classes
+    if predictions.source_of(rows, "labels") != "y_pred":
+        return len(classes.columns or ()) <= 2
+    return len(classes.declared or classes.found(predicted=True) or ()) <= 2
 
 
 def outcomes(y: Term, predicted: Term) -> ConfusionCounts:
@@ -46,24 +98,24 @@ def outcomes(y: Term, predicted: Term) -> ConfusionCounts:
 class BinaryCounts:
     """The counts of one positive class, or of each column of multilabel indicators.
 
-    ``tn`` may be None, unless ``negatives`` are asked for.
+    A ``pos_label`` of None is the greater class. ``tn`` may be None, unless ``negatives`` are
+    asked for.
     """
 
     def __init__(
         self,
         rows: Rows,
         pos_label: Any = 1,
-        cure: str = "",
+        hint: str = "",
         labels: Any = None,
         *,
         negatives: bool = True,
     ) -> None:
-        y, predicted, classes = label_pairs(rows)
-        if not rows.shape:
-            pair = classes if labels is None else codes(rows, labels)
-            terms = {"y_true": y, "y_pred": predicted}
-            y, predicted = is_positive(rows, terms, pos_label, pair, cure)
-        name = "each label" if rows.shape else spelling(pos_label)
+        if rows.multilabel:
+            (y, predicted), name = label_pairs(rows), "each label"
+        else:
+            y, predicted = _positives(rows, pos_label, hint, labels)
+            name = "the greater" if pos_label is None else spelling(pos_label)
         negatives = negatives or rows.may_lack_cells  # They show which labels have any cells.
         self._slots = [
             rows.sum(f"{kind} of {name}", flag) if negatives or kind != "tn" else None
@@ -79,35 +131,38 @@ class BinaryCounts:
 class ClassCounts:
     """Counts for each class. With ``labels``, a last class collects all the others.
 
-    If ``closed``, a row goes to that class whole when either of its labels does.
+    If ``closed``, a row goes to that class whole when either of its labels does. If ``ordinal``,
+    the classes are in the order of the labels' categories, where they have any.
     """
 
-    def __init__(self, rows: Rows, labels: Sequence[Any] | None, *, closed: bool = False) -> None:
-        if rows.shape:
-            raise ValueError(
-                "y_true is two-dimensional, which means multilabel, and this metric needs one "
-                "class for each row. For class ids of this shape pass num_classes="
-            )
-        y, predicted, classes = label_pairs(rows)
-        self._rows, self.has_others, self._all_occur = rows, labels is not None, False
+    def __init__(
+        self,
+        rows: Rows,
+        labels: Sequence[Any] | None,
+        *,
+        closed: bool = False,
+        ordinal: bool = False,
+    ) -> None:
+        require_one_class_per_row(rows)
+        y, predicted = _labels(rows)
+        derived = predictions.source_of(rows, "labels") != "y_pred"
+        self._rows, self.has_others = rows, labels is not None
+        self._name = "classes" if labels is None else f"labels {spelling(labels)}"
+        self.are_declared = True
+        """Whether the classes were given, and not found in the rows."""
+        self.classes: Sequence[int]
         if labels is not None:
-            classes = codes(rows, labels)
-        elif classes is None and rows.schema.num_classes is not None:
-            classes = tuple(range(rows.schema.num_classes))
-        elif classes is None:
-            classes = discovered(rows, predicted=True, assume_ids=False)
-            self._all_occur = rows.group is None and not rows.schema.resampled
-            if classes is None and rows.schema.mode != "eager":
-                raise ValueError(
-                    "the classes cannot be discovered under a trace or in a stream. Pass "
-                    "num_classes=, or labels="
-                )
-        self.classes = classes or (0,)
+            self.classes = rows.classes.codes(labels)
+        elif ordinal and (order := rows.classes.ordinal()):
+            self.classes, self._name = order, "ordered classes"
+        else:
+            self.classes = rows.classes.every(derived=derived)
+            self.are_declared = derived or rows.classes.declared is not None
+        check_classes(len(self.classes))
         to_blame = (None, None) if self.has_others else ("y_true", "y_pred")
         self._y = position_among(rows, y, self.classes, to_blame[0])
         self._predicted = position_among(rows, predicted, self.classes, to_blame[1])
         self.size = len(self.classes) + self.has_others
-        self._name = "classes" if labels is None else f"labels {spelling(labels)}"
         if closed and self.has_others:
             other = (symbolic.maximum(self._y, self._predicted) == self.size - 1) * (self.size - 1)
             self._y = symbolic.maximum(self._y, other)
@@ -131,7 +186,8 @@ class ClassCounts:
         self, *, weighted: bool = True, negatives: bool = False
     ) -> Callable[..., ConfusionCounts]:
         """Reads the counts of each class. ``tn`` is None unless ``negatives`` are asked for."""
-        if self.size <= _FEW_CLASSES:
+        pairs = self.size**2 * (sum(self._rows.lead) or 1)
+        if self.size <= 4 or (self.size <= _FEW_CLASSES and pairs <= _FEW_PAIRS):
             slots = [self.matrix(weighted=weighted)]
         else:
             hit = self._y == self._predicted
@@ -158,13 +214,13 @@ class ClassCounts:
             if not negatives:
                 return counts
             tp, fp, _, fn = counts
-            return ConfusionCounts(tp, fp, _true_negatives(totals.xp, tp, fp, fn), fn)
+            return ConfusionCounts(tp, fp, _true_negatives(totals, tp, fp, fn), fn)
 
         return read
 
     def occurring(self) -> Callable[[Totals], Array] | None:
         """Reads which classes any row has, even one of zero weight. None if all must."""
-        if self._all_occur:
+        if not (self.are_declared or self._rows.lead or self._rows.schema.partial):
             return None
         counts = self.per_class(weighted=False)
 
@@ -182,12 +238,14 @@ class CountsByClass:
         self._chosen: slice | list[int] | None = None
         self._source: ClassCounts | None = None
         self._negatives = negatives
-        self._maskable = bool(rows.shape) and rows.may_lack_cells
+        self._maskable = rows.multilabel and rows.may_lack_cells
         self.unchosen: Callable[..., ConfusionCounts]
         """Reads the counts before any are chosen."""
-        if rows.shape:
+        self.classes: Sequence[int]
+        self._unignored = None
+        if rows.multilabel:
             self.unchosen = BinaryCounts(rows, negatives=negatives)
-            self.classes = tuple(range(rows.shape[0]))
+            self.classes = range(rows.shape[0])
             if labels is not None:
                 self.classes = _columns(rows, labels)
                 self._chosen = list(self.classes)
@@ -196,6 +254,7 @@ class CountsByClass:
             self.unchosen, self.classes = counts.per_class(negatives=negatives), counts.classes
             self._chosen = slice(len(self.classes)) if counts.has_others else None
             self._source = None if counts.has_others else counts
+            self._unignored = unignored(rows, self.classes)
 
     def __call__(self, totals: Totals, *, exact: bool = False) -> ConfusionCounts:
         counts = self.unchosen(totals, exact=exact)
@@ -207,23 +266,38 @@ class CountsByClass:
         """Reads which classes belong in an average. None if all do."""
         if self._maskable:
             return lambda totals: sum(self(totals)) > 0
-        return None if self._source is None else self._source.occurring()
+        occurring = None if self._source is None else self._source.occurring()
+        flags = self._unignored
+        if flags is None:
+            return occurring
+        if occurring is None:
+            return lambda totals: (self(totals).tp >= 0) & flags
+        return lambda totals: occurring(totals) & flags
 
     def pooled(self) -> Callable[..., ConfusionCounts]:
         """Reads the counts added up over the classes. An absent one adds no true negatives."""
-        occurring = self.occurring() if self._negatives else None
+        occurring = self.occurring() if self._negatives or self._unignored is not None else None
 
         def read(totals: Totals, *, exact: bool = False) -> ConfusionCounts:
             counts = self(totals, exact=exact)
             if occurring is not None:
-                counts = counts._replace(tn=counts.tn * occurring(totals))
+                counted = occurring(totals)
+                counts = ConfusionCounts(*[x if x is None else x * counted for x in counts])
             return ConfusionCounts(*[x if x is None else totals.xp.sum(x, -1) for x in counts])
 
         return read
 
 
+def unignored(rows: Rows, classes: Sequence[int]) -> Array | None:
+    """Which of the classes are not ``ignore_index``. None if none is."""
+    ignored = rows.classes.ignored
+    if ignored is None or ignored not in classes:
+        return None
+    return np.arange(len(classes)) != classes.index(ignored)
+
+
 def _columns(rows: Rows, labels: Sequence[Any]) -> tuple[int, ...]:
-    columns = codes(rows, labels)
+    columns = rows.classes.codes(labels)
     if min(columns) < 0 or max(columns) >= rows.shape[0]:
         raise ValueError(f"for multilabel input, labels are column numbers below {rows.shape[0]}")
     return columns
@@ -234,25 +308,26 @@ def _off_diagonal(size: int) -> Array:
     return ~np.eye(size, dtype=bool)
 
 
-def of_other_classes(xp: Namespace, x: Array) -> Array:
+def of_other_classes(totals: Totals, x: Array) -> Array:
     """For each class the sum over the rest, which subtracting from a total would round."""
-    if x.shape[-1] <= _FEW_CLASSES and x.ndim == 1:
+    xp = totals.xp
+    if x.shape[-1] <= _FEW_CLASSES and x.ndim == 1 and totals.backend.host:
         return xp.sum(x * _off_diagonal(x.shape[-1]), -1)
     before = xp.cumulative_sum(x, axis=-1, include_initial=True)[..., :-1]
-    after = xp.cumulative_sum(x[..., ::-1], axis=-1, include_initial=True)[..., -2::-1]
-    return before + after
+    after = xp.cumulative_sum(xp.flip(x, axis=-1), axis=-1, include_initial=True)[..., :-1]
+    return before + xp.flip(after, axis=-1)
 
 
-def _true_negatives(xp: Namespace, tp: Array, fp: Array, fn: Array) -> Array:
-    negatives, rejected = of_other_classes(xp, tp + fn), of_other_classes(xp, tp + fp)
-    return xp.maximum(xp.where(fp < fn, negatives - fp, rejected - fn), 0)
+def _true_negatives(totals: Totals, tp: Array, fp: Array, fn: Array) -> Array:
+    negatives, rejected = of_other_classes(totals, tp + fn), of_other_classes(totals, tp + fp)
+    return totals.xp.maximum(totals.xp.where(fp < fn, negatives - fp, rejected - fn), 0)
 
 
 def per_row_counts(rows: Rows, labels: Sequence[int] | None) -> ConfusionCounts:
     """For multilabel rows: terms that count the outcomes among each row's labels."""
-    if not rows.shape:
+    if not rows.multilabel:
         raise ValueError("per-sample scores need multilabel input: a 0 or 1 for each row and label")
-    y, predicted, _ = label_pairs(rows)
+    y, predicted = label_pairs(rows)
     flags = [rows.in_cells(flag, False) for flag in outcomes(y, predicted)]
     if labels is not None:
         chosen = rows.graph.constant(np.isin(np.arange(rows.shape[0]), _columns(rows, labels)))

@@ -30,6 +30,19 @@ class Centre(NamedTuple):
     slot: Slot
     weight: Slot
     deviation: Deviation
+    rest: str | None
+    """For integers too long for a float: the parameter with what the pivot leaves of the mean."""
+
+    def pivots(self, backend: Backend, start: Array, step: Array) -> dict[str, Array]:
+        """The parameters that put the pivot at ``start + step``."""
+        if self.rest is None:
+            return {self.slot.name: start + step}
+        pivot = backend.opaque(start + step)
+        return {self.slot.name: pivot, self.rest: backend.xp.ceil((start - pivot) + step - 0.5)}
+
+    def from_pivot(self, pivots: Mapping[str, Array], offset: Array) -> tuple[Array, Array]:
+        """The point that is so far from the pivot, as a large and a small number."""
+        return pivots[self.slot.name], offset if self.rest is None else pivots[self.rest] + offset
 
 
 class Spread(NamedTuple):
@@ -45,14 +58,17 @@ class Spread(NamedTuple):
 def centre(rows: Rows, name: str, x: Term, residue: Term | None = None) -> Centre:
     """The mean of ``x + residue``."""
 
+    def parameter(name: str) -> Term:
+        return rows.of_own_group(rows.graph.parameter(name, REAL, rows.lead + x.shape))
+
     def make() -> Centre:
-        pivot = rows.graph.parameter(f"mean of {name}", REAL, rows.lead + x.shape)
-        pivot = rows.of_own_group(pivot)
+        pivot, rest = parameter(f"mean of {name}"), None
         value, offset = x, x - pivot
         if residue is not None:
-            value, offset = value + residue, offset + residue
+            rest = f"rest of the mean of {name}"
+            value, offset = value + residue, offset + (residue - parameter(rest))
         slot = rows.sum(f"mean of {name}", offset, kind="mean")
-        return Centre(slot, rows.weight_per(x.shape), Deviation(value, pivot, offset))
+        return Centre(slot, rows.weight_per(x.shape), Deviation(value, pivot, offset), rest)
 
     return rows.once((Centre, name), make)
 
@@ -91,11 +107,12 @@ class Moments:
     def correct(self, backend: Backend, values: list[Array], pivots: Mapping[str, Array]) -> None:
         """Moves the spreads, in place, from the pivots to the means."""
         xp, means, weights = backend.xp, {}, {}
-        for slot, weight_slot, _ in self.centres:
-            weight, pivot = values[weight_slot.position], pivots[slot.name]
+        for centre in self.centres:
+            slot = centre.slot
+            weight, pivot = values[centre.weight.position], pivots[slot.name]
             weight = weight if backend.host else xp.astype(weight, backend.real)
             offset = per_weight(xp, values[slot.position], weight)
-            values[slot.position] = pivot, offset
+            values[slot.position] = centre.from_pivot(pivots, offset)
             means[slot.name], weights[slot.name] = Deviation(pivot + offset, pivot, offset), weight
         for slot, centres, divergence, _ in self.spreads:
             weight = weights[centres[0].slot.name]
@@ -107,7 +124,7 @@ class Moments:
     ) -> dict[str, tuple[Array, Array]]:
         """For each slot, two (high, low) pairs whose sum is its merged value."""
         addends, moves = {}, {}
-        for slot, weight, _ in self.centres:
+        for slot, weight, *_ in self.centres:
             mean_a, mean_b = a(slot), b(slot)
             weight_a, weight_b = a(weight)[0, ...], b(weight)[0, ...]
             weight_a, weight_b = weight_a + a(weight)[1, ...], weight_b + b(weight)[1, ...]

@@ -7,7 +7,7 @@ from ..backends import Backend
 from ..backends.portable import Sorted
 from ..backends.terms import INDEX, REAL, Term
 from .rows import Rows
-from .runs import Runs
+from .runs import Runs, segment_totals, spread_over
 from .sample import Sample, Segmented, derived
 from .totals import nonzero
 
@@ -106,7 +106,11 @@ def quantile(rows: Rows, x: Term, q: float) -> Term:
 def _midranks(backend: Backend, piece: Segmented) -> Array:
     origins = backend.arange(piece.arrays[0].shape[0])
     ordered, runs, before, through = _sorted_runs(backend, piece, origins)
-    in_order = backend.lookup((before + through) / 2, runs.numbers())
+    middles = (before + through) / 2
+    if _is_weighted(backend, piece):  # Or their squares, weighted again, could overflow or vanish.
+        totals = segment_totals(backend, piece.weight, piece.segments, piece.number)
+        middles = middles / spread_over(backend, backend.power_of_two_above(totals), runs.owners)
+    in_order = backend.lookup(middles, runs.numbers())
     return backend.unsort(in_order, ordered.carried[0])
 
 
@@ -116,7 +120,10 @@ def _ranks(sample: Sample, x: Term) -> Array:
 
 
 def ranks(rows: Rows, x: Term) -> Term:
-    """A term for the weight below each value in its group, plus half the weight tied with it."""
+    """A term for the weight below each value in its group, plus half the weight tied with it.
+
+    Weights are scaled by a power of two, so that those of a group sum to about 1.
+    """
     return derived(rows, _ranks, (x,), REAL, x.shape)
 
 

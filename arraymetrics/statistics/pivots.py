@@ -26,7 +26,8 @@ class Pivots:
         self._plain = rows.weight is None and rows.group is None and rows.cells is None
         slots = [slot for centre in self._centres for slot in (centre.slot, centre.weight)]
         self._centring = Program([s.reduction for s in slots if s.reduction], narrow=rows.narrow)
-        self._origin = {c.slot.name: np.zeros(c.slot.shape)[()] for c in self._centres}
+        self._shapes = {x: c.slot.shape for c in self._centres for x in (c.slot.name, c.rest) if x}
+        self._origin = {name: np.zeros(shape)[()] for name, shape in self._shapes.items()}
         self._guessable = all(spread.quadratic for spread in self._spreads)
         self._sampled = sorted({"y_true", MASK, *self._centring.columns})
         self._few_rows = program.few_rows // prod(rows.lead)
@@ -53,7 +54,7 @@ class Pivots:
             settled = self._settled(values, about_pivots, _NARROW_LOSS if narrow else _LOSS)
             if fault or all(fine.all() if fine.ndim else fine for fine in settled):
                 return values, fault
-            pivots = {c.slot.name: sum(values[c.slot.position]) for c in self._centres}
+            pivots = self._at_means(backend, values)
         self._drop_noise(np, values, about_pivots, 2.0**-23 if narrow else 2.0**-52)
         return values, fault
 
@@ -68,7 +69,7 @@ class Pivots:
         sample = columns
         if plain or on_trial:
             sample = self._sample(backend, columns, _SAMPLE if plain else _TRIAL_SAMPLE)
-        pivots = {c.slot.name: backend.zeros(c.slot.shape, backend.real) for c in self._centres}
+        pivots = {name: backend.zeros(shape, backend.real) for name, shape in self._shapes.items()}
         pivots = self._recentred(backend, sample, pivots)
         pivots = self._recentred(backend, sample if backend.bits == 64 else columns, pivots)
         values, fault = run(backend, {**columns, **pivots})
@@ -93,10 +94,8 @@ class Pivots:
         about_pivots = self._about_pivots(values)
         settled = self._settled(corrected, about_pivots, _LOSS)
         needed = xp.any(xp.concat([xp.reshape(~fine, (-1,)) for fine in settled]))
-        moved = {}
-        for slot, _, _ in self._centres:
-            pivot, offset = corrected[slot.position]
-            moved[slot.name] = xp.where(needed, pivot + offset, pivot)
+        means = self._at_means(backend, corrected)
+        moved = {name: xp.where(needed, mean, pivots[name]) for name, mean in means.items()}
         again, _ = run(backend, {**columns, **moved, NEEDED: needed})
         values = list(values)
         for slot in [x.slot for x in self._centres] + [x.slot for x in self._spreads]:
@@ -119,12 +118,19 @@ class Pivots:
     ) -> dict[str, Array]:
         xp = backend.xp
         results, _ = backend.run(self._centring, {**columns, **pivots})
-        moved = {}
+        moved: dict[str, Array] = {}
         for centre, total, weight in zip(self._centres, results[::2], results[1::2], strict=True):
             weight = weight if backend.host else xp.astype(weight, backend.real)
             weight = weight[..., None] if 0 < weight.ndim < total.ndim else weight
-            moved[centre.slot.name] = pivots[centre.slot.name] + per_weight(xp, total, weight)
+            mean = centre.from_pivot(pivots, per_weight(xp, total, weight))
+            moved |= centre.pivots(backend, *mean)
         return moved
+
+    def _at_means(self, backend: Backend, corrected: list[Array]) -> dict[str, Array]:
+        pivots: dict[str, Array] = {}
+        for centre in self._centres:
+            pivots |= centre.pivots(backend, *corrected[centre.slot.position])
+        return pivots
 
     def _settled(
         self, values: list[Array], about_pivots: Sequence[Array], loss: int

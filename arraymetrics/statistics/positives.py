@@ -1,88 +1,57 @@
 """Terms that say whether a label is the positive one of at most two classes."""
 
-from collections.abc import Sequence
 from functools import reduce
-from typing import Any
 from zlib import crc32
 
 from .._typing import Array
 from ..backends import symbolic as xp
 from ..backends.program import Reduction
 from ..backends.terms import INDEX, Term
+from ..inputs.classes import Binary
 from ..inputs.errors import Cause
-from .labels import GREATER, codes, discovered, listed, position_among, spelling
+from .labels import position_among, spelling
 from .rows import Rows, Slot
 from .sample import Sample, derived
-from .totals import Totals
 
 _MARK = 2**22 - 1  # Labels are told apart by so few bits that a float32 holds them exactly.
 
 
-def is_positive(
-    rows: Rows,
-    terms: dict[str, Term],
-    pos_label: Any,
-    pair: Sequence[int] | None = None,
-    cure: str = "",
-    *,
-    needs_both: bool = False,
-) -> list[Term]:
-    """For each argument's labels, whether they are the positive one of at most two classes.
-
-    A metric that ``needs_both`` classes is undefined with one, whichever that is taken to be.
-    """
-    schema = rows.schema
-    positive = None if pos_label is GREATER else codes(rows, [pos_label], "pos_label")[0]
-    if pair is None and schema.num_classes is not None:
-        pair = range(max(schema.num_classes, 2))
-    if pair is None and schema.mode == "eager":
-        found = discovered(rows, predicted=len(terms) > 1, assume_ids=positive in (None, 0, 1))
-        pair = found or (0, 1)
-    if pair is None:
-        return _is_positive_undeclared(rows, terms, pos_label, positive)
-    if len(pair) > 2:
-        raise ValueError(f"there are {len(pair)} classes, {listed(rows, pair)}, not two. {cure}")
-    if positive is None:
-        # A lone class is taken for one of 0 and 1, or of -1 and 1, if it can be.
-        usual = schema.names is None and tuple(pair) in ((-1,), (0,), (1,))
-        if len(pair) == 1 and not (usual or needs_both):
-            raise ValueError(f"y_true has one class, {listed(rows, pair)}. Name both with labels=")
-        positive = 1 if usual else pair[-1]
-    elif len(pair) == 2 and positive not in pair:
-        raise ValueError(f"pos_label={pos_label!r} is not one of the labels, {listed(rows, pair)}")
+def is_positive(rows: Rows, terms: dict[str, Term], binary: Binary) -> list[Term]:
+    """For each argument's labels, whether they are the positive one. Any third is a fault."""
+    pair, positive, _ = binary
+    if pair is None or positive is None:
+        return _is_positive_undeclared(rows, terms, binary)
     for name, x in terms.items():
         if max(pair) - min(pair) <= 1:
             rows.require_within(x, min(pair), max(pair), name, Cause.UNKNOWN_LABEL)
         else:
-            is_either = _equals(rows, x, pair[0]) | _equals(rows, x, pair[1])
+            is_either = equals(rows, x, pair[0]) | equals(rows, x, pair[1])
             rows.require(is_either, name, Cause.UNKNOWN_LABEL)
-    return [_equals(rows, x, positive) for x in terms.values()]
+    return [equals(rows, x, positive) for x in terms.values()]
 
 
-def _equals(rows: Rows, x: Term, label: int) -> Term:
+def equals(rows: Rows, x: Term, label: int) -> Term:
     return x == label if abs(label) < 2**31 else position_among(rows, x, [label], None) == 0
 
 
-def _is_positive_undeclared(
-    rows: Rows, terms: dict[str, Term], pos_label: Any, positive: int | None
-) -> list[Term]:
+def _is_positive_undeclared(rows: Rows, terms: dict[str, Term], binary: Binary) -> list[Term]:
     """Under a trace or in a stream, the negative class is whichever one other label occurs."""
-    y = terms["y_true"]
-    if positive is not None:
-        flags = [_equals(rows, x, positive) for x in terms.values()]
-    elif rows.schema.names is not None:
-        raise ValueError("text labels in a stream or trace need labels=, to tell which is positive")
-    elif rows.schema.mode == "stream":  # A batch of only ones could also be the lesser of 1 and 2.
-        for name, x in terms.items():
-            rows.require_within(x, -1, 1, name, Cause.UNKNOWN_LABEL)
-        flags = [x == 1 for x in terms.values()]
+    for name, x in terms.items() if binary.usual else ():
+        rows.require_within(x, -1, 1, name, Cause.UNKNOWN_LABEL)
+    if binary.positive is not None:
+        flags = [equals(rows, x, binary.positive) for x in terms.values()]
+        positive = spelling(rows.classes.spelled([binary.positive])[0])
     else:
-        greater = derived(rows, _greater_label, (y,), INDEX, per_row=False)
-        flags = [x.astype(INDEX) == greater for x in terms.values()]
-        decided = greater > -(2 ** (rows.schema.bits - 1))
-        rows.require(flags[0] | decided, "y_true", Cause.UNKNOWN_LABEL)
-    name = spelling(1 if positive is None and rows.schema.mode == "stream" else pos_label)
-    _require_one_other_label(rows, terms, flags, name)
+        greater = derived(rows, _greater_label, (terms["y_true"],), INDEX, per_row=False)
+        flags, positive = [x.astype(INDEX) == greater for x in terms.values()], "the greater"
+        is_decided = greater > -(2 ** (rows.schema.bits - 1))
+        task = rows.schema.task
+        for named in {*task.predicted_positives, *task.scored_positives} - {None}:
+            # Unless the classes are 0 and 1, no metric of the set may name the lesser as positive.
+            is_decided = is_decided & ((greater == 1) | (greater == rows.classes.code(named)))
+        in_each_row = flags[0] | ~flags[0]
+        rows.require(in_each_row & is_decided, "y_true", Cause.UNKNOWN_LABEL)
+    _require_one_other_label(rows, terms, flags, positive)
     return flags
 
 
@@ -105,11 +74,7 @@ def _require_one_other_label(
         return rows.slot(name, "max", Reduction("max", reduce(xp.maximum, marked), None, ()), ())
 
     high, low = largest("highest", highest), largest("lowest", lowest)
-
-    def fault(totals: Totals) -> Array:
-        return (high(totals) + low(totals) > _MARK) * Cause.THIRD_LABEL.at("y_true")
-
-    rows.once(high.name, lambda: rows.late_faults.append(fault))
+    rows.refuse(lambda x: high(x) + low(x) > _MARK, "y_true", Cause.THIRD_LABEL, once=high.name)
 
 
 def _greater_label(sample: Sample, y: Term) -> Array:

@@ -1,39 +1,30 @@
 """Terms for what a model predicted: labels, probabilities or scores, derived where not given."""
 
-from collections.abc import Sequence
-from math import inf
+from math import ceil, inf
 from typing import Any
 
 import numpy as np
 
+from .._typing import Array
 from ..backends import symbolic as xp
 from ..backends.terms import INDEX, REAL, Term
 from ..inputs.errors import Cause
-from .labels import GREATER, as_label, codes, column_classes, indicator, true_column, truth
+from .labels import as_label, indicator, sums_to_one, true_column, truth
 from .positives import is_positive
 from .rows import Rows
-from .totals import Formula
-
-SOURCES = {
-    "values": ("y_pred",),
-    "labels": ("y_pred", "logits", "y_proba"),
-    "probabilities": ("y_proba", "logits"),
-    "scores": ("y_score", "y_proba", "logits"),
-}
-"""What a metric can read, and the arguments that supply it, in order of preference."""
-
-# How far a row of rounded probabilities may be from summing to 1.
-_SUM_TOLERANCE = {"float64": 1e-5, "float32": 3.5e-4, "float16": 3e-2, "bfloat16": 9e-2}
+from .totals import Formula, Totals
 
 
 def source_of(rows: Rows, reads: str) -> str:
-    return next(name for name in SOURCES[reads] if rows.has(name))
+    source = rows.schema.source(reads)
+    assert source is not None
+    return source.name
 
 
-def logits(rows: Rows) -> Term:
+def logits(rows: Rows, *, softmax: bool) -> Term:
     """Minus infinity is a legitimate logit, for a class that is ruled out."""
     z = rows.real("logits", finite=False)
-    if z.shape and not rows.shape:
+    if z.shape and softmax:
         rows.require_finite(xp.max(z, axis=-1), "logits")
     else:
         rows.require_within(z, -inf, inf, "logits", Cause.NOT_FINITE)
@@ -46,132 +37,179 @@ def given_probabilities(rows: Rows) -> Term:
     return p
 
 
-def is_normalised(rows: Rows, source: str) -> Term:
-    tolerance = _SUM_TOLERANCE.get(rows.columns[source].dtype, 0.0)
-    return xp.abs(xp.sum(rows.real(source), axis=-1) - 1.0) <= tolerance
-
-
-def warning_unless_normalised(rows: Rows) -> Formula:
+def warning_unless_normalised(rows: Rows, *, softmax: bool) -> Formula:
     """Warns if rows of ``y_proba`` do not sum to 1. They are still scored as they are."""
     name = "rows that do not sum to one"
-    if source_of(rows, "probabilities") == "logits" or not rows.column("y_proba").shape:
-        stray = rows.slot(name, "add", None, rows.lead)
+    if source_of(rows, "probabilities") == "y_proba" and rows.column("y_proba").shape and softmax:
+        stray = rows.sum(name, ~sums_to_one(rows.real("y_proba")), weighted=False)
     else:
-        stray = rows.sum(name, ~is_normalised(rows, "y_proba"), weighted=False)
+        stray = rows.slot(name, "add", None, rows.lead)
     message = "Some rows of y_proba do not sum to one, so they are not class probabilities."
-    return lambda totals: totals.warn(stray(totals) > 0, message, UserWarning)
+    return lambda totals: totals.advise(stray(totals) > 0, message)
 
 
 def minus_abs(z: Term) -> Term:
-    """Unlike ``-abs(z)``, this has the slope of 0 at 0 that keeps gradients right there."""
-    return xp.minimum(z, -z)
+    """At 0 its derivatives are those from the right, as must be those of terms beside it."""
+    return xp.minimum(-z, z, one_sided=True)
 
 
 def shifted(z: Term) -> Term:
     return z - xp.max(z, axis=-1)[..., None]
 
 
-def probabilities(rows: Rows) -> Term:
-    """One for each class, or a single one for the greater of two."""
+def probabilities(rows: Rows, *, softmax: bool) -> Term:
+    """If there are several in a row, they sum to 1 only with ``softmax``."""
     if source_of(rows, "probabilities") == "y_proba":
         return given_probabilities(rows)
-    z = logits(rows)
-    if not z.shape:
-        return xp.exp(xp.minimum(z, 0.0)) / (1.0 + xp.exp(minus_abs(z)))
+    z = logits(rows, softmax=softmax)
+    if not (z.shape and softmax):
+        return xp.exp(xp.minimum(0.0, z, one_sided=True)) / (1.0 + xp.exp(minus_abs(z)))
     odds = xp.exp(shifted(z))
     return odds / xp.sum(odds, axis=-1)[..., None]
 
 
 def scores(rows: Rows) -> Term:
-    """The scores as given, in a dtype that keeps them distinct."""
+    """The scores as given, in a dtype that keeps them distinct. Minus infinity is the lowest."""
     source = source_of(rows, "scores")
-    reader = {"logits": logits, "y_proba": given_probabilities}.get(source)
-    checked = reader(rows) if reader else rows.real(source)
-    return rows.column(source) if rows.cells is None else checked
+    if source == "logits":
+        logits(rows, softmax=not rows.multilabel)
+    elif source == "y_proba":
+        given_probabilities(rows)
+    elif "float" in rows.columns[source].dtype:
+        x = rows.real(source, finite=False)
+        rows.require_within(x, -inf, rows.largest, source, Cause.NOT_FINITE)
+    return rows.exact(source, finite=False)
 
 
 def positive_rows(
     rows: Rows,
-    pos_label: Any,
-    labels: Sequence[Any] | None,
     source: str,
+    pos_label: Any = None,
     *,
     needs_both: bool = False,
+    strict: bool = False,
 ) -> Term:
     """Whether each row is of the class that its single score is for."""
-    pair = None if labels is None else codes(rows, sorted(labels))
-    cure = f"For more classes, {source} needs a column for each."
-    terms = {"y_true": truth(rows)}
-    return is_positive(rows, terms, pos_label, pair, cure, needs_both=needs_both)[0]
+    binary = rows.classes.of_score(source, pos_label, needs_both=needs_both, strict=strict)
+    return is_positive(rows, {"y_true": truth(rows)}, binary)[0]
 
 
-def binary_problem(rows: Rows, pos_label: Any, labels: Sequence[Any] | None) -> tuple[Term, Term]:
+def binary_problem(rows: Rows, pos_label: Any) -> tuple[Term, Term]:
     """The score for the positive class, from one or two columns, and whether each row is of it."""
     x, source = scores(rows), source_of(rows, "scores")
-    if rows.shape or x.shape not in ((), (2,)):
+    if rows.multilabel or x.shape not in ((), (2,)):
         raise ValueError(
             f"this metric needs one label and one score for each row, but {source} has "
             f"{x.shape[0]} columns. Pass the positive class's column"
         )
     if not x.shape:
-        return x, positive_rows(rows, pos_label, labels, source, needs_both=True)
-    classes = column_classes(rows, source, labels)
-    positive = classes[1] if pos_label is GREATER else codes(rows, [pos_label], "pos_label")[0]
-    if positive not in classes:
-        raise ValueError(f"pos_label={pos_label!r} is not one of the two classes of {source}")
-    column = classes.index(positive)
+        return x, positive_rows(rows, source, pos_label, needs_both=True)
+    column = rows.classes.positive_column(source, pos_label)
     score = x[..., column]
     if source == "logits":
-        score = logits(rows)[..., column] - logits(rows)[..., 1 - column]
-    return score, true_column(rows, source, labels) == column
+        z = logits(rows, softmax=True)
+        score = z[..., column] - z[..., 1 - column]
+    return score, true_column(rows) == column
 
 
 def class_scores(rows: Rows) -> Term:
     """Scores that can be compared between rows: for logits, each class's log-odds.
 
-    Unlike probabilities, those neither round to 1 nor vanish in confident rows.
+    Unlike probabilities, those neither round to 1 nor vanish in confident rows. They do not depend
+    on the order of the columns, so that rows whose probabilities tie get equal scores.
     """
-    if source_of(rows, "scores") != "logits" or rows.shape:
+    if source_of(rows, "scores") != "logits":
         return scores(rows)
-    z = logits(rows)
-    top = xp.argmax(z, axis=-1)
-    others = xp.replace(z, top, -inf)
+    z = logits(rows, softmax=True)
+    others = xp.replace(z, xp.argmax(z, axis=-1), -inf)
     second = xp.maximum(xp.max(others, axis=-1), -1e37)
     odds = xp.exp(others - second[..., None])
-    total, lead = xp.sum(odds, axis=-1), xp.max(z, axis=-1) - second
+    total, lead = _sum_in_any_order(odds, rows.schema.bits), xp.max(z, axis=-1) - second
     of_others = shifted(z) - xp.log1p((total[..., None] - odds) * xp.exp(-lead)[..., None])
-    is_top = rows.graph.constant(np.arange(z.shape[0])) == top[..., None]
-    return xp.where(is_top, (lead - xp.log(total))[..., None], of_others)
+    return xp.where(shifted(z) == 0.0, (lead - xp.log(total))[..., None], of_others)
+
+
+def _sum_in_any_order(x: Term, bits: int) -> Term:
+    """Of a row of numbers from 0 to 1, cut into digits so short that their sums are exact."""
+    precision, spare = {32: 24, 64: 53}[bits], x.shape[0].bit_length()
+    step, digits = max(precision - spare, 1), []
+    for _ in range(ceil((precision + spare) / step)):
+        x = x * 2.0**step
+        digits.append(xp.ceil(x))
+        x = x - digits[-1]
+    total: Any = 0.0
+    for digit in reversed(digits):
+        total = (xp.sum(digit, axis=-1) + total) * 2.0**-step
+    return total
 
 
 def comparable_scores(rows: Rows) -> Term:
     """The scores as signed integers, or else as floats."""
     x = scores(rows)
-    return x.astype(INDEX if "int" in x.dtype and x.dtype != f"uint{rows.schema.bits}" else REAL)
+    if x.dtype == f"uint{rows.schema.bits}":
+        return rows.in_signed_order(x)
+    return x.astype(INDEX if "int" in x.dtype or x.dtype == INDEX else REAL)
 
 
-def read_indicator_scores_as(rows: Rows, meaning: str) -> None:
-    if rows.once("the meaning of two-dimensional y_true", lambda: meaning) != meaning:
+def decisions(rows: Rows) -> Term:
+    """Whether a single score, or each of a multilabel row, is above the threshold."""
+    source, threshold = source_of(rows, "labels"), rows.schema.task.options.threshold
+    x = logits(rows, softmax=False) if source == "logits" else given_probabilities(rows)
+    if threshold is None:
+        return x > (0.0 if source == "logits" else 0.5)
+    if isinstance(threshold, tuple) and (len(threshold),) != (x.shape or (1,)):
         raise ValueError(
-            "y_true is two-dimensional, which label metrics read as multilabel, but probability "
-            "metrics as one-hot. Pass its argmax, or pass the predicted labels as y_pred"
+            f"threshold has {len(threshold)} entries, but {source} has {sum(x.shape) or 1} labels"
         )
+    cuts = np.broadcast_to(np.array(threshold, float), x.shape or (1,))
+    if source == "logits":
+        with np.errstate(divide="ignore"):
+            cuts = np.log(cuts) - np.log1p(-cuts)
+    rows.widen()
+    cuts = rounded_down(cuts, rows.schema.bits)
+    return x > (rows.graph.constant(cuts) if x.shape else cuts.item())
 
 
-def predicted_labels(rows: Rows) -> tuple[Term, tuple[int, ...] | None]:
-    """The predicted labels, and the classes if scores have fixed them."""
+def rounded_down(edges: Array, bits: int) -> Array:
+    """Edges that divide the backend's floats just as these float64 numbers do."""
+    if bits == 64:
+        return edges
+    nearest = edges.astype(np.float32)
+    return np.where(nearest > edges, np.nextafter(nearest, -np.inf), nearest).astype(np.float64)
+
+
+def predicted_indicators(rows: Rows) -> Term:
+    """For each label of a multilabel row, whether it was predicted."""
+    if source_of(rows, "labels") == "y_pred":
+        return indicator(rows, "y_pred")
+    if rows.schema.task.options.multilabel is None:
+        rows.once(Cause.ALL_ONE_HOT, lambda: _refuse_one_hot(rows))
+    return rows.in_cells(decisions(rows), False)
+
+
+def _refuse_one_hot(rows: Rows) -> None:
+    if "probabilities" in rows.schema.task.reads:
+        raise ValueError(
+            "y_true has several entries in each row, which metrics of labels read as multilabel, "
+            "but metrics of probabilities as one-hot. Say which with multilabel=True or "
+            "multilabel=False"
+        )
+    is_other = xp.sum(indicator(rows, "y_true"), axis=-1) != 1
+    others = rows.sum("rows that are not one-hot", is_other, weighted=False)
+
+    def all_one_hot(totals: Totals) -> Array:
+        return (totals.xp.sum(others(totals)) == 0) & (totals.xp.sum(rows.count(totals)) > 0)
+
+    rows.refuse(all_one_hot, "y_true", Cause.ALL_ONE_HOT)
+
+
+def likeliest_class(rows: Rows) -> Term:
+    """The label whose column has the highest score; the first, on a tie."""
     source = source_of(rows, "labels")
-    if source == "y_pred":
-        return indicator(rows, source) if rows.shape else truth(rows, source), None
-    x, threshold = (logits(rows), 0.0) if source == "logits" else (given_probabilities(rows), 0.5)
-    if rows.shape:
-        read_indicator_scores_as(rows, "multilabel")
-        return rows.in_cells(x > threshold, False), None
-    classes = column_classes(rows, source, None)
-    for pos_label in (options.get("pos_label") for options in rows.score_options):
-        if not x.shape and pos_label is not None and codes(rows, [pos_label])[0] == classes[0]:
-            raise ValueError(
-                f"labels are derived from {source} as if it were for the greater class, but "
-                f"another metric has it for pos_label={pos_label!r}. Pass a column for each class"
-            )
-    return as_label(rows, xp.argmax(x, axis=-1) if x.shape else x > threshold, classes), classes
+    if rows.schema.task.options.threshold is not None:
+        raise ValueError(
+            f"threshold= applies to a single score or to multilabel, but {source} has a column for "
+            "each class. Pass the positive class's column, or multilabel=True"
+        )
+    x = logits(rows, softmax=True) if source == "logits" else given_probabilities(rows)
+    return as_label(rows, xp.argmax(x, axis=-1), rows.classes.columns)

@@ -5,9 +5,9 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import NamedTuple
 
+from .._cache import lazy_property
 from .._typing import Array
 from ..backends import Backend
 from ..backends.program import Reduction
@@ -160,21 +160,21 @@ class _Steps:
             reached = reached - xp.take(running, xp.take(side.edges, segments), axis=1)
         return xp.astype(reached, self._backend.real, copy=False)
 
-    @cached_property
+    @lazy_property
     def tp(self) -> Array:
         order = self._order
         return self._at(self._running(self.gain), order.positives, order.positives_reached)
 
-    @cached_property
+    @lazy_property
     def fp(self) -> Array:
         return self._at(self._false, self._order.negatives, self._order.negatives_reached)
 
-    @cached_property
+    @lazy_property
     def fp_above(self) -> Array:
         places = self._order.negatives_above
         return self.fp if places is None else self._at(self._false, self._order.negatives, places)
 
-    @cached_property
+    @lazy_property
     def negatives(self) -> Array:
         segments, totals = self._order.segments, nonzero(self._backend.xp, self.all_negatives)
         return totals if segments is None else self._backend.xp.take(totals, segments, axis=1)

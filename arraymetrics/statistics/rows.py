@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from math import inf, prod
 from typing import Any, Literal, TypeVar
@@ -11,9 +11,11 @@ import numpy as np
 
 from .._typing import Array
 from ..backends import symbolic as xp
-from ..backends.program import MASK, Check, Reduction, Shortcut
+from ..backends.program import MASK, Check, Floor, Reduction, Shortcut, key_of
 from ..backends.terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term
+from ..inputs.classes import Classes
 from ..inputs.errors import Cause
+from ..inputs.limits import MOST_TABLE_ENTRIES
 from ..inputs.schema import CELLS, Column, Schema
 from .totals import Formula, Totals
 
@@ -22,6 +24,9 @@ Cancelling = tuple[Term, Shortcut]
 Kind = Literal["add", "max", "mean", "spread"]
 
 _NARROW = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
+
+# For each width of float: the least mean weight, and the greatest total, that leave terms room.
+_WEIGHTS = {32: (1e-20, 1e30), 64: (1e-200, 1e250)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,20 +62,19 @@ class Table(Slot):
 class Rows:
     """Symbolic rows of one schema. Weights, masks and groups are applied here, for every metric."""
 
-    def __init__(self, schema: Schema, score_options: Sequence[Mapping[str, Any]] = ()) -> None:
-        self.schema, self.graph = schema, Graph()
-        self.score_options = score_options
-        """The options of the metrics that may say which classes the scores are for."""
+    def __init__(self, schema: Schema, classes: Classes) -> None:
+        self.schema, self.classes, self.graph = schema, classes, Graph()
         self.columns: dict[str, Column] = {column.name: column for column in schema.columns}
         self.shape = self.columns["y_true"].shape
-        self.lead: Shape = () if schema.num_groups is None else (schema.num_groups,)
+        options = schema.task.options
+        self.multilabel = bool(self.shape) and options.multilabel is not False
+        """Whether a truth of classes has independent labels in each row, rather than one class."""
+        self.lead: Shape = () if options.num_groups is None else (options.num_groups,)
         self.slots: dict[str, Slot] = {}
         self.checks: dict[Hashable, Check] = {}
         self.shared: dict[Hashable, Any] = {}
-        self.late_faults: list[Formula] = []
-        """Faults that only the merged statistics can show."""
-        self.assumes_ids = False
-        """Whether a label out of range might only mean that the classes need discovering."""
+        self.late_faults: dict[Hashable, tuple[Formula, int]] = {}
+        """Conditions that only the merged statistics can show, and the fault that each means."""
         self.size = 0
         self.largest = float(np.finfo(f"float{schema.bits}").max)
         self._precisions: dict[str, bool] = {}
@@ -88,6 +92,8 @@ class Rows:
             self.require_within(self.weight, 0, inf, "sample_weight", Cause.NEGATIVE)
         self.count = self.sum("rows", None, weighted=False)
         self.total_weight = self.sum("weight", None)
+        if self.weight is not None or schema.mode == "stream":
+            self.refuse(self._has_extreme_weights, "sample_weight", Cause.EXTREME_WEIGHTS)
 
     # Terms
 
@@ -115,7 +121,7 @@ class Rows:
             self.require_finite(x, name)
         return x
 
-    def label(self, name: str) -> Term:
+    def label(self, name: str, fractional: Cause = Cause.NOT_WHOLE) -> Term:
         """An argument as integers."""
         column = self.column(name)
         if "float" in column.dtype:
@@ -125,7 +131,7 @@ class Rows:
             reach = 2.0**53 if self.schema.bits == 64 else 2.0**31 - 128
             self.require_finite(x, name)
             self.require_within(x, -reach, reach, name, Cause.NOT_WHOLE)
-            self.require(xp.ceil(x) == x, name, Cause.NOT_WHOLE)
+            self.require(xp.ceil(x) == x, name, fractional)
             return x.astype(LABEL)
         return self.in_cells(column.astype(LABEL), 0)
 
@@ -143,10 +149,15 @@ class Rows:
         """Each row's entry of a parameter that has one for each group."""
         return parameter if self.group is None else xp.lookup(parameter, self.group)
 
-    def exact(self, name: str) -> Term:
+    def exact(self, name: str, *, finite: bool = True) -> Term:
         """An argument, checked, in its own dtype: for sorting, where a cast could create ties."""
-        checked = self.real(name)
-        return self.column(name) if self.cells is None else checked
+        checked, x = self.real(name, finite=finite), self.column(name)
+        # Masked cells have no weight, so only floats, which may be NaN there, need replacing.
+        return checked if self.cells is not None and "float" in x.dtype else x
+
+    def in_signed_order(self, x: Term) -> Term:
+        """The widest unsigned integers as signed ones in the same order, by wrapping around."""
+        return x.astype(INDEX) + -(2 ** (self.schema.bits - 1))
 
     def widen(self) -> None:
         """Ask for float64 where the backend has it, because float32 would be too coarse."""
@@ -172,6 +183,43 @@ class Rows:
 
     def require(self, condition: Term, argument: str, cause: Cause) -> None:
         self.require_within(condition, 1, 1, argument, cause)
+
+    def refuse(
+        self, condition: Formula, argument: str, cause: Cause, *, once: Hashable = None
+    ) -> None:
+        """A fault if the condition holds anywhere, when all the rows have been seen."""
+        self.late_faults.setdefault(once or condition, (condition, cause.at(argument)))
+
+    def _has_extreme_weights(self, totals: Totals) -> Array:
+        least, most = _WEIGHTS[min(self.schema.bits, self.schema.state_bits)]
+        weight = self.total_weight(totals)
+        return (weight > most) | ((weight > 0) & (weight < least * self.count(totals)))
+
+    def refuse_underflow(self, name: str, x: Term, squares: Slot, also: Slot | None = None) -> None:
+        """A fault if ``squares``, plus ``also``, is so small that squares which vanished matter.
+
+        They are squares of ``x``, or of its deviations, which can be as small as a rounding of it.
+        """
+        limits = np.finfo(f"float{min(self.schema.bits, self.schema.state_bits)}")
+        tiny, eps = float(limits.smallest_normal), float(limits.eps)
+        weight, square = self.weight_of(x.shape), x * x
+        is_small = x != 0.0
+        if weight is None:
+            risk = is_small & (square < tiny / eps**2)
+        else:
+            is_small = is_small & (weight > 0) & (xp.minimum(weight, 1.0) * square < tiny / eps**2)
+            risk = is_small * xp.maximum(weight, 1.0)
+        assert squares.reduction is not None
+        unless = Floor(squares.reduction, tiny**0.5)
+        small = self._reduce(
+            f"small {name} beside {squares.name}", "add", risk, None, x.shape, unless=unless
+        )
+
+        def underflows(totals: Totals) -> Array:
+            total = squares(totals) if also is None else squares(totals) + also(totals)
+            return total < small(totals) * (tiny / eps)
+
+        self.refuse(underflows, "y_true", Cause.TOO_SMALL, once=small.name)
 
     # Statistics
 
@@ -227,7 +275,9 @@ class Rows:
         index: Term | None,
         shape: Shape,
         shortcut: Shortcut | None = None,
+        unless: Floor | None = None,
     ) -> Slot:
+        _check_size(self.lead, shape)
         if self.group is not None:
             shortcut = None  # Good enough for the total is not good enough for each group.
             if index is None and shape:
@@ -238,7 +288,7 @@ class Rows:
             x = x.astype(REAL)
         index = None if index is None else index.astype(INDEX)
         reduction = Reduction(
-            "max" if kind == "max" else "add", x, index, self.lead + shape, shortcut
+            "max" if kind == "max" else "add", x, index, self.lead + shape, shortcut, unless
         )
         return self.slot(name, kind, reduction, reduction.shape)
 
@@ -266,8 +316,13 @@ class Rows:
         return self.shared[key]
 
 
-def key_of(reduction: Reduction | None) -> Hashable:
-    return reduction and (reduction.op, id(reduction.value), id(reduction.index), reduction.shape)
+def _check_size(groups: Shape, shape: Shape) -> None:
+    if (size := prod(groups + shape)) > MOST_TABLE_ENTRIES:
+        factors = " x ".join(f"{n:,}" for n in groups + shape)
+        raise ValueError(
+            f"this needs a table of {factors} = {size:,} entries, past the limit of "
+            f"{MOST_TABLE_ENTRIES:,}. Use fewer groups or bins=, or choose classes with labels="
+        )
 
 
 def _product(weight: Term | None, x: Term | None) -> Term | None:

@@ -10,6 +10,7 @@ from .._typing import Array
 from ..backends import Backend
 from ..backends.program import MASK
 from ..backends.terms import Term
+from ..inputs.lazy import whole
 from .rows import Rows
 from .totals import Formula
 
@@ -36,6 +37,7 @@ class Sample:
         self, backend: Backend, columns: Mapping[str, Array], rows: Rows, shape: tuple[int, ...]
     ) -> None:
         self.backend, self.rows = backend, rows
+        columns = {name: whole(x) for name, x in columns.items()}
         self.given, self.shape = columns, shape
         """The columns with their masked rows, and the shape that ``y_true`` came in."""
         self.columns, self.keep = dict(columns), None
@@ -64,7 +66,7 @@ class Sample:
         """The terms, cut into long columns or in one piece. ``pooled`` ignores the columns."""
         xp, shape = self.backend.xp, terms[0].shape
         group, weights, *arrays = self.values(self.rows.group, weight, *terms)
-        groups = self.rows.schema.num_groups or 1
+        groups = sum(self.rows.lead) or 1
         if self.keep is not None:
             keep = self.keep[:, None] if shape else self.keep
             weights = keep if weights is None else xp.where(keep, weights, xp.zeros_like(weights))

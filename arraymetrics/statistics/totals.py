@@ -56,6 +56,31 @@ class Totals:
         if condition.any() if getattr(condition, "ndim", 0) else condition:
             warn(message, category)
 
+    @property
+    def warns(self) -> bool:
+        """Whether anything comes of ``advise``, for a condition that is costly to work out."""
+        return self.backend.host
+
+    def advise(self, condition: Array, message: str, category: type[Warning] = UserWarning) -> None:
+        """Warn of something that leaves the value defined."""
+        self.warn(condition, message, category)
+
+    def per_group(self, x: Array, like: Array) -> Array:
+        """A number for each group, with axes added to broadcast against a value."""
+        return self.xp.reshape(x, (*x.shape, *[1] * (like.ndim - x.ndim))) if x.ndim else x
+
+    def root(self, x: Array) -> Array:
+        """The square root, with a slope of 0 at 0, as that of ``abs`` is."""
+        if self.backend.host:
+            return x**0.5
+        return self.xp.where(x == 0, 0.0, self.xp.where(x == 0, 1.0, x) ** 0.5)
+
+    def within_one(self, x: Array) -> Array:
+        """Undoes a rounding past -1 or 1, and leaves the derivatives alone."""
+        if self.backend.host:
+            return self.xp.maximum(self.xp.minimum(x, 1.0), -1.0)
+        return x + self.backend.without_gradient(self.backend.clip(x, -1.0, 1.0) - x)
+
     def divide(self, numerator: Array, denominator: Array, otherwise: Any) -> Array:
         """The quotient, or ``otherwise`` where the denominator is zero."""
         xp, zero = self.xp, denominator == 0

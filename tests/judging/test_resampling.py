@@ -9,9 +9,10 @@ import scipy.stats
 
 import arraymetrics as am
 from arraymetrics.backends import NUMPY, Backend, backend_of
+from arraymetrics.engine.metric import declaration_of
 from arraymetrics.engine.resampled import Resampled
+from arraymetrics.inputs.task import Task
 from arraymetrics.judging.batches import kept_rows
-from arraymetrics.judging.choice import chosen
 from arraymetrics.judging.sources import kinds_of
 
 from ..backends import assert_close, to_numpy
@@ -20,8 +21,8 @@ from .devices import on_device
 
 
 def resampled(function, data, counts):
-    batch, _ = kept_rows(data, None)
-    scorer = Resampled(tuple(chosen(function, None).metrics.values()), batch, quiet=True)
+    batch, _ = kept_rows(data, Task())
+    scorer = Resampled(declaration_of(function).metric, batch, quiet=True)
     scorer.prepare()
     return scorer(batch.backend.asarray(counts, batch.backend.index))
 
@@ -100,8 +101,8 @@ def test_masked_cells_stay_masked(lib):
 def test_rows_that_a_metric_cannot_tell_apart_are_one_kind(lib):
     rng = np.random.default_rng(0)
     y, p = rng.integers(0, 3, 1000), rng.dirichlet(np.ones(3), 1000)
-    batch, _ = kept_rows(lib.arrays({"y_true": y, "y_proba": p}), None)
-    scorer = Resampled(tuple(chosen(am.accuracy_score, None).metrics.values()), batch)
+    batch, _ = kept_rows(lib.arrays({"y_true": y, "y_proba": p}), Task())
+    scorer = Resampled(declaration_of(am.accuracy_score).metric, batch)
     _, sizes = kinds_of([scorer], 1000)
     assert sizes.tolist() == np.bincount(y == p.argmax(1)).tolist()
 

@@ -5,12 +5,13 @@ Nothing here waits for the device except ``to_host`` and ``fetch``, and the port
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import cupy
 import numpy as np
 
+from ..._cache import cached
 from ..._typing import Array
 from .. import common_device
 from ..portable import Backend, Columns, Sorted, Value
@@ -186,7 +187,7 @@ def _evaluate(terms: Sequence[Term], backend: Backend, columns: Columns) -> list
     return backend.evaluate(terms, columns)
 
 
-@lru_cache(maxsize=1024)
+@cached
 def _recording(
     backend: Backend,
     function: Callable[..., Any],

@@ -11,6 +11,7 @@ from textwrap import indent
 import cupy
 import numpy as np
 
+from ..._cache import cached
 from ..._typing import Array
 
 BLOCK = 256
@@ -72,7 +73,7 @@ def fixed(name: str, arrays: int, **blanks: object) -> Kernel:
     return generated(name, arrays, blanks)
 
 
-_kernel = cache(Kernel)
+_kernel = cached(Kernel)
 
 
 @cache

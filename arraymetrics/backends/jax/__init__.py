@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import cache, lru_cache, partial
+from functools import cache, partial
+from math import inf
 from typing import Any
 
 import jax
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ..._cache import cached
 from ..._typing import Array
 from ..portable import Backend, Columns, Sorted, Value
 from ..program import Program
@@ -64,6 +66,9 @@ class JaxBackend(Backend):
     def opaque(self, x: Array) -> Array:
         return lax.optimization_barrier(x)
 
+    def without_gradient(self, x: Array) -> Array:
+        return lax.stop_gradient(x)
+
     def fold(self, function: Callable[[Value, Value], Value], stacked: Value) -> Value:
         first = jax.tree.map(lambda x: x[0], stacked)
         rest = jax.tree.map(lambda x: x[1:], stacked)
@@ -95,6 +100,9 @@ class JaxBackend(Backend):
             spread = jnp.pad(x.ravel(), (start, size - start - x.size)) if x.ndim else x
             result, start = jnp.where(place >= start, spread, result), start + x.size
         return result
+
+    def magnitude(self, x: Array) -> Array:
+        return x * jnp.sign(x)
 
     def lookup(self, table: Array, index: Array) -> Array:
         return table.at[index].get(mode="clip", wrap_negative_indices=False)
@@ -145,7 +153,7 @@ class JaxBackend(Backend):
         places = jnp.full(rows, rows - 1).at[targets]
         return places.set(self.arange(rows), mode="drop", wrap_negative_indices=False)
 
-    def distinct(self, x: Array, keep: Array | None) -> Array:
+    def distinct(self, x: Array, keep: Array | None, most: float = inf) -> Array:
         ordered, first = self.call(_first_of_each, None, x, keep)
         return np.asarray(ordered)[np.asarray(first)]
 
@@ -172,7 +180,7 @@ def _first_of_each(_: None, backend: Backend, x: Array, keep: Array | None) -> t
     return x, first if keep is None else first & keep.any()
 
 
-@lru_cache(maxsize=512)
+@cached
 def _compiled(function: Callable[..., Any], plan: Any, backend: Backend) -> Callable[..., Any]:
     return jax.jit(meshes.automatic(partial(function, plan, backend)))
 

@@ -11,7 +11,7 @@ from jax import lax
 from ..._typing import Array
 from ..interpreter import Interpreter
 from ..portable import Backend, Columns
-from ..program import MASK, Check, Program, Reduction
+from ..program import MASK, Check, Parts, Program, Reduction
 from ..terms import REAL
 from . import integers, meshes
 from .columns import ColumnByColumn
@@ -23,10 +23,26 @@ Outcome = tuple[list[Array], Array]
 
 
 def run(backend: Backend, program: Program, columns: Columns) -> Outcome:
+    if program.parts is not None and len(columns["y_true"]) > _FEW_ROWS:
+        return _in_parts(backend, program.parts, columns)
     block_rows = max(_BLOCK_ELEMENTS // program.width, *(r.size for r in program.reductions), 1)
     if len(columns["y_true"]) >= 2 * block_rows and meshes.on_one_cpu(columns):
         return _in_blocks(backend, program, block_rows, dict(columns))
     return _at_once(backend, program, columns)
+
+
+def _in_parts(backend: Backend, parts: Parts, columns: Columns) -> Outcome:
+    results, fault = run(backend, parts.usual, columns)
+    needed = reduce(jnp.logical_or, ((results[at] < level).any() for at, level in parts.floors))
+
+    def rare() -> list[Array]:
+        found, _ = run(backend, parts.rare, lax.stop_gradient(columns))
+        return [x.astype(backend.real) * needed for x in found]
+
+    def zeros() -> list[Array]:  # By way of the flag, they vary over a mesh as the others do.
+        return [jnp.zeros(r.shape, backend.real) * needed for r in parts.rare.reductions]
+
+    return results + lax.cond(needed, rare, zeros), fault
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))

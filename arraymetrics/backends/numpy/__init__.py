@@ -2,24 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from math import ceil
+from math import ceil, inf
 from typing import Any
 
 import numpy as np
 
 from ..._typing import Array
 from ..portable import Backend, Columns, Item, Sorted, Value
-from ..program import Program
+from ..program import Parts, Program
 from ..terms import Shape, Term
 from . import blocks, distinct, draws, sorting, sums
 from .namespace import NAMESPACE
 from .threads import parallel_map, slices
 
 _BLOCK = 2**16
+_ZERO = np.float64(0)
 
 
 class NumPyBackend(Backend):
     host = True
+    mutable = True
 
     def zeros(self, shape: Shape, dtype: Any) -> Array:
         return np.zeros(shape, dtype)
@@ -52,10 +54,22 @@ class NumPyBackend(Backend):
         return blocks.evaluate(self, tuple(terms), columns)
 
     def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
+        if program.parts is not None:
+            return self._run_parts(program.parts, columns)
         compiled = program.compiled.get(self)
         if compiled is None:
             compiled = program.compiled[self] = blocks.BlockedProgram(program, self)
         return compiled(columns)
+
+    def _run_parts(self, parts: Parts, columns: Columns) -> tuple[list[Array], Array]:
+        results, fault = self.run(parts.usual, columns)
+        for position, level in () if fault else parts.floors:
+            total = results[position]
+            if (total.min() if total.ndim else total) < level:
+                return results + self.run(parts.rare, columns)[0], fault
+        return results + [
+            np.zeros(r.shape) if r.shape else _ZERO for r in parts.rare.reductions
+        ], fault
 
     def clip(self, x: Array, low: float, high: float) -> Array:
         return x.clip(low, high)
@@ -105,8 +119,8 @@ class NumPyBackend(Backend):
     def positions(self, flags: Array) -> Array:
         return flags.nonzero()[0]
 
-    def distinct(self, x: Array, keep: Array | None) -> Array:
-        return distinct.distinct(x, keep)
+    def distinct(self, x: Array, keep: Array | None, most: float = inf) -> Array:
+        return distinct.distinct(x, keep, most)
 
     def tallied(self, values: Array, flags: Array) -> tuple[Array, Array, Array] | None:
         return distinct.tallied(values, flags)
@@ -119,7 +133,6 @@ class NumPyBackend(Backend):
         return draws.random_counts(np.random.default_rng(key), resamples, rows)
 
     def append(self, buffer: Array, filled: Array, rows: Array, keep: Array) -> Array:
-        buffer = buffer.copy()
         room = buffer[filled : filled + np.count_nonzero(keep)]
         room[...] = rows[keep][: len(room)]
         return buffer

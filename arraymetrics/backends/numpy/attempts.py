@@ -5,11 +5,11 @@ before gathering the others.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..._cache import lazy_property
 from ..._typing import Array
 from ..interpreter import Interpreter
 from ..portable import Backend, Columns
@@ -37,17 +37,17 @@ class Attempts:
         self._has_shortcuts = any(reduction.shortcut for reduction in program.reductions)
         self.wide = reducing_kernel(program, np.float64, backend, rough=True)
 
-    @cached_property
+    @lazy_property
     def narrow(self) -> Kernel:
         kernel = reducing_kernel(self._program, np.float32, self._backend, rough=True)
         watched = np.errstate(over="raise", under="raise")(kernel.function)
         return kernel._replace(function=watched)
 
-    @cached_property
+    @lazy_property
     def _exact(self) -> Kernel:
         return reducing_kernel(self._program, np.float64, self._backend, rough=False)
 
-    @cached_property
+    @lazy_property
     def _blanked(self) -> "Attempts | None":
         program = blanked(self._program)
         return None if program is None else Attempts(program, self._backend)

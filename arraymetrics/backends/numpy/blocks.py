@@ -1,11 +1,12 @@
 """Runs programs on cache-sized blocks of rows, on several threads, in bounded memory."""
 
-from functools import lru_cache, reduce
+from functools import reduce
 from itertools import pairwise
 from math import ceil
 
 import numpy as np
 
+from ..._cache import cached
 from ..._typing import Array
 from ..portable import Backend, Columns
 from ..program import MASK, Program, Reduction
@@ -133,7 +134,7 @@ def evaluate(backend: Backend, terms: tuple[Term, ...], columns: Columns) -> lis
     return [values[x] if x in values else np.asarray(columns[x.args[0]]) for x in terms]
 
 
-@lru_cache(maxsize=256)
+@cached
 def _mapping(backend: Backend, terms: tuple[Term, ...]) -> tuple[Kernel, list[str], int]:
     ordered, kernel = list(in_order(terms)), mapping_kernel(terms, backend)
     names = [term.args[0] for term in ordered if term.op == "column"]

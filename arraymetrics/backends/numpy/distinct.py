@@ -10,7 +10,7 @@ _BLOCK = 2**17
 _SAMPLE = 4096
 
 
-def distinct(x: Array, keep: Array | None) -> Array:
+def distinct(x: Array, keep: Array | None, most: float) -> Array:
     def of_rows(rows: slice) -> Array:
         return _distinct(x[rows] if keep is None else x[rows].compress(keep[rows]))
 
@@ -20,6 +20,8 @@ def distinct(x: Array, keep: Array | None) -> Array:
     for span in slices(len(x), 8 * _BLOCK):
         more = parallel_map(of_rows, slices(span.stop, _BLOCK, span.start))
         found = _distinct(np.concatenate([found, *more], dtype=x.dtype, casting="unsafe"))
+        if len(found) > most:
+            break
     return found
 
 
@@ -31,7 +33,10 @@ def _distinct(x: Array) -> Array:
             seen = np.zeros(highest + 1, bool)
             seen[x.astype(np.intp, copy=False)] = True
             return seen.nonzero()[0]
-    return np.unique(x)
+    if x.dtype.kind not in "iu" or not len(x):
+        return np.unique(x)
+    x = np.sort(x)  # Of many distinct integers, many times quicker than the hashing in np.unique.
+    return x[np.append(True, x[1:] != x[:-1])]
 
 
 def tallied(values: Array, flags: Array) -> tuple[Array, Array, Array] | None:

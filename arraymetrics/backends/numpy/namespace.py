@@ -44,6 +44,7 @@ def _stack(arrays: Sequence[Array], axis: int = 0) -> Array:
 NAMESPACE = SimpleNamespace(**vars(np))
 vars(NAMESPACE).update(
     where=_where,
+    flip=lambda x, axis=None: x[..., ::-1] if axis == -1 else np.flip(x, axis),
     sum=_sum,
     stack=_stack,
     zeros_like=lambda x: np.zeros(x.shape, x.dtype),

@@ -20,7 +20,8 @@ def within(x: Array, low: float, high: float) -> bool:
     """Whether all of ``x`` is in ``[low, high]``. NaN is not."""
     if low == 0 and x.dtype in _UNSIGNED and high < 1 << 8 * x.itemsize - 1:
         x, low = x.view(_UNSIGNED[x.dtype]), -1  # Negative numbers become large.
-    bounded_below, unbounded = low < 0 and x.dtype.kind == "u", high == np.inf
+    unbounded = high == np.inf
+    bounded_below = (low < 0 and x.dtype.kind == "u") or (low == -np.inf and not unbounded)
     if x.size <= 8192 or (x.size <= 2**15 and x.flags.carray):
         # argmin is quicker to call than min, but copies arrays that are read-only or strided.
         above = bounded_below or x.item(x.argmin()) >= low

@@ -142,6 +142,8 @@ class Source:
                 return f"ops.where({args[0]}, {x}, {y})"
         if term.op in _TEMPLATES:
             return _TEMPLATES[term.op].format(*args)
+        if term.op in ("maximum", "minimum") and isinstance(term.args[0], float):
+            args.reverse()
         if term.is_per_row:
             self._writable.add(term)
         return f"{self.name(_function(term))}({', '.join(args)})"
@@ -158,7 +160,7 @@ class Source:
 def _function(term: Term) -> Callable[..., Any]:
     """A ufunc, or a quicker stand-in for one."""
     first, last = term.args[0], term.args[-1]
-    if term.op in ("maximum", "minimum") and isinstance(last, float):
+    if term.op in ("maximum", "minimum") and float in (type(first), type(last)):
         return operations.at_least if term.op == "maximum" else operations.at_most
     if term.op == "subtract" and len(term.operands) == 2 and first.shape == last.shape != ():
         return operations.minus_row if first.is_per_row and not last.is_per_row else np.subtract

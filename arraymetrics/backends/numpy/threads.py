@@ -1,6 +1,7 @@
 """A parallel map whose result does not depend on how many threads ran it."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache
 from queue import SimpleQueue
@@ -73,12 +74,12 @@ def parallel_map(
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     errors: list[BaseException] = []
-    pending = iter(range(len(items)))
+    pending = deque(range(len(items)))  # Unlike an iterator, safe without an interpreter lock.
 
     def work() -> None:
         try:
             with np.errstate(all="ignore"):
-                while not errors and (position := next(pending, None)) is not None:
+                while not errors and (position := _next(pending)) is not None:
                     results[position] = function(items[position])
         except BaseException as error:
             errors.append(error)
@@ -92,6 +93,13 @@ def parallel_map(
     if errors:
         raise errors[0]
     return results
+
+
+def _next(pending: deque[int]) -> int | None:
+    try:
+        return pending.popleft()
+    except IndexError:
+        return None
 
 
 def slices(stop: int, step: int, start: int = 0) -> list[slice]:
