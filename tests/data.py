@@ -86,6 +86,17 @@ def one_hot(rng, rows):
     return np.eye(CLASSES, dtype=int)[y], p
 
 
+def soft_labels(rng, rows):
+    """Multiples of 1/8, with zeros among them."""
+    _, p = class_probabilities(rng, rows)
+    return rng.multinomial(8, p) / 8, p
+
+
+def label_probabilities(rng, rows):
+    y = _indicators(rng, rows)
+    return y, rng.beta(2 + y, 3 - y)
+
+
 def score(rng, rows):
     y = _classes(rng, rows, 2)
     return y, np.round(rng.normal(y - 0.5), 1)

@@ -337,26 +337,40 @@ def _as_columns(y, p):
     return y if isinstance(y[0], list) else [[a == k for k in range(len(p[0]))] for a in y], p
 
 
-def log_loss(y, p, w, normalize=True):
+def _of_each_label(loss, y, p, w):
+    """The mean over the labels of a loss for two classes, whose truth may be soft."""
+    pairs = (
+        ([[1 - x, x] for x in column] for column in both)
+        for both in zip(columns(y), columns(p), strict=True)
+    )
+    return mean(loss(*pair, w) for pair in pairs)
+
+
+def log_loss(y, p, w, normalize=True, multilabel=False):
+    if multilabel:
+        return _of_each_label(log_loss, y, p, w)
     y, p = _as_columns(y, p)
-    own = (total(a, b) for a, b in zip(y, p, strict=True))
-    return (mean if normalize else total)((-log(min(max(x, EPSILON), 1 - EPSILON)) for x in own), w)
+    losses = ([-log(min(max(x, EPSILON), 1 - EPSILON)) for x in row] for row in p)
+    return (mean if normalize else total)(map(total, losses, y), w)
 
 
-def perplexity(y, p, w):
-    return exp(log_loss(y, p, w))
+def perplexity(y, p, w, multilabel=False):
+    return exp(log_loss(y, p, w, multilabel=multilabel))
 
 
-def brier_score_loss(y, p, w, scale_by_half="auto", pos_label=1):
+def brier_score_loss(y, p, w, scale_by_half="auto", pos_label=1, multilabel=False):
+    if multilabel:
+        return _of_each_label(brier_score_loss, y, p, w)
     y, p = _as_columns(y if pos_label == 1 else [1 - a for a in y], p)
     halved = len(p[0]) == 2 if scale_by_half == "auto" else scale_by_half
     return mean_squared_error(y, p, w) * len(p[0]) / (1 + halved)
 
 
 def _against_shares(loss):
-    def metric(y, p, w):
+    def metric(y, p, w, **options):
         y, p = _as_columns(y, p)
-        return 1 - loss(y, p, w) / loss(y, [[mean(column, w) for column in columns(y)]] * len(y), w)
+        shares = [[mean(column, w) for column in columns(y)]] * len(y)
+        return 1 - loss(y, p, w, **options) / loss(y, shares, w, **options)
 
     return metric
 

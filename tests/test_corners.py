@@ -18,6 +18,14 @@ from .backends import assert_close
 from .cases import each_case
 
 NAN = np.nan
+PROBABILITIES = (
+    d.probability,
+    d.class_probabilities,
+    d.two_probabilities,
+    d.one_hot,
+    d.soft_labels,
+    d.label_probabilities,
+)
 
 
 def outcome(module, name, *args, **options):
@@ -186,9 +194,7 @@ def test_auc(lib, direction):
 
 @each_case(
     lambda case: (
-        case.kind in (d.probability, d.class_probabilities, d.two_probabilities)
-        and case.result == "fixed"
-        and "calibration" not in case.name
+        case.kind in PROBABILITIES and case.result == "fixed" and "calibration" not in case.name
     )
 )
 def test_logits_equal_their_probabilities(lib, case):
@@ -196,7 +202,7 @@ def test_logits_equal_their_probabilities(lib, case):
     z = np.random.default_rng(0).normal(0, 2, p.shape).astype(lib.float)
     p = (
         scipy.special.expit(np.float64(z))
-        if z.ndim == 1
+        if z.ndim == 1 or case.kind is d.label_probabilities
         else scipy.special.softmax(np.float64(z), 1)
     )
     for way in lib.ways(lambda y, z: case.function(y, logits=z)):

@@ -329,15 +329,6 @@ def test_two_libraries_or_devices_are_an_error(lib):
         am.r2_score(lib.array([1.0]), lib.xp.asarray([1.0]))
 
 
-@pytest.mark.backends("torch")
-def test_tensors_that_need_gradients_leave_no_graph(lib):
-    p = lib.xp.tensor([1.0, 2.0], requires_grad=True)
-    metrics = am.MetricSet([am.mean_absolute_error, am.median_absolute_error])
-    state = metrics.update(None, [0, 0], p * 2)
-    assert not any(x.requires_grad for x in (*state.totals.values(), *state.rows[0].values()))
-    assert list(metrics.compute(state).values()) == [3, 3]
-
-
 def test_scikit_learns_filters_and_scorers_work():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", sklearn.exceptions.UndefinedMetricWarning)

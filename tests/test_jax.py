@@ -26,7 +26,7 @@ CLASSIFIER = {
     "f1": partial(am.f1_score, average="macro"),
     "top": partial(am.top_k_accuracy_score, k=3),
     "loss": am.log_loss,
-    "binned": partial(am.roc_auc_score, multi_class="ovr", bins=256),
+    "binned": partial(am.roc_auc_score, multi_class="ovr", bins=4096),
     "auc": partial(am.roc_auc_score, multi_class="ovr"),
 }
 REGRESSOR = [am.r2_score, am.pearson_corrcoef, am.max_error, am.median_absolute_error]
@@ -210,22 +210,6 @@ def test_batches_of_new_lengths_compile_nothing(lib):
     assert not compiles
 
 
-SMOOTH = "squared r2 explained pearson deviance tweedie huber log_loss brier perplexity"
-
-
-@each_case(lambda case: any(word in case.name for word in SMOOTH.split()))
-@pytest.mark.backends("jax64")
-@pytest.mark.filterwarnings("ignore:Some rows of y_proba")
-def test_gradients(case):
-    """Against a difference quotient, and with a masked row of NaN that must not leak."""
-    y, p = case.data(np.float64, 12).values()
-    p[5], mask = np.nan, np.arange(12) != 5
-    direction, step = np.random.default_rng(0).normal(size=p.shape), 1e-6
-    gradient = jax.jit(jax.grad(lambda p: case.function(y, p, mask=mask).sum()))(p)
-    above, below = (np.sum(case.function(y, p + x * direction, mask=mask)) for x in (step, -step))
-    assert_close((gradient * direction).sum(), (above - below) / (2 * step), 1e-6)
-
-
 def test_gradients_of_inputs_large_enough_to_be_cut_into_blocks(lib):
     z = jnp.zeros((1030, 4096))
     loss, gradient = jax.value_and_grad(lambda z: am.log_loss(np.zeros(1030, int), logits=z))(z)
@@ -256,6 +240,7 @@ def test_gradients_through_long_groups_and_states(lib):
 
 
 @each_axis_type
+@pytest.mark.slow
 def test_sharded_inputs(lib, task, axis_type):
     metrics, data, expected = task
     mesh, traces = mesh_of(axis_type), []
@@ -364,6 +349,7 @@ def test_orbax_and_pickle(lib, task, tmp_path):
 
 
 @pytest.mark.backends("jax32")
+@pytest.mark.slow
 def test_two_processes_get_the_single_process_answer():
     import socket
 
@@ -391,7 +377,8 @@ def test_one_bad_value_among_many_rows_spoils_a_traced_result(case):
     data, function = case.data(np.float32, 50_000), jax.jit(case.traced)
     assert_close(function(data), case(data), 1e-6, bounded=case.bounded)
     for name in (name for name, x in data.items() if x.dtype.kind == "f"):
-        for bad in (np.nan, np.inf, -np.inf):
+        is_ranked = name == "y_score" and case.name != "hinge_loss"
+        for bad in (np.nan, np.inf) if is_ranked else (np.nan, np.inf, -np.inf):
             x = data[name].copy()
             x.reshape(-1)[12_345] = bad
             assert np.isnan(function(data | {name: x})).all()

@@ -167,6 +167,17 @@ def test_jit_and_vmap_equal_eager(lib, case):
 
 @each_case(is_fixed)
 @pytest.mark.backends("jax32")
+def test_traced_weights_equal_repeats_and_masked_equals_deleted(lib, case):
+    import jax
+
+    data, repeats = case.data(lib.float), np.random.default_rng(3).integers(1, 4, ROWS)
+    actual = jax.jit(case.traced)(padded(data | {"sample_weight": repeats}))
+    expected = case(rows_of(data, np.repeat(np.arange(ROWS), repeats)))
+    assert_close(actual, expected, lib.tolerance, bounded=case.bounded)
+
+
+@each_case(is_fixed)
+@pytest.mark.backends("jax32")
 def test_a_grouped_scan_equals_eager(lib, case):
     """With weights and a mask, and NaN or -1 once the mask lets the rubbish in."""
     import jax
@@ -197,7 +208,8 @@ def test_a_length_that_depends_on_the_data_cannot_be_traced(lib, case):
 
 @each_case(
     lambda case: (
-        case.kind in (d.outputs, d.label_scores, d.multilabel) and case.metric.definition.cellwise
+        case.kind in (d.outputs, d.label_scores, d.multilabel, d.label_probabilities)
+        and case.metric.definition.cellwise
     )
 )
 def test_a_mask_of_cells_that_is_alike_along_rows_equals_a_mask_of_rows(lib, case):

@@ -45,7 +45,10 @@ VALUES = {
     "flags", [False, True], ids=["rising, with row numbers", "falling, with flags"]
 )
 def test_sort(lib, backend, kind, rows, segmented, flags):
-    if (backend.bits == 32 and kind in ("crowded", "long integers")) or (lib.name.removesuffix("-device"), kind) == (
+    if (backend.bits == 32 and kind in ("crowded", "long integers")) or (
+        lib.name.removesuffix("-device"),
+        kind,
+    ) == (
         "torch",
         "unsigned",
     ):

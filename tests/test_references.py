@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import arraymetrics as am
+from arraymetrics.backends.numpy import NumPyBackend
 
 from . import data as d
-from .backends import assert_close
+from .backends import CUDA, JAX, JAX_DEVICE, assert_close
 from .cases import CASES, ROWS, each_case
 
 # These take no rows of predictions, or another function, and have test files of their own.
@@ -60,8 +61,26 @@ def test_reference(lib, case, dtype, weighted):
         assert x is None or isinstance(x, dict) or lib.owns(x)
 
 
+@each_case(lambda case: case.result in ("fixed", "per row"))
+@pytest.mark.backends(*JAX)
+def test_reference_under_jit(lib, case):
+    data = case.data(lib.float)
+    data["sample_weight"] = np.random.default_rng(1).uniform(0.1, 3, ROWS).astype(lib.float)
+    actual = lib.ways(case.traced)[1](data)
+    assert_close(actual, case.exact(data), lib.tolerance, bounded=case.bounded)
+
+
+@pytest.mark.backends(*JAX_DEVICE, "torch-device", "strict", *CUDA)
+def test_a_device_does_its_own_work(lib, monkeypatch):
+    monkeypatch.setattr(NumPyBackend, "run", None)
+    y, p = lib.array([1.0, 2.0, 4.0]), lib.array([1.0, 3.0, 6.0])
+    metrics = am.MetricSet([am.mean_absolute_error, am.median_absolute_error])
+    for values in (metrics(y, p), metrics.compute(metrics.update(None, y, p))):
+        assert_close(tuple(values.values()), (1, 1), lib.tolerance)
+
+
 @each_case()
-@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.filterwarnings("ignore::arraymetrics.UndefinedMetricWarning")  # Of so few rows.
 @given(
     seed=st.integers(0, 2**16),
     extra=st.integers(0, 6),

@@ -23,6 +23,8 @@ class TorchBackend(Backend):
 
     def asarray(self, x: Any, dtype: Any = None) -> Array:
         if isinstance(x, torch.Tensor):
+            if dtype is None and x.dtype in (torch.uint16, torch.uint32) and self.bits == 64:
+                dtype = self.index  # Few operations take these.
             return (x if self._records else x.detach()).to(self.device, dtype)
         x = np.array(x, order="C")  # Tensors can be neither read-only nor reversed.
         if dtype is None and x.dtype == np.float64:

@@ -11,7 +11,6 @@ from ..backends import NUMPY, Backend
 from ..inputs.batch import Batch, read_batch
 from ..inputs.columns import flattened
 from ..inputs.discovery import guesses
-from ..inputs.errors import Cause, cause_of
 from ..inputs.schema import Schema
 from ..inputs.task import Task
 from ..statistics.totals import Totals
@@ -63,13 +62,9 @@ def measured(
     plan, is_guess = first_plan(metrics, batch.schema)
     if plan is not None:
         totals, fault = plan.totals_of(batch.backend, batch.arrays, also)
-        if not (fault and is_guess and _lacks_a_class(fault)):
+        if not (is_guess and plan.has_wrong_classes(totals, fault)):
             return plan, totals, fault
     return _with_discovered_classes(metrics, batch, also)
-
-
-def _lacks_a_class(fault: int) -> bool:
-    return cause_of(int(fault)) is Cause.UNKNOWN_LABEL
 
 
 def label_arguments(metrics: tuple[Metric, ...], schema: Schema) -> tuple[str, ...]:
@@ -91,7 +86,7 @@ def _with_discovered_classes(
                 raise
             continue
         totals, fault = plan.totals_of(backend, arrays, also)
-        if not (fault and _lacks_a_class(fault)):
+        if not plan.has_wrong_classes(totals, fault):
             break
     return plan, totals, fault
 

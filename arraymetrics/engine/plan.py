@@ -11,13 +11,15 @@ import numpy as np
 from .._cache import cached, reserve
 from .._typing import Array
 from ..backends import NUMPY, Backend
-from ..backends.program import Program, key_of
-from ..inputs.classes import Classes, likely_classes, to_discover
+from ..backends.program import Program, Reduction, key_of
+from ..backends.terms import INDEX
+from ..inputs.classes import Classes, to_discover, with_likely_classes
 from ..inputs.columns import flattened
-from ..inputs.errors import Cause, error_for
+from ..inputs.errors import Cause, cause_of, error_for
 from ..inputs.schema import CELLS, Schema
-from ..inputs.task import SOURCES, Known
+from ..inputs.task import SOURCES
 from ..statistics import pairs
+from ..statistics.labels import true_column
 from ..statistics.moments import Moments
 from ..statistics.pivots import Pivots
 from ..statistics.ranking import Ranking
@@ -55,6 +57,11 @@ class Plan:
             self.fault = rows.slot("fault", "max", None, ())
             if schema.task.reads - {"values"}:
                 _refuse_text_and_numbers(rows)
+        self._occurrences = None
+        if schema.guessed:
+            shape = (len(rows.classes.columns or ()),)
+            counted = Reduction("add", None, true_column(rows).astype(INDEX), shape)
+            self._occurrences = rows.slot("rows of each class in all groups", "add", counted, shape)
 
         slots = rows.slots.values()
         wanted = sorted((x.reduction for x in slots if x.reduction), key=lambda r: bool(r.unless))
@@ -129,6 +136,12 @@ class Plan:
                 x = values[slot.position][..., None]
                 values[slot.position] = backend.xp.broadcast_to(x, slot.shape)
         return values, fault
+
+    def has_wrong_classes(self, totals: Totals, fault: int) -> bool:
+        """Whether the rows hold a class that this plan lacks, or lack one that it has guessed."""
+        if fault:
+            return cause_of(int(fault)) is Cause.UNKNOWN_LABEL
+        return self._occurrences is not None and not totals.values[self._occurrences.position].all()
 
     def on_host(self, totals: Totals, fault: int, *, may_be_empty: bool) -> list[Any]:
         """The metrics' values, from statistics that are on the host."""
@@ -226,11 +239,13 @@ def plan_for(metrics: tuple[Metric, ...], schema: Schema) -> Plan:
 def first_plan(metrics: tuple[Metric, ...], schema: Schema) -> tuple[Plan | None, bool]:
     """A plan that needs no look at the data, if there is one; and whether it rests on a guess."""
     wanted = to_discover(schema, [metric.needs for metric in metrics])
-    if wanted is Known.NOTHING:
+    if not wanted:
         return plan_for(metrics, schema), False
-    if wanted is Known.TWO and (likely := likely_classes(schema)):
-        return plan_for(metrics, schema._replace(found=likely)), True
-    return None, True
+    likely = with_likely_classes(schema, wanted)
+    try:
+        return likely and plan_for(metrics, likely), True
+    except ValueError:  # The real classes will show whether the guess was to blame.
+        return None, True
 
 
 def _refuse_text_and_numbers(rows: Rows) -> None:

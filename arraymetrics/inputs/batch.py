@@ -52,7 +52,10 @@ def read_batch(
     else:
         is_simple = options.class_axis is options.ignore_index is None
         if is_simple and (state is None or type(state) is np.ndarray):
-            return Batch(data, schema_of(tuple(arguments), mode, 64, task, None), NUMPY, NUMPY)
+            schema = schema_of(tuple(arguments), mode, 64, task, None)
+            if schema.row_axes is not None:
+                _refuse_one_hot_ids(data["y_true"], schema)
+            return Batch(data, schema, NUMPY, NUMPY)
 
     home = home or backend_of(data if state is None else {**data, "the state": state})
     if home.lazy and not mergeable():
@@ -75,6 +78,8 @@ def read_batch(
     described = tuple((n, _dtype(n, x, backend), tuple(x.shape)) for n, x in arrays.items())
     mode = "traced" if backend.traced and mode == "eager" else mode
     schema = schema_of(described, mode, backend.bits, task, ignored)
+    if isinstance(arrays["y_true"], np.ndarray):
+        _refuse_one_hot_ids(arrays["y_true"], schema)
     home = NUMPY if home.lazy else home
     state_bits = home.bits if mode == "stream" else 64
     schema = schema._replace(names=names, metadata=metadata, state_bits=state_bits)
@@ -134,6 +139,19 @@ def _prepare(
     if not isinstance(ignored, int | None) and prod(arrays["y_true"].shape):
         raise ValueError(f"ignore_index is {ignored!r}, but the labels in y_true are numbers")
     return names, ignored if isinstance(ignored, int) else None
+
+
+def _refuse_one_hot_ids(y: Array, schema: Schema) -> None:
+    """``num_classes`` makes ids of any shape, which is seldom meant if they look like this."""
+    count = schema.task.options.num_classes or 0
+    are_ids = schema.row_axes == y.ndim > 1 and not any(x.shape for x in schema.columns)
+    if are_ids and y.shape[-1] == count > 2 and y.size > 2 * count:
+        first = y[np.unravel_index(np.arange(min(y.size // count, 256)), y.shape[:-1])]
+        if ((first == 1).sum(-1) == 1).all() and np.count_nonzero(first) == len(first):
+            raise ValueError(
+                f"y_true is one-hot, but beside num_classes={count} each 0 and 1 would be a class "
+                "id. Pass multilabel=False; or, if they are ids, y_true[..., None]"
+            )
 
 
 def _ndim(x: Array) -> int:

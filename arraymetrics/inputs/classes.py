@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
-from .schema import Column, Schema
+from .schema import SCORES, Column, Schema
 from .task import Known, Needs, is_sorted
 
 _USUAL_PAIRS = ({0, 1}, {-1, 1})
@@ -24,12 +24,12 @@ class Binary(NamedTuple):
     """Whether unknown classes must be 0 and 1, or -1 and 1."""
 
 
-def to_discover(schema: Schema, needs: Sequence[Needs]) -> Known:
-    """How much of the classes must be found in the data before these metrics can be planned."""
+def to_discover(schema: Schema, needs: Sequence[Needs]) -> list[Known]:
+    """For each metric, how much of the classes must be found in the data before it is planned."""
     options = schema.task.options
     is_declared = options.num_classes is not None or options.labels is not None
     if schema.mode != "eager" or schema.found is not None or is_declared or schema.columns[0].shape:
-        return Known.NOTHING
+        return []
 
     def of_metric(need: Needs) -> Known:
         source = schema.source(need.reads)
@@ -38,18 +38,26 @@ def to_discover(schema: Schema, needs: Sequence[Needs]) -> Known:
         if schema.task.column_labels or schema.metadata.score_classes:
             return Known.NOTHING
         if source.shape:
-            return Known.NOTHING if _are_column_numbers(schema) else Known.ALL
+            return Known.NOTHING if _are_column_numbers(schema) else Known.COLUMNS
         return Known.TWO if need.reads == "labels" else need.classes
 
-    return max(map(of_metric, needs), default=Known.NOTHING)
+    return [x for x in map(of_metric, needs) if x is not Known.NOTHING]
 
 
-def likely_classes(schema: Schema) -> tuple[range, range] | None:
-    """Two classes are nearly always 0 and 1, which a pass over the rows then merely checks."""
-    task = schema.task
+def with_likely_classes(schema: Schema, wanted: Sequence[Known]) -> Schema | None:
+    """Two classes are nearly always 0 and 1, and those of columns the columns' numbers.
+
+    The pass that computes the metrics can confirm either, which spares a search.
+    """
+    task, widths = schema.task, {x.shape for x in schema.columns if x.name in SCORES and x.shape}
     named = (task.options.pos_label, *task.predicted_positives, *task.scored_positives)
-    is_likely = schema.names is None and all(x in (None, 0, 1) for x in named)
-    return (range(2), range(2)) if is_likely else None
+    if schema.names is not None:
+        return None
+    if set(wanted) == {Known.TWO} and all(x in (None, 0, 1) for x in named):
+        return schema._replace(found=(range(2), range(2)))
+    if set(wanted) == {Known.COLUMNS} and len(widths) == 1 and not schema.partial:
+        return schema._replace(found=(range(*widths.pop()),), guessed=True)
+    return None
 
 
 def _are_column_numbers(schema: Schema) -> bool:

@@ -190,6 +190,8 @@ def _is_missing(value: Any) -> bool:
 
 def _decoded(argument: str, codes: Array, values: list[Any]) -> Array:
     """Distinct values and their codes, as numbers if a dtype holds them."""
+    if any(isinstance(x, np.datetime64 | np.timedelta64) for x in values):
+        raise TypeError(f"{argument} must hold real numbers or labels, not dates or durations")
     values = [x.item() if isinstance(x, np.generic) else x for x in values]
     missing = [_is_missing(x) for x in values]
     names = [x for x, gone in zip(values, missing, strict=True) if not gone]

@@ -48,6 +48,8 @@ class Schema(NamedTuple):
     metadata: Metadata = Metadata()
     found: tuple[Sequence[int], ...] | None = None
     """The labels that ``y_true``, and ``y_pred`` if given, were found to hold."""
+    guessed: bool = False
+    """Whether the pass over the rows has yet to confirm that every class of ``found`` occurs."""
     partial: bool = False
     """Whether formulas will also see some of those rows alone, which may lack a class."""
     streamed: bool = False
@@ -141,7 +143,8 @@ def _is_table(shapes: dict[str, Shape], labels: Shape, task: Task) -> bool:
                 "y_true[..., None]"
             )
         return count == truth[-1] and (multilabel is False or bool(scores))
-    if len(truth) > 2 and multilabel is None and task.reads & {"labels", "scores"}:
+    all_fit = all(_squeezed(shapes[x]) == truth for x in PREDICTIONS if x in shapes)
+    if len(truth) > 2 and multilabel is None and all_fit and task.reads & {"labels", "scores"}:
         raise ValueError(
             f"y_true has shape {truth}, so it could hold class ids or rows of several labels. For "
             "ids, such as a mask of pixels, pass num_classes=; for yes-or-no labels along the last "

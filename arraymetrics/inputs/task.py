@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from enum import IntEnum
+from enum import Enum
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
@@ -114,12 +114,14 @@ def _threshold(value: Any) -> Any:
     return value
 
 
-class Known(IntEnum):
+class Known(Enum):
     """How much a metric must know of the classes."""
 
     NOTHING = 0
     TWO = 1
-    ALL = 2
+    COLUMNS = 2
+    """Which class each column of the scores is for."""
+    ALL = 3
 
 
 class Needs(NamedTuple):

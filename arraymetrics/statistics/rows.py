@@ -56,7 +56,7 @@ class Table(Slot):
     """A histogram, which a backend may have counted in integers."""
 
     def __call__(self, totals: Totals) -> Array:
-        return totals.values[self.position].astype(totals.backend.real, copy=False)
+        return totals.xp.astype(totals.values[self.position], totals.backend.real, copy=False)
 
 
 class Rows:

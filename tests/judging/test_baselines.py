@@ -13,7 +13,7 @@ from .devices import on_device
 
 
 def suits_a_dummy(case):
-    one_hot_or_relevance = case.kind in (d.one_hot, d.relevance)
+    one_hot_or_relevance = case.kind in (d.one_hot, d.soft_labels, d.relevance)
     return case.result == "fixed" and not one_hot_or_relevance and "hinge" not in case.name
 
 

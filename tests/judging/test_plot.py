@@ -1,6 +1,7 @@
 import doctest
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -109,3 +110,14 @@ def test_bias_says_when_it_includes_noise(lib, ax):
     assert drawn == {"total": [5, 8], "bias² + noise": [4, 4], "variance": [1, 4]}
     with pytest.raises(ValueError, match="complexity has shape"):
         am.plot.bias_variance([1], results, ax=ax)
+
+
+@pytest.mark.parametrize(
+    "function", ["roc_curve", "precision_recall_curve", "calibration_curve", "residuals"]
+)
+def test_a_label_may_start_with_an_underscore(function):
+    plot = partial(getattr(am.plot, function), [0, 1, 1], [0.2, 0.6, 0.9])
+    ax = plot(label="_old")
+    ax.plot([0, 1], label="mine")
+    texts = [x.get_text() for x in plot(label="new", ax=ax).get_legend().get_texts()]
+    assert [x.split()[0] for x in texts] == ["_old", "mine", "new"]
