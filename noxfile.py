@@ -11,6 +11,7 @@ nox.options.default_venv_backend = "venv"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 TORCH = "torch==2.13.0"
+DEVICE = "not fractions"  # Each of its random lengths would be compiled anew.
 
 
 def install(session, extras="", *, groups=("test",), also=()):
@@ -39,6 +40,13 @@ def types(session):
 
 
 @nox.session
+def sample(session):
+    """Plain pytest, as in a development environment."""
+    install(session, "dev", groups=())
+    session.run("pytest", "-q")
+
+
+@nox.session
 def numpy(session):
     """NumPy, and all that belongs to no backend: dataframes, Dask and plots."""
     install(session, "dask,plot,progress", groups=("test", "frames"))
@@ -63,6 +71,9 @@ def jax(session, bits):
         pytest(session, "jax32", "--ignore", "tests/test_laws.py")
     session.env["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
     pytest(session, f"jax{bits}", "tests/test_laws.py" if bits == 32 else "tests")
+    # With the path of an accelerator, where each of these compiles what it computes.
+    files = ["references", "laws", "meaning"] if bits == 32 else ["differential"]
+    pytest(session, f"jax{bits}-device", *(f"tests/test_{x}.py" for x in files), "-k", DEVICE)
 
 
 def newer_python():
@@ -92,9 +103,10 @@ def oldest(session):
 
 @nox.session
 def torch(session):
-    """PyTorch tensors on the CPU."""
+    """PyTorch tensors on the CPU: by way of NumPy, and with the path of an accelerator."""
     install(session, also=[TORCH])
     pytest(session, "torch")
+    pytest(session, "torch-device")
 
 
 @nox.session

@@ -17,8 +17,9 @@ import numpy as np
 from ._typing import Array, ArrayLike
 from .backends import backend_of, library_of
 from .backends.ambient import on_the_datas_device
-from .engine.metric import declaration_of, task_for
+from .engine.metric import declaration_of
 from .engine.one_shot import measured
+from .engine.plan import task_for
 from .inputs.batch import read_batch
 from .inputs.task import Task
 from .judging.batches import kept_rows

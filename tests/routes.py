@@ -46,7 +46,8 @@ def resumed(lib, metrics, data):
 def jitted(lib, metrics, data):
     placed = _placed(lib, data)
     traced = {name: x for name, x in placed.items() if x is not data[name]}
-    return lib.ways(lambda traced: metrics(**placed | traced))[1](traced)
+    values = lib.ways(lambda traced: metrics(**placed | traced))[1](traced)
+    return {name: values[name] for name in metrics.metrics}  # JAX sorts the keys.
 
 
 def routes(lib, data):

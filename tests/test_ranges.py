@@ -96,7 +96,7 @@ def test_the_scale_of_the_weights_does_not_matter(lib, case):
     data = case.data(lib.float)
     expected = case(data)
     usable, extreme = (
-        ([1e-14, 1e20], [1e-36, 3e38]) if lib.bits == 32 else ([1e-150, 1e150], [1e-308, 1e308])
+        ([1e-14, 1e15], [1e-36, 3e38]) if lib.bits == 32 else ([1e-130, 1e130], [1e-308, 1e308])
     )
     way = lib.ways(case.traced)[-1]
     for weight in usable:

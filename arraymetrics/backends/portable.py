@@ -311,6 +311,10 @@ class Backend:
         segments = self.arange(values.shape[0]) // (values.shape[0] // count)
         return self.sort(values, carried, segments, count, descending=True)
 
+    def changes(self, ordered: Array) -> Array:
+        """For each value that ``sort`` gave, after the first: whether it differs from the last."""
+        return ordered[1:] != ordered[:-1]
+
     def extremes(self, x: Array) -> tuple[Array, Array]:
         return self.xp.min(x), self.xp.max(x)
 

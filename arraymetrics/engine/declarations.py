@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from ..inputs.task import InputOptions, Task
-from .metric import Declaration, Metric, declaration_of, task_for, unwrapped
+from .metric import Declaration, Metric, declaration_of, unwrapped
+from .plan import task_for
 
 Function = Callable[..., Any]
 

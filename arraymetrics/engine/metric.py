@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from .._cache import cached
 from .._typing import ArrayLike, Result
 from ..inputs.naming import renamed
-from ..inputs.task import NO_OPTIONS, InputOptions, Known, Needs, Reads, Task, frozen, task_of
+from ..inputs.task import NO_OPTIONS, InputOptions, Known, Needs, Reads, frozen
 from ..statistics.totals import Formula
 from .one_shot import evaluate
 
@@ -120,15 +119,10 @@ class Metric(NamedTuple):
         if mask is not None:
             data["mask"] = mask
         try:
-            return evaluate((self,), data, task_for((self,), options))[0]
+            return evaluate((self,), data, options)[0]
         except ValueError:
             with renamed(**self.definition.aliases):
                 raise
-
-
-@cached
-def task_for(metrics: tuple[Metric, ...], options: InputOptions = NO_OPTIONS) -> Task:
-    return task_of(options, [metric.needs for metric in metrics])
 
 
 def unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:

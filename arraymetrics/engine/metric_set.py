@@ -103,7 +103,7 @@ class MetricSet:
         Without ``num_groups``, ``groups`` may hold any keys that are on the host. The result then
         lists them, in the order of the values' leading axis, under ``"groups"``.
         """
-        num_groups, task, keys = self.num_groups, self._task, {}
+        num_groups, options, keys = self.num_groups, self._task.options, {}
         if groups is not None and num_groups is None and library_of(groups) is None:
             if "groups" in self.metrics:
                 raise ValueError('the name "groups" is needed for the keys; rename that metric')
@@ -111,11 +111,11 @@ class MetricSet:
             check_indexes(dict(zip(("y_true", *_ARGUMENTS), given, strict=True)))
             groups, keys["groups"] = group_ids(groups, mask)
             num_groups = len(keys["groups"])
-            task = task._replace(options=task.options._replace(num_groups=num_groups))
+            options = options._replace(num_groups=num_groups)
         data = _data(
             num_groups, y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups
         )
-        values = evaluate(self._declared, data, task)
+        values = evaluate(self._declared, data, options)
         return keys | dict(zip(self.metrics, values, strict=True))
 
     def init(

@@ -6,24 +6,29 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._cache import cached
 from .._typing import Array, ArrayLike
 from ..backends import NUMPY, Backend
-from ..inputs.batch import Batch, read_batch
+from ..inputs.batch import Batch, plain_arguments, read_batch
 from ..inputs.columns import flattened
 from ..inputs.discovery import guesses
-from ..inputs.schema import Schema
-from ..inputs.task import Task
+from ..inputs.schema import Arguments, Schema, schema_of
+from ..inputs.task import InputOptions
 from ..statistics.totals import Totals
-from .plan import Plan, each_array, first_plan, plan_for
+from .plan import Plan, Start, each_array, plan_for, plan_with_classes, start_for, task_for
 
 if TYPE_CHECKING:
     from .metric import Metric
 
 
-def evaluate(metrics: tuple[Metric, ...], data: dict[str, ArrayLike], task: Task) -> list[Any]:
+def evaluate(
+    metrics: tuple[Metric, ...], data: dict[str, ArrayLike], options: InputOptions
+) -> list[Any]:
+    arguments = plain_arguments(data, options)
+    if arguments and (known := _of_flat_columns(metrics, arguments, options)):
+        return _evaluated(metrics, Batch(data, known[0], NUMPY, NUMPY), False, known[1])[1]
+    task = task_for(metrics, options)
     batch = read_batch(data, task, mergeable=lambda: not any(m.keeps_rows for m in metrics))
-    if batch.home is NUMPY:
-        return _evaluated(metrics, batch, False)[1]
     with batch.home.active():
         plan, values = _evaluated(metrics, batch, False)
     smooth = [at for at, metric in enumerate(metrics) if metric.definition.smooth]
@@ -37,13 +42,23 @@ def evaluate(metrics: tuple[Metric, ...], data: dict[str, ArrayLike], task: Task
     return values
 
 
+@cached
+def _of_flat_columns(
+    metrics: tuple[Metric, ...], arguments: Arguments, options: InputOptions
+) -> tuple[Schema, Start] | None:
+    """The usual call looks up everything at once, which small inputs notice."""
+    schema = schema_of(arguments, "eager", 64, task_for(metrics, options), None)
+    is_usual = schema.row_axes is None and 0 not in arguments[0][2]
+    return (schema, start_for(metrics, schema)) if is_usual else None
+
+
 def evaluate_batch(metrics: tuple[Metric, ...], batch: Batch, may_be_empty: bool) -> list[Any]:
     return _evaluated(metrics, batch, may_be_empty)[1]
 
 
 @np.errstate(all="ignore")
 def _evaluated(
-    metrics: tuple[Metric, ...], batch: Batch, may_be_empty: bool
+    metrics: tuple[Metric, ...], batch: Batch, may_be_empty: bool, start: Start | None = None
 ) -> tuple[Plan, list[Any]]:
     arrays, schema, backend, home = batch
     if 0 in arrays["y_true"].shape:
@@ -51,36 +66,27 @@ def _evaluated(
     if backend.traced:
         plan = plan_for(metrics, schema)
         return plan, backend.call(Plan.traced_once, plan, arrays)
-    plan, totals, fault = measured(metrics, batch)
+    plan, totals, fault = measured(metrics, batch, (), start)
     return plan, delivered(home, plan.on_host(totals, fault, may_be_empty=may_be_empty))
 
 
 def measured(
-    metrics: tuple[Metric, ...], batch: Batch, also: tuple[Array, ...] = ()
+    metrics: tuple[Metric, ...],
+    batch: Batch,
+    also: tuple[Array, ...] = (),
+    start: Start | None = None,
 ) -> tuple[Plan, Totals, int]:
     """The plan that fits concrete rows, their statistics, and the worst fault."""
-    plan, is_guess = first_plan(metrics, batch.schema)
-    if plan is not None:
-        totals, fault = plan.totals_of(batch.backend, batch.arrays, also)
-        if not (is_guess and plan.has_wrong_classes(totals, fault)):
-            return plan, totals, fault
-    return _with_discovered_classes(metrics, batch, also)
-
-
-def label_arguments(metrics: tuple[Metric, ...], schema: Schema) -> tuple[str, ...]:
-    """The arguments that these metrics read labels from."""
-    has_labels = schema.column("y_pred") and any(x.definition.reads == "labels" for x in metrics)
-    return ("y_true", "y_pred") if has_labels else ("y_true",)
-
-
-def _with_discovered_classes(
-    metrics: tuple[Metric, ...], batch: Batch, also: tuple[Array, ...]
-) -> tuple[Plan, Totals, int]:
     arrays, schema, backend, _ = batch
+    plan, to_search = start or start_for(metrics, schema, backend is NUMPY)
+    if plan is not None:
+        totals, fault = plan.totals_of(backend, arrays, also)
+        if not (to_search and plan.has_wrong_classes(totals, fault)):
+            return plan, totals, fault
     columns = flattened(backend.xp, schema, arrays, in_blocks=backend is NUMPY)
-    for found, certain in guesses(backend, columns, label_arguments(metrics, schema)):
+    for found, certain in guesses(backend, columns, to_search):
         try:
-            plan = plan_for(metrics, schema._replace(found=found))
+            plan = plan_with_classes(metrics, schema, found)
         except ValueError:
             if certain:
                 raise
@@ -88,6 +94,7 @@ def _with_discovered_classes(
         totals, fault = plan.totals_of(backend, arrays, also)
         if not plan.has_wrong_classes(totals, fault):
             break
+    assert plan is not None
     return plan, totals, fault
 
 

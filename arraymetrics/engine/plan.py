@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from ..backends.program import Program, Reduction, key_of
 from ..backends.terms import INDEX
 from ..inputs.classes import Classes, to_discover, with_likely_classes
 from ..inputs.columns import flattened
+from ..inputs.discovery import Found
 from ..inputs.errors import Cause, cause_of, error_for
 from ..inputs.schema import CELLS, Schema
-from ..inputs.task import SOURCES
+from ..inputs.task import SOURCES, InputOptions, Task, task_of
 from ..statistics import pairs
 from ..statistics.labels import true_column
 from ..statistics.moments import Moments
@@ -228,6 +229,11 @@ class Plan:
 
 
 @cached
+def task_for(metrics: tuple[Metric, ...], options: InputOptions) -> Task:
+    return task_of(options, [metric.needs for metric in metrics])
+
+
+@cached
 def plan_for(metrics: tuple[Metric, ...], schema: Schema) -> Plan:
     """For a schema whose classes are declared or found, as far as the metrics need."""
     plan = Plan(metrics, schema)
@@ -236,16 +242,37 @@ def plan_for(metrics: tuple[Metric, ...], schema: Schema) -> Plan:
 
 
 @cached
-def first_plan(metrics: tuple[Metric, ...], schema: Schema) -> tuple[Plan | None, bool]:
-    """A plan that needs no look at the data, if there is one; and whether it rests on a guess."""
+def plan_with_classes(metrics: tuple[Metric, ...], schema: Schema, found: Found) -> Plan:
+    return plan_for(metrics, schema._replace(found=found))
+
+
+class Start(NamedTuple):
+    """What can be planned without a look at the data."""
+
+    plan: Plan | None
+    to_search: tuple[str, ...]
+    """The arguments to look for classes in, if there is no plan or it has guessed them wrong."""
+
+
+@cached
+def start_for(metrics: tuple[Metric, ...], schema: Schema, can_sample: bool = True) -> Start:
     wanted = to_discover(schema, [metric.needs for metric in metrics])
     if not wanted:
-        return plan_for(metrics, schema), False
-    likely = with_likely_classes(schema, wanted)
+        return Start(plan_for(metrics, schema), ())
+    likely, to_search = (
+        with_likely_classes(schema, wanted, can_sample),
+        label_arguments(metrics, schema),
+    )
     try:
-        return likely and plan_for(metrics, likely), True
+        return Start(likely and plan_for(metrics, likely), to_search)
     except ValueError:  # The real classes will show whether the guess was to blame.
-        return None, True
+        return Start(None, to_search)
+
+
+def label_arguments(metrics: tuple[Metric, ...], schema: Schema) -> tuple[str, ...]:
+    """The arguments that these metrics read labels from."""
+    has_labels = schema.column("y_pred") and any(x.definition.reads == "labels" for x in metrics)
+    return ("y_true", "y_pred") if has_labels else ("y_true",)
 
 
 def _refuse_text_and_numbers(rows: Rows) -> None:

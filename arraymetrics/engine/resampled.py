@@ -26,9 +26,9 @@ from ..statistics import reweighted
 from ..statistics.ranking import Declared, Ranking
 from ..statistics.sample import Derived, Sample
 from ..statistics.totals import Totals
-from .metric import Metric, task_for
+from .metric import Metric
 from .one_shot import measured
-from .plan import Plan, plan_for
+from .plan import Plan, plan_for, task_for
 
 _LONG = 4096  # From here on, sorting resamples one by one is quicker than sorting them as groups.
 _MOST_CANCELLATION = 64  # By how much moving a spread to a resample's mean may shrink it.

@@ -20,7 +20,7 @@ from . import kept
 from .metric import Metric
 from .one_shot import delivered, evaluate_batch, measured
 from .packing import Packing, packing_of
-from .plan import check_traceable, first_plan, plan_for
+from .plan import check_traceable, plan_for, start_for
 from .state import State, as_state, described, schema_of_description
 
 
@@ -241,7 +241,7 @@ class Stream:
     @cached
     def _predictions(self, schema: Schema) -> list[str]:
         """The arguments that the kept metrics read, once a plan has shown that they can."""
-        first_plan(self._kept, schema._replace(mode="eager", streamed=True))
+        start_for(self._kept, schema._replace(mode="eager", streamed=True))
         sources = (schema.source(metric.definition.reads) for metric in self._kept)
         return sorted({source.name for source in sources if source})
 

@@ -14,8 +14,8 @@ from ..backends.program import MASK
 from . import frames
 from .conversion import Coded, is_plain, to_numpy
 from .lazy import whole
-from .schema import PREDICTIONS, SCORES, Metadata, Mode, Schema, schema_of
-from .task import Task
+from .schema import PREDICTIONS, SCORES, Arguments, Metadata, Mode, Schema, schema_of
+from .task import InputOptions, Task
 from .text import share_names, share_names_lazily
 from .transfer import is_description, moved
 
@@ -44,18 +44,12 @@ def read_batch(
 
     Rows that lie elsewhere are gathered, unless ``mergeable()`` says that chunks will do.
     """
-    arguments, options = [], task.options
-    for name, x in data.items():
-        if type(x) is not np.ndarray or not _is_plain(x.dtype):
-            break
-        arguments.append((name, x.dtype, x.shape))
-    else:
-        is_simple = options.class_axis is options.ignore_index is None
-        if is_simple and (state is None or type(state) is np.ndarray):
-            schema = schema_of(tuple(arguments), mode, 64, task, None)
-            if schema.row_axes is not None:
-                _refuse_one_hot_ids(data["y_true"], schema)
-            return Batch(data, schema, NUMPY, NUMPY)
+    is_on_host = state is None or type(state) is np.ndarray
+    if is_on_host and (arguments := plain_arguments(data, task.options)):
+        schema = schema_of(arguments, mode, 64, task, None)
+        if schema.row_axes is not None:
+            _refuse_one_hot_ids(data["y_true"], schema)
+        return Batch(data, schema, NUMPY, NUMPY)
 
     home = home or backend_of(data if state is None else {**data, "the state": state})
     if home.lazy and not mergeable():
@@ -84,6 +78,16 @@ def read_batch(
     state_bits = home.bits if mode == "stream" else 64
     schema = schema._replace(names=names, metadata=metadata, state_bits=state_bits)
     return Batch(arrays, schema, backend, home)
+
+
+def plain_arguments(data: Mapping[str, ArrayLike], options: InputOptions) -> Arguments | None:
+    """Their names, dtypes and shapes, if all are NumPy arrays that can be used as they are."""
+    arguments = []
+    for name, x in data.items():
+        if type(x) is not np.ndarray or not _is_plain(x.dtype):
+            return None
+        arguments.append((name, x.dtype, x.shape))
+    return tuple(arguments) if options.class_axis is options.ignore_index is None else None
 
 
 def read_argument(name: str, x: ArrayLike, home: Backend) -> Array:

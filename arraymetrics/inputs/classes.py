@@ -44,10 +44,11 @@ def to_discover(schema: Schema, needs: Sequence[Needs]) -> list[Known]:
     return [x for x in map(of_metric, needs) if x is not Known.NOTHING]
 
 
-def with_likely_classes(schema: Schema, wanted: Sequence[Known]) -> Schema | None:
+def with_likely_classes(schema: Schema, wanted: Sequence[Known], can_sample: bool) -> Schema | None:
     """Two classes are nearly always 0 and 1, and those of columns the columns' numbers.
 
-    The pass that computes the metrics can confirm either, which spares a search.
+    The pass that computes the metrics can confirm either, which spares a search. For columns that
+    takes a count of each class, which costs more than a sample does on the host.
     """
     task, widths = schema.task, {x.shape for x in schema.columns if x.name in SCORES and x.shape}
     named = (task.options.pos_label, *task.predicted_positives, *task.scored_positives)
@@ -55,7 +56,7 @@ def with_likely_classes(schema: Schema, wanted: Sequence[Known]) -> Schema | Non
         return None
     if set(wanted) == {Known.TWO} and all(x in (None, 0, 1) for x in named):
         return schema._replace(found=(range(2), range(2)))
-    if set(wanted) == {Known.COLUMNS} and len(widths) == 1 and not schema.partial:
+    if set(wanted) == {Known.COLUMNS} and len(widths) == 1 and not (schema.partial or can_sample):
         return schema._replace(found=(range(*widths.pop()),), guessed=True)
     return None
 

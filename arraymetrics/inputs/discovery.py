@@ -23,10 +23,9 @@ def guesses(
 
     A sample of the rows usually shows every class, and the pass that follows checks that it did.
     """
-    for size in _SAMPLES if backend.host else ():
-        if columns["y_true"].shape[0] > 2 * size and (
-            found := _in_a_sample(backend, columns, names, size)
-        ):
+    rows = columns["y_true"].shape[0]
+    for size in _SAMPLES if backend.host and rows > 2 * _SAMPLES[0] else ():
+        if rows > 2 * size and (found := _in_a_sample(backend, columns, names, size)):
             yield found, False
             break
     yield labels_in(backend, columns, names), True

@@ -15,6 +15,8 @@ CELLS = "cells"
 """The column that a mask becomes when it has an entry for each output of each row."""
 
 Mode = Literal["eager", "traced", "stream"]
+Arguments = tuple[tuple[str, Any, Shape], ...]
+"""The name, dtype and shape of each, with ``y_true`` first."""
 
 
 class Column(NamedTuple):
@@ -66,10 +68,7 @@ class Schema(NamedTuple):
 
 
 @cached
-def schema_of(
-    arguments: tuple[tuple[str, Any, Shape], ...], mode: Mode, bits: int, task: Task, ignored: Any
-) -> Schema:
-    """For arguments of these names, dtypes and shapes. ``y_true`` comes first."""
+def schema_of(arguments: Arguments, mode: Mode, bits: int, task: Task, ignored: Any) -> Schema:
     shapes = {name: shape for name, _, shape in arguments}
     truth, options = shapes["y_true"], task.options
     if not truth:
@@ -100,7 +99,7 @@ def schema_of(
                 f"{name} has shape {shape}, but y_true has shape {truth}, so its rows have shape "
                 f"{rows}. Give {name} one entry for each row"
             )
-        columns.append(Column(name, getattr(dtype, "name", dtype), tuple(trailing)))
+        columns.append(Column(name, str(getattr(dtype, "name", dtype)), tuple(trailing)))
     flat = all(
         shape == (prod(rows), *column.shape) and column.name != CELLS
         for (_, _, shape), column in zip(arguments, columns, strict=True)

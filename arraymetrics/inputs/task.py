@@ -95,7 +95,7 @@ def positive_integer(name: str, value: Any) -> int | None:
 
 def _integer(name: str, value: Any, wanted: str) -> int | None:
     try:
-        return None if value is None else operator.index(value)
+        return None if value is None else operator.index(frozen(value))
     except TypeError:
         raise ValueError(f"{name} must be {wanted}, not {value!r}") from None
 

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from ..engine.metric import Metric
-from ..engine.one_shot import label_arguments
+from ..engine.plan import label_arguments
 from ..inputs.batch import Batch, with_outputs
 from ..inputs.discovery import labels_in
 from ..inputs.naming import within

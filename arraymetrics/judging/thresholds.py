@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from .._typing import Array, ArrayLike, Namespace, Result
 from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
-from ..engine.metric import Metric, declaration_of, task_for
+from ..engine.metric import Metric, declaration_of
 from ..engine.one_shot import delivered, evaluate_batch
+from ..engine.plan import task_for
 from ..engine.resampled import of_counts
 from ..inputs.batch import Batch
 from ..inputs.task import input_options

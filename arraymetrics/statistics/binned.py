@@ -65,25 +65,27 @@ class BinnedRanking:
         self._slot = rows.histogram(f"{name} in {bins} bins", index, (*score.shape, bins, 2))
         self._pooled = pooled and bool(score.shape)
 
-    def weights(self, totals: Totals) -> tuple[Array, Array]:
-        """The weight of positives and of negatives in each bin, from the highest scores down."""
-        table = self._slot(totals)
-        table = totals.xp.sum(table, -3) if self._pooled else table
-        return table[..., ::-1, 1], table[..., ::-1, 0]
-
-    def positives(self, totals: Totals) -> Array:
-        return totals.xp.sum(self.weights(totals)[0], -1)
-
-    def negatives(self, totals: Totals) -> Array:
-        return totals.xp.sum(self.weights(totals)[1], -1)
-
-    def mean(self, height: Height, *options: Any) -> Formula:
-        def formula(totals: Totals) -> Array:
-            xp, (gain, negative) = totals.xp, self.weights(totals)
+    def _steps(self, totals: Totals) -> tuple[Array, Steps, Array, Array]:
+        """From the highest bin down, the positives and the running totals; then both totals."""
+        if self not in totals.memo:
+            xp, table = totals.xp, self._slot(totals)
+            table = xp.sum(table, -3) if self._pooled else table
+            gain, negative = table[..., ::-1, 1], table[..., ::-1, 0]
             fp = xp.cumulative_sum(negative, axis=-1, include_initial=True)
             tp = xp.cumulative_sum(gain, axis=-1)
             steps = Steps(tp, fp[..., 1:], fp[..., :-1], nonzero(xp, fp[..., -1:]))
-            area = xp.sum(gain * height(xp, steps, *options), -1)
-            return totals.divide(area, xp.sum(gain, -1), 0.0)
+            totals.memo[self] = gain, steps, xp.sum(gain, -1), xp.sum(negative, -1)
+        return totals.memo[self]
+
+    def positives(self, totals: Totals) -> Array:
+        return self._steps(totals)[2]
+
+    def negatives(self, totals: Totals) -> Array:
+        return self._steps(totals)[3]
+
+    def mean(self, height: Height, *options: Any) -> Formula:
+        def formula(totals: Totals) -> Array:
+            xp, (gain, steps, positives, _) = totals.xp, self._steps(totals)
+            return totals.divide(xp.sum(gain * height(xp, steps, *options), -1), positives, 0.0)
 
         return formula

@@ -113,7 +113,8 @@ class Moments:
             weight = weight if backend.host else xp.astype(weight, backend.real)
             offset = per_weight(xp, values[slot.position], weight)
             values[slot.position] = centre.from_pivot(pivots, offset)
-            means[slot.name], weights[slot.name] = Deviation(pivot + offset, pivot, offset), weight
+            means[slot.name] = Deviation._make((pivot + offset, pivot, offset))
+            weights[slot.name] = weight
         for slot, centres, divergence, _ in self.spreads:
             weight = weights[centres[0].slot.name]
             excess = weight * divergence(xp, *[means[centre.slot.name] for centre in centres])

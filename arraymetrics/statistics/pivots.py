@@ -51,8 +51,10 @@ class Pivots:
             values, fault = run(backend, {**columns, **pivots})
             about_pivots = self._about_pivots(values)
             self._moments.correct(backend, values, pivots)
-            settled = self._settled(values, about_pivots, _NARROW_LOSS if narrow else _LOSS)
-            if fault or all(fine.all() if fine.ndim else fine for fine in settled):
+            for fine in self._settled(values, about_pivots, _NARROW_LOSS if narrow else _LOSS):
+                if not (fault or (fine.all() if fine.ndim else fine)):
+                    break
+            else:
                 return values, fault
             pivots = self._at_means(backend, values)
         self._drop_noise(np, values, about_pivots, 2.0**-23 if narrow else 2.0**-52)

@@ -25,8 +25,9 @@ Kind = Literal["add", "max", "mean", "spread"]
 
 _NARROW = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
 
-# For each width of float: the least mean weight, and the greatest total, that leave terms room.
-_WEIGHTS = {32: (1e-20, 1e30), 64: (1e-200, 1e250)}
+# For each width of float: the least mean weight, and the greatest total, whose squares still fit.
+# A compiler may turn two divisions by a weight into one by its square.
+_WEIGHTS = {32: (1e-17, 1e18), 64: (1e-140, 1e140)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,9 +216,16 @@ class Rows:
             f"small {name} beside {squares.name}", "add", risk, None, x.shape, unless=unless
         )
 
+        first, second, count, factor = (
+            squares.position,
+            None if also is None else also.position,
+            small.position,
+            tiny / eps,
+        )
+
         def underflows(totals: Totals) -> Array:
-            total = squares(totals) if also is None else squares(totals) + also(totals)
-            return total < small(totals) * (tiny / eps)
+            x = totals.values
+            return (x[first] if second is None else x[first] + x[second]) < x[count] * factor
 
         self.refuse(underflows, "y_true", Cause.TOO_SMALL, once=small.name)
 

@@ -23,7 +23,7 @@ class Runs:
         self, backend: Backend, values: Array, segments: Array | None = None, count: int = 1
     ) -> None:
         self._backend, self._segments, self._count = backend, segments, count
-        changes = values[1:] != values[:-1]
+        changes = backend.changes(values)
         if segments is not None:
             changes = changes | (segments[1:] != segments[:-1])
         end = ~backend.zeros((1,), changes.dtype)

@@ -141,6 +141,11 @@ class JaxBackend(Backend):
         segments = lax.broadcasted_iota(self.index, values.shape, 0).ravel()
         return Sorted(ordered.values.ravel(), tuple(x.ravel() for x in ordered.carried), segments)
 
+    def changes(self, ordered: Array) -> Array:
+        if jnp.issubdtype(ordered.dtype, jnp.floating):  # XLA takes subnormal numbers for 0.
+            ordered = lax.bitcast_convert_type(ordered, f"int{8 * ordered.dtype.itemsize}")
+        return super().changes(ordered)
+
     def extremes(self, x: Array) -> tuple[Array, Array]:
         return integers.extremes(x)
 

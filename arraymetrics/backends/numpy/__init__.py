@@ -67,9 +67,9 @@ class NumPyBackend(Backend):
             total = results[position]
             if (total.min() if total.ndim else total) < level:
                 return results + self.run(parts.rare, columns)[0], fault
-        return results + [
-            np.zeros(r.shape) if r.shape else _ZERO for r in parts.rare.reductions
-        ], fault
+        for reduction in parts.rare.reductions:
+            results.append(np.zeros(reduction.shape) if reduction.shape else _ZERO)
+        return results, fault
 
     def clip(self, x: Array, low: float, high: float) -> Array:
         return x.clip(low, high)
