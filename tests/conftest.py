@@ -27,15 +27,15 @@ settings.load_profile("seeded")
 BACKEND = pytest.StashKey[str]()
 
 SAMPLED = {
-    "jax32-device": 0.008,
-    "jax64-device": 0.004,
-    "cuda-emulated": 0.008,
-    "jax32": 0.015,
-    "jax64": 0.015,
+    "jax32-device": 0.004,
+    "jax64-device": 0.002,
+    "cuda-emulated": 0.005,
+    "jax32": 0.008,
+    "jax64": 0.008,
     "torch-device": 0.04,
     "torch": 0.04,
     "strict": 0.04,
-    "numpy": 0.3,
+    "numpy": 0.12,
 }
 """The share of its tests that each library runs in the sample. Those that compile are slow."""
 

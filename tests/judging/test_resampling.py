@@ -10,6 +10,7 @@ import scipy.stats
 import arraymetrics as am
 from arraymetrics.backends import NUMPY, Backend, backend_of
 from arraymetrics.engine.metric import declaration_of
+from arraymetrics.engine.plan import task_for
 from arraymetrics.engine.resampled import Resampled
 from arraymetrics.inputs.task import Task
 from arraymetrics.judging.batches import kept_rows
@@ -21,8 +22,9 @@ from .devices import on_device
 
 
 def resampled(function, data, counts):
-    batch, _ = kept_rows(data, Task())
-    scorer = Resampled(declaration_of(function).metric, batch, quiet=True)
+    metric, options = declaration_of(function)
+    batch, _ = kept_rows(data, task_for((metric,), options))
+    scorer = Resampled(metric, batch, quiet=True)
     scorer.prepare()
     return scorer(batch.backend.asarray(counts, batch.backend.index))
 
