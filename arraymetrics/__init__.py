@@ -1,9 +1,12 @@
 """Model-evaluation metrics, written once, for NumPy, JAX and CuPy."""
 
-from . import plot
+from . import formulas, plot, testing
 from ._warnings import UndefinedMetricWarning
+from .engine.logging import flatten
+from .engine.metric import metric
 from .engine.metric_set import MetricSet
 from .engine.state import State
+from .engine.summarising import max_of, mean_of, min_of, std_of, sum_of
 from .judging.baselines import baseline
 from .judging.decomposition import BiasVariance, bias_variance
 from .judging.evaluation import evaluate
@@ -140,6 +143,8 @@ __all__ = [
     "explained_variance_score",
     "f1_score",
     "fbeta_score",
+    "flatten",
+    "formulas",
     "hamming_loss",
     "hinge_loss",
     "huber_loss",
@@ -151,16 +156,20 @@ __all__ = [
     "log_loss",
     "matthews_corrcoef",
     "max_error",
+    "max_of",
     "mean_absolute_error",
     "mean_absolute_percentage_error",
     "mean_gamma_deviance",
+    "mean_of",
     "mean_pinball_loss",
     "mean_poisson_deviance",
     "mean_squared_error",
     "mean_squared_log_error",
     "mean_tweedie_deviance",
     "median_absolute_error",
+    "metric",
     "metric_at_thresholds",
+    "min_of",
     "multilabel_confusion_matrix",
     "ndcg_score",
     "negative_predictive_value",
@@ -182,7 +191,10 @@ __all__ = [
     "spearman_corrcoef",
     "specificity_score",
     "split",
+    "std_of",
+    "sum_of",
     "symmetric_mean_absolute_percentage_error",
+    "testing",
     "top_k_accuracy_score",
     "zero_one_loss",
 ]

@@ -63,7 +63,7 @@ def _on_jax(workload, function, y, p, extra):
     calls = {"eager JAX": lambda: jax.block_until_ready(function(y, p, **extra))}
     if workload.metric == "auc" or (
         workload.metric != "metric_at_thresholds"
-        and declaration_of(function).metric.definition.result in ("fixed", "per row")
+        and declaration_of(function).metric.result in ("fixed", "per row")
     ):
         jitted = jax.jit(partial(function, **counted))
         calls["jitted JAX"] = lambda: jax.block_until_ready(jitted(y, p, **extra))

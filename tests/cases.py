@@ -33,7 +33,7 @@ class Case:
         self.function = partial(function, **options)
         self.metric = declaration_of(self.function).metric
         self.argument = _ARGUMENT[self.metric.definition.reads]
-        self.result = self.metric.definition.result
+        self.result = self.metric.result
         self.num_classes = d.CLASS_COUNTS.get(kind) if self._needs_classes() else None
         self.bounded = not any(word in self.name for word in _UNBOUNDED) or self.name.startswith(
             ("calibration", "d2")

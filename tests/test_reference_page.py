@@ -23,13 +23,13 @@ def rows():
             metric.definition,
             not (hasattr(sklearn.metrics, name) or hasattr(sklearn.calibration, name)),
         )
-        state = "rows, or `bins=`" if "bins" in definition.parameters else "rows"
+        state = "rows, or `bins=`" if "bins" in definition.signature.options else "rows"
         yield [
             f"`{name}`{' +' * added}",
             definition.reads,
             definition.best or "",
-            "yes" if definition.result in ("fixed", "per row") else "no",
-            "yes" if definition.result == "fixed" else "no",
+            "yes" if metric.result in ("fixed", "per row") else "no",
+            "yes" if metric.result == "fixed" else "no",
             "yes" if definition.cellwise else "no",
             state if metric.keeps_rows else "fixed",
         ]

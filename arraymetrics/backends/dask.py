@@ -63,7 +63,9 @@ class DaskBackend(NumPyBackend):
         return parts[0].compute()
 
     def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
-        per_row = {n: x for n, x in columns.items() if n in ("y_true", MASK, *program.columns)}
+        per_row = {
+            n: x for n, x in columns.items() if n in (program.anchor, MASK, *program.columns)
+        }
         parameters = {t.args[0]: columns[t.args[0]] for t in program.terms if t.op == "parameter"}
         operations = [*(reduction.op for reduction in program.reductions), "max"]
         run, merge = partial(_run, program, parameters), partial(_merged, operations)

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 class Interpreter:
     """Calling it with a term gives that term's value for every row, computed once."""
 
-    def __init__(self, backend: Backend, columns: Mapping[str, Array]) -> None:
-        self.backend, self.xp, self.columns = backend, backend.xp, columns
+    def __init__(self, backend: Backend, columns: Mapping[str, Array], anchor: str = "") -> None:
+        self.backend, self.xp, self.columns, self.anchor = backend, backend.xp, columns, anchor
         self.keep = self.xp.astype(columns[MASK], self.xp.bool) if MASK in columns else None
         self._values: dict[Term, Array] = {}
         self._dtypes = {
@@ -34,12 +34,18 @@ class Interpreter:
             self._values[term] = self._compute(term)
         return self._values[term]
 
-    def kept(self, x: Array) -> Array:
-        """``x`` with zeros in the masked rows."""
+    def kept(self, x: Array, otherwise: float = 0) -> Array:
+        """``x`` with zeros, or another number, in the masked rows."""
         if self.keep is None:
             return x
         keep = self.keep if x.ndim == 1 else self.keep[:, None]
-        return self.xp.where(keep, x, self.backend.zeros((), x.dtype))
+        return self.xp.where(
+            keep,
+            x,
+            self.backend.scalar(otherwise, x.dtype)
+            if otherwise
+            else self.backend.zeros((), x.dtype),
+        )
 
     def violations(self, check: Check) -> Array:
         x = self(check.value)

@@ -160,18 +160,18 @@ class Backend:
 
     def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
         """The result of each reduction, and the highest fault among the failed checks, or 0."""
-        value = Interpreter(self, columns)
+        value = Interpreter(self, columns, program.anchor)
         results = [self.reduce(reduction, value) for reduction in program.reductions]
         return results, self.fault(program.checks, value)
 
     def reduce(self, reduction: Reduction, value: Interpreter) -> Array:
         xp = self.xp
         if reduction.value is not None:
-            x = value.kept(value(reduction.value))
+            x = value.kept(value(reduction.value), reduction.identity)
         elif value.keep is not None:
             x = value.keep
         elif reduction.index is None:
-            return self.scalar(value.columns["y_true"].shape[0], self.index)
+            return self.scalar(value.columns[value.anchor].shape[0], self.index)
         else:
             x = self.scalar(True, xp.bool)
         x = xp.astype(x, self.index) if x.dtype == xp.bool else x
@@ -183,7 +183,8 @@ class Backend:
         index = self.clip(index, 0, reduction.size - 1)
         if reduction.op == "add":
             return xp.reshape(self.scatter_add(index, x, reduction.size), reduction.shape)
-        return xp.reshape(self.scatter_max(index, x, reduction.size, 0), reduction.shape)
+        largest = self.scatter_max(index, x, reduction.size, reduction.identity)
+        return xp.reshape(largest, reduction.shape)
 
     def fault(self, checks: Sequence[Check], value: Interpreter) -> Array:
         xp, worst = self.xp, self.zeros((), self.index)

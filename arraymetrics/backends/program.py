@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from math import isfinite, prod
+from math import inf, isfinite, prod
 from typing import Any, Literal, NamedTuple
 
 from .terms import REAL, Shape, Term, in_order
@@ -44,7 +44,8 @@ class Reduction:
     """The total or the maximum of a term, over all rows or within bins.
 
     Without a ``value``, rows are counted. With an ``index``, it is broadcast against the value and
-    says which entry of the flattened result each element goes to. A maximum starts from zero.
+    says which entry of the flattened result each element goes to. A maximum of floats starts from
+    minus infinity, and one of integers, which must not be negative, from at most zero.
     """
 
     op: Literal["add", "max"]
@@ -57,6 +58,13 @@ class Reduction:
     @property
     def size(self) -> int:
         return prod(self.shape)
+
+    @property
+    def identity(self) -> float:
+        """The result for no rows."""
+        return (
+            -inf if self.op == "max" and self.value is not None and self.value.dtype == REAL else 0
+        )
 
 
 class Check(NamedTuple):
@@ -76,13 +84,19 @@ class Program:
     """
 
     def __init__(
-        self, reductions: Sequence[Reduction], checks: Sequence[Check] = (), *, narrow: bool = False
+        self,
+        reductions: Sequence[Reduction],
+        checks: Sequence[Check] = (),
+        *,
+        narrow: bool = False,
+        anchor: str = "",
     ) -> None:
         self.reductions, self.checks, self.narrow = reductions, checks, narrow
         sums = {
             position: _proven_finite([reduction.value])
             for position, reduction in enumerate(reductions)
-            if reduction.value is not None and (reduction.op == "add" or reduction.index is None)
+            if reduction.value is not None
+            and (reduction.op == "add" or (reduction.index is None and reduction.value.op == "abs"))
         }
         bounded = _proven_finite(
             check.value for check in checks if check.bounds and all(map(isfinite, check.bounds))
@@ -100,6 +114,8 @@ class Program:
         roots += [term for r in reductions for term in (r.value, r.index) if term is not None]
         self.terms = list(in_order(roots))
         self.columns = [term.args[0] for term in self.terms if term.op == "column"]
+        self.anchor: str = anchor or self.columns[0]
+        """A column that is always given, and whose length is the number of rows."""
         per_row = (term for term in self.terms if term.op not in ("constant", "parameter"))
         self.width = max((prod(term.shape) for term in per_row), default=1)
         self.few_rows = 4096 // self.width
@@ -127,8 +143,8 @@ def _usual_and_rare(program: Program) -> Parts:
     keys = [key_of(r) for r in usual]
     floors = {(keys.index(key_of(r.unless.total)), r.unless.level) for r in rare if r.unless}
     return Parts(
-        Program(usual, program.checks, narrow=program.narrow),
-        Program([replace(r, unless=None) for r in rare]),
+        Program(usual, program.checks, narrow=program.narrow, anchor=program.anchor),
+        Program([replace(r, unless=None) for r in rare], anchor=program.anchor),
         sorted(floors),
     )
 

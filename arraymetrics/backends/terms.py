@@ -171,6 +171,10 @@ def common_dtype(op: str, operands: Iterable[Operand]) -> str:
     return BOOL if logical and dtypes == {BOOL} else INDEX
 
 
+def first_column(terms: Iterable[Term]) -> str:
+    return next(term.args[0] for term in in_order(terms) if term.op == "column")
+
+
 def in_order(roots: Iterable[Term], seen: set[Term] | None = None) -> Iterator[Term]:
     """The roots and all that they are computed from, each after its operands."""
     seen = set() if seen is None else seen

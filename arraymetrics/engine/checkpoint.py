@@ -57,12 +57,16 @@ def load(stream: Stream, path: str | os.PathLike[str], home: Backend) -> State |
         )
     if "rows" not in header:
         return None
-    key = f"{stream.fingerprint},{header['rows']}"
+    key = stream.key(header["rows"])
     packing = stream.packing(key)
     if is_old:
         statistics = migration.statistics(statistics, packing)
-    if missing := [slot.name for slot in packing.slots if slot.name not in statistics]:
-        raise ValueError(f"{path} was saved by a set that did not keep the {missing[0]!r}")
+    wanted = {slot.name for slot in packing.slots}
+    if changed := sorted(wanted - statistics.keys() if is_old else wanted ^ statistics.keys()):
+        raise ValueError(
+            f"{path} was saved by a metric whose terms have since changed: only one of the two "
+            f"has the statistic {changed[0]!r}"
+        )
     packed = np.concat([statistics[slot.name].reshape(2, -1) for slot in packing.slots], axis=1)
     totals = {key: home.adopt(_in_float32(path, packing, packed) if home.bits == 32 else packed)}
 

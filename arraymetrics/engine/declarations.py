@@ -7,6 +7,7 @@ from typing import Any
 from ..inputs.task import InputOptions, Task
 from .metric import Declaration, Metric, declaration_of, unwrapped
 from .plan import task_for
+from .summarising import with_own_column
 
 Function = Callable[..., Any]
 
@@ -32,10 +33,9 @@ def declared_together(
     options = _agreed(given, declarations)
     metrics = {}
     for name, (metric, _) in declarations.items():
-        # Which class a score is for holds for the whole set; which class matters does not.
-        shared = given if metric.definition.reads == "labels" else options
-        if shared.pos_label is not None and _takes_pos_label(functions[name], metric):
-            metric = declaration_of(partial(functions[name], pos_label=shared.pos_label)).metric
+        metric = with_own_column(metric, name)
+        if options.pos_label is not None and _takes_pos_label(functions[name], metric):
+            metric = declaration_of(partial(functions[name], pos_label=options.pos_label)).metric
         metrics[name] = metric
     return metrics, task_for(tuple(metrics.values()), options)
 
@@ -71,5 +71,5 @@ def _takes_pos_label(function: Function, metric: Metric) -> bool:
     options = metric.named_options
     if "pos_label" not in options or "pos_label" in getattr(function, "keywords", ()):
         return False
-    has_positive = metric.definition.reads != "labels" or metric.needs.pos_label is not None
+    has_positive = metric.definition.reads != "labels" or metric.needs[0].pos_label is not None
     return has_positive and options["pos_label"] in (None, 1)

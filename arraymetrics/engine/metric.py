@@ -1,75 +1,165 @@
-"""How a metric is declared."""
+"""How a plain function becomes a metric."""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar, overload
 
-from .._typing import ArrayLike, Result
+from .._typing import ArrayLike
 from ..inputs.naming import renamed
-from ..inputs.task import NO_OPTIONS, InputOptions, Known, Needs, Reads, frozen
+from ..inputs.schema import PREDICTIONS, STANDARD
+from ..inputs.task import OF_CLASSES, SOURCES, InputOptions, Known, Needs, frozen, input_options
+from ..statistics.rows import Rows
 from ..statistics.totals import Formula
+from ..tracing.trace import traced
+from .arguments import data_for
 from .one_shot import evaluate
+from .signature import OF_MEANING, Signature, public_function
 
-_PROBE = object()
+Function = Callable[..., Any]
+Kind = Literal["fixed", "per row", "curve", "report"]
+
 _PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
-@dataclass(eq=False)
+class _TakesMask(Protocol):
+    def __call__(self, *args: Any, mask: Any, **options: Any) -> Any: ...
+
+
+Whole = TypeVar("Whole", bound=_TakesMask)
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, function: Whole) -> Whole: ...
+    @overload
+    def __call__(self, function: object) -> Function: ...
+
+
+@overload
+def metric(function: Function, /) -> Function: ...
+@overload
+def metric(
+    *,
+    best: Literal["highest", "lowest"] | None = None,
+    reads: Literal["values", "labels"] = "values",
+    stable: bool = False,
+    **traits: Any,
+) -> _Decorator: ...
+def metric(function: Function | None = None, /, **traits: Any) -> Any:
+    """Makes a metric of a function that is written against the Array API standard.
+
+    The function is run once on symbolic arrays. What it computes for each row, and reduces over the
+    rows, then runs on any backend, with weights and masks, in sets, streams and resamples. Its
+    positional parameters name the data, and its keyword-only ones are options.
+
+    Args:
+        function: The function, if the decorator is used without options.
+        best: Whether the ``"highest"`` or the ``"lowest"`` value is best; ``evaluate`` needs it.
+        reads: Whether ``y_pred`` holds ``"values"`` or class ``"labels"``.
+        stable: True if no term loses digits in float32, and none overflows, so that float32 data
+            need not be widened. By default that is worked out, cautiously, from the operations.
+        **traits: For metrics of counts and ranks; see the page on the architecture.
+
+    Returns:
+        The function, which now also takes ``sample_weight`` and ``mask``. The original is its
+        ``__wrapped__``.
+
+    >>> from array_api_compat import array_namespace
+    >>> @metric(best="lowest")
+    ... def wape(y_true, y_pred):
+    ...     xp = array_namespace(y_true, y_pred)
+    ...     return xp.sum(xp.abs(y_true - y_pred)) / xp.sum(xp.abs(y_true))
+    >>> wape([10, 30, 99], [12, 28, 0], mask=[True, True, False])
+    0.1
+    """
+    if function is None:
+        return partial(metric, **traits)
+    return Definition(function, **traits).public
+
+
 class Definition:
-    """A function from ``Rows`` and options to a formula, and what the engine must know about it."""
+    """A metric's function, and what the engine must know about it."""
 
-    build: Callable[..., Formula]
-    reads: Reads
-    best: Literal["highest", "lowest"] | None
-    cellwise: bool = False
-    """Whether a mask may leave out single outputs of a row."""
-    keeps_rows: bool = False
-    """Whether a stream must keep the rows themselves, unless the metric is given ``bins``."""
-    result: Literal["fixed", "per row", "curve", "report"] = "fixed"
-    """Curves and reports cannot be traced. Only curves and per-row results see the rows."""
-    aliases: Mapping[str, str] = field(default_factory=dict)
-    """What the public function calls a data argument, where that is not the usual name."""
-    needs: Callable[..., Needs] | None = None
-    """From the options, by name: what it asks of the arguments, where that is not the usual."""
-    smooth: bool | None = None
-    """Whether it has derivatives. By default, if it reads values or probabilities."""
+    def __init__(
+        self,
+        function: Function,
+        *,
+        best: Literal["highest", "lowest"] | None = None,
+        reads: Literal["values", "labels"] = "values",
+        stable: bool = False,
+        cellwise: bool = True,
+        keeps_rows: bool | Callable[..., bool] = False,
+        result: Kind | Callable[..., Kind] = "fixed",
+        aliases: Mapping[str, str] | None = None,
+        needs: Callable[..., Needs] | None = None,
+        smooth: bool | None = None,
+        prepare: Callable[..., dict[str, Any]] | None = None,
+    ) -> None:
+        if best not in ("highest", "lowest", None):
+            raise ValueError(f"best must be 'highest', 'lowest' or None, not {best!r}")
+        if reads not in ("values", "labels"):
+            raise ValueError(f"reads must be 'values' or 'labels', not {reads!r}")
+        self.function, self.name, self.best, self.stable = function, function.__name__, best, stable
+        self.cellwise = cellwise
+        """Whether a mask may leave out single outputs of a row."""
+        self.keeps_rows = keeps_rows
+        """Whether a stream must keep the rows themselves; or a function of the options."""
+        self.result = result
+        """Curves and reports cannot be traced. Only curves and per-row results see the rows."""
+        self.aliases = dict(aliases or {})
+        """What the function calls a data argument, where that is not the usual name."""
+        self.needs = needs
+        """From the options: what it asks of the arguments, where that is not the usual."""
+        self.prepare = prepare
+        """From the options as they were given: any that must be changed before they are frozen."""
+        self.signature = Signature(function, self.aliases)
+        data = self.signature.data
+        of_y_pred = {"y_pred": reads}
+        kinds = (of_y_pred.get(x) or _READ_AS[x] for x in data.values() if x in PREDICTIONS)
+        self.all_reads = tuple(kinds) or ("labels" if reads == "labels" else "columns",)
+        self.reads = self.all_reads[0]
+        self.columns = tuple(x for x in data.values() if x not in STANDARD)
+        self.smooth = self.reads != "labels" if smooth is None else smooth
+        """Whether it has derivatives."""
+        self.pooled = False
+        """Whether it takes its columns as they are: of any shape, and finite or not."""
+        self.computed: Function | None = None
+        """A function of real arrays that gives its one column."""
+        self.inputs = self.columns
+        """The data that it is given under names of its own, or that ``computed`` takes."""
+        of_classes = "y_true" in data.values() and bool(OF_CLASSES.intersection(self.all_reads))
+        self.public: Function = public_function(
+            function, self.signature, self.score, of_classes=of_classes
+        )
+        self.public.definition = self  # type: ignore[attr-defined]
 
-    def __post_init__(self) -> None:
-        if self.smooth is None:
-            self.smooth = self.reads in ("values", "probabilities") and self.result != "report"
-        self.name = self.build.__name__.lstrip("_")
-        self.parameters = tuple(inspect.signature(self.build).parameters)[1:]
-        self.__module__ = self.build.__module__
+    def __reduce__(self) -> tuple[Any, ...]:
+        return definition_of, (self.public,)
 
-    def __call__(self, *options: Any) -> Metric:
+    def with_options(self, options: tuple[Any, ...]) -> Metric:
+        if self.prepare is not None:
+            named = dict(zip(self.signature.options, options, strict=True))
+            options = tuple((named | self.prepare(**named)).values())
         for option in options:
             if type(option) not in _PLAIN:
                 return Metric(self, tuple(map(frozen, options)))
         return tuple.__new__(Metric, (self, options))  # Skips a call that small inputs notice.
 
-    def __reduce__(self) -> str:
-        return self.build.__name__
+    def score(
+        self, data: dict[str, ArrayLike], options: tuple[Any, ...], meaning: InputOptions
+    ) -> Any:
+        metrics = (self.with_options(options),)
+        try:
+            return evaluate(metrics, data_for(metrics, data) if self.pooled else data, meaning)[0]
+        except ValueError:
+            with renamed(**self.aliases):
+                raise
 
 
-def metric(**facts: Any) -> Callable[[Callable[..., Formula]], Definition]:
-    """Declares a ``Definition``. Calling that with the options gives a ``Metric``."""
-    return lambda build: Definition(build, **facts)
-
-
-def _usual_needs(reads: Reads, options: Mapping[str, Any]) -> Needs:
-    labels, pos_label = options.get("labels"), options.get("pos_label")
-    if reads == "values":
-        return Needs(reads, Known.NOTHING)
-    if reads != "labels":
-        return Needs(reads, Known.TWO, labels, pos_label)
-    average = options.get("average")
-    if average == "binary" or (average == "auto" and labels is None):
-        return Needs(reads, Known.TWO, None, pos_label)
-    return Needs(reads, Known.ALL if labels is None else Known.NOTHING, labels)
+_READ_AS: dict[str, Any] = {names[0]: kind for kind, names in SOURCES.items() if names}
 
 
 class Metric(NamedTuple):
@@ -80,60 +170,48 @@ class Metric(NamedTuple):
 
     @property
     def named_options(self) -> dict[str, Any]:
-        return dict(zip(self.definition.parameters, self.options, strict=True))
+        return dict(zip(self.definition.signature.options, self.options, strict=True))
 
     @property
     def keeps_rows(self) -> bool:
-        return self.definition.keeps_rows and self.named_options.get("bins") is None
+        keeps = self.definition.keeps_rows
+        return keeps(**self.named_options) if callable(keeps) else keeps
 
     @property
-    def needs(self) -> Needs:
+    def result(self) -> Kind:
+        result = self.definition.result
+        return result(**self.named_options) if callable(result) else result
+
+    @property
+    def needs(self) -> list[Needs]:
+        """For each kind of prediction that it reads."""
         definition, options = self.definition, self.named_options
-        for option, value in options.items():
-            if definition.build.__annotations__.get(option) is bool and value not in (True, False):
-                raise ValueError(f"{option} must be True or False, not {value!r}")
-            if option == "labels" and not isinstance(value, tuple | None):
-                raise ValueError(f"labels must be a list of classes, not {value!r}")
-        own = definition.needs
-        return _usual_needs(definition.reads, options) if own is None else own(**options)
+        definition.signature.check(options)
+        if definition.needs is not None:
+            return [definition.needs(**options)]
+        data: dict[str, Any] = {
+            "truth": "y_true" in definition.signature.data.values(),
+            "columns": definition.columns,
+            "pooled": definition.pooled,
+        }
+        known = {"labels": Known.NOTHING, "values": Known.NOTHING, "columns": Known.NOTHING}
+        usual = (Needs(x, known.get(x, Known.TWO)) for x in definition.all_reads)
+        named: dict[str, Any] = {name: options.get(name) for name in ("labels", "pos_label")}
+        return [x._replace(**data, **named if x.classes is Known.TWO else {}) for x in usual]
 
-    def score(
-        self,
-        y_true: ArrayLike,
-        sample_weight: ArrayLike | None,
-        mask: ArrayLike | None,
-        options: InputOptions = NO_OPTIONS,
-        **predictions: ArrayLike | None,
-    ) -> Result:
-        if y_true is _PROBE:
-            return Declaration(self, options)
-        data = {"y_true": y_true}
-        for name, x in predictions.items():
-            if x is not None:
-                data[name] = x
-        if len(data) != 2:
-            names = (self.definition.aliases.get(name, name) for name in predictions)
-            raise TypeError(f"pass exactly one of these as the predictions: {', '.join(names)}")
-        if sample_weight is not None:
-            data["sample_weight"] = sample_weight
-        if mask is not None:
-            data["mask"] = mask
-        try:
-            return evaluate((self,), data, options)[0]
-        except ValueError:
-            with renamed(**self.definition.aliases):
-                raise
-
-
-def unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
-    while isinstance(function, partial):
-        function = function.func
-    return function
-
-
-def is_ours(function: Callable[..., Any]) -> bool:
-    """Whether a function is this library's, so that probing it calls no one else's code."""
-    return str(getattr(unwrapped(function), "__module__", "")).startswith("arraymetrics.")
+    def formula(self, rows: Rows) -> Formula:
+        definition = self.definition
+        meaning = {
+            name: getattr(rows.schema.task.options, name) for name in definition.signature.meaning
+        }
+        rows.is_stable = definition.stable
+        return traced(
+            rows,
+            partial(definition.function, **self.named_options, **meaning),
+            definition.signature.data,
+            definition.all_reads,
+            checked=not definition.pooled,
+        )
 
 
 class Declaration(NamedTuple):
@@ -141,20 +219,43 @@ class Declaration(NamedTuple):
     options: InputOptions
 
 
-def declaration_of(function: Callable[..., Any]) -> Declaration:
+def unwrapped(function: Function) -> Function:
+    while isinstance(function, partial):
+        function = function.func
+    return function
+
+
+def definition_of(function: Function) -> Definition | None:
+    """Of a metric, or of a ``partial`` of one. A wrapper may have copied it, but is no metric."""
+    definition = getattr(function := unwrapped(function), "definition", None)
+    is_own = isinstance(definition, Definition) and definition.public is function
+    return definition if is_own else None
+
+
+def declaration_of(function: Function) -> Declaration:
     """What a metric function, or a ``partial`` of one, would compute."""
-    refusal = TypeError(
-        f"{function!r} is not an arraymetrics metric over rows, or a functools.partial of one "
-        "that sets its options"
-    )
-    if getattr(function, "keywords", {}).keys() & {"sample_weight", "mask", "logits"}:
-        raise TypeError("pass sample_weight=, mask= and logits= with the data, not in a partial")
-    try:
-        declaration = function(_PROBE, _PROBE)
-    except Exception as error:
-        if is_ours(function) and "mask" in inspect.signature(unwrapped(function)).parameters:
-            raise  # The options are at fault, and the error says how.
-        raise refusal from error
-    if not isinstance(declaration, Declaration):
-        raise refusal
-    return declaration
+    if (definition := definition_of(function)) is None:
+        raise TypeError(
+            f"{function!r} is not an arraymetrics metric over rows, or a functools.partial of one. "
+            "Decorate a function of your own with @arraymetrics.metric, or pass it to mean_of"
+        )
+    keywords: dict[str, Any] = {}
+    while isinstance(function, partial):
+        if function.args:
+            raise TypeError(f"a partial of {definition.name} may set only its options, by keyword")
+        keywords = function.keywords | keywords
+        function = function.func
+    signature, name = definition.signature, definition.name
+    accepted = inspect.signature(definition.public).parameters if keywords else {}
+    for keyword in keywords:
+        if keyword not in accepted:
+            raise TypeError(f"{name}() got an unexpected keyword argument {keyword!r}")
+        if keyword not in (*signature.options, *OF_MEANING):
+            raise TypeError(f"pass {keyword}= with the data, not in a partial")
+    options = signature.options | {
+        key: x for key, x in keywords.items() if key in signature.options
+    }
+    for missing in (key for key, x in options.items() if x is inspect.Parameter.empty):
+        raise TypeError(f"{name}() is missing a required keyword-only argument: {missing!r}")
+    meaning = input_options(**{key: x for key, x in keywords.items() if key not in options})
+    return Declaration(definition.with_options(tuple(options.values())), meaning)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from operator import itemgetter
 from typing import Any, cast
 
 from .._typing import ArrayLike, Namespace, Result
@@ -10,12 +11,15 @@ from ..inputs.frames import check_indexes
 from ..inputs.groups import group_ids
 from ..inputs.task import input_options, positive_integer
 from . import checkpoint
+from .arguments import data_for
 from .declarations import by_name, declared_together
 from .one_shot import evaluate
 from .state import State
 from .stream import Stream
 
 Function = Callable[..., Any]
+
+_USUAL = ("y_true", "y_pred", "y_proba", "y_score", "logits", "sample_weight", "mask", "groups")
 
 
 class MetricSet:
@@ -88,7 +92,7 @@ class MetricSet:
 
     def __call__(
         self,
-        y_true: ArrayLike,
+        y_true: ArrayLike | None = None,
         y_pred: ArrayLike | None = None,
         *,
         y_proba: ArrayLike | None = None,
@@ -97,6 +101,7 @@ class MetricSet:
         sample_weight: ArrayLike | None = None,
         mask: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **columns: ArrayLike,
     ) -> dict[str, Result]:
         """Every metric's value on these rows.
 
@@ -108,19 +113,28 @@ class MetricSet:
             if "groups" in self.metrics:
                 raise ValueError('the name "groups" is needed for the keys; rename that metric')
             given = (y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups)
-            check_indexes(dict(zip(("y_true", *_ARGUMENTS), given, strict=True)))
+            check_indexes(dict(zip(_USUAL, given, strict=True)) | columns)
             groups, keys["groups"] = group_ids(groups, mask)
             num_groups = len(keys["groups"])
             options = options._replace(num_groups=num_groups)
-        data = _data(
-            num_groups, y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups
+        data = self._data(
+            num_groups,
+            columns,
+            y_true,
+            y_pred,
+            y_proba,
+            y_score,
+            logits,
+            sample_weight,
+            mask,
+            groups,
         )
         values = evaluate(self._declared, data, options)
         return keys | dict(zip(self.metrics, values, strict=True))
 
     def init(
         self,
-        y_true: ArrayLike,
+        y_true: ArrayLike | None = None,
         y_pred: ArrayLike | None = None,
         *,
         y_proba: ArrayLike | None = None,
@@ -129,19 +143,29 @@ class MetricSet:
         sample_weight: ArrayLike | None = None,
         mask: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **columns: ArrayLike,
     ) -> State:
         """A state with no rows, for batches of these shapes, dtypes and devices."""
         if groups is None and self.num_groups is not None:
             groups = 0
-        data = _data(
-            self.num_groups, y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups
+        data = self._data(
+            self.num_groups,
+            columns,
+            y_true,
+            y_pred,
+            y_proba,
+            y_score,
+            logits,
+            sample_weight,
+            mask,
+            groups,
         )
         return self._stream.init(data)
 
     def update(
         self,
         state: State | None,
-        y_true: ArrayLike,
+        y_true: ArrayLike | None = None,
         y_pred: ArrayLike | None = None,
         *,
         y_proba: ArrayLike | None = None,
@@ -150,10 +174,20 @@ class MetricSet:
         sample_weight: ArrayLike | None = None,
         mask: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **columns: ArrayLike,
     ) -> State:
         """A new state that also has these rows. Bad values are reported by ``compute``."""
-        data = _data(
-            self.num_groups, y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups
+        data = self._data(
+            self.num_groups,
+            columns,
+            y_true,
+            y_pred,
+            y_proba,
+            y_score,
+            logits,
+            sample_weight,
+            mask,
+            groups,
         )
         return cast(State, self._stream.update(state, data))  # An empty list leaves None as it is.
 
@@ -186,18 +220,16 @@ class MetricSet:
             self._stream, path, NUMPY if xp is None else backend_of_namespace(xp)
         )
 
-
-_ARGUMENTS = ("y_pred", "y_proba", "y_score", "logits", "sample_weight", "mask", "groups")
-
-
-def _data(
-    num_groups: int | None, y_true: ArrayLike, *others: ArrayLike | None
-) -> dict[str, ArrayLike]:
-    data = {"y_true": y_true} | {
-        n: x for n, x in zip(_ARGUMENTS, others, strict=True) if x is not None
-    }
-    if "groups" in data and num_groups is None:
-        raise ValueError("groups= in a stream or on a device needs MetricSet(..., num_groups=)")
-    if "groups" not in data and num_groups is not None:
-        raise ValueError(f"this set has num_groups={num_groups}, so pass each row's id as groups=")
-    return data
+    def _data(
+        self, num_groups: int | None, columns: Mapping[str, ArrayLike], *usual: ArrayLike | None
+    ) -> dict[str, ArrayLike]:
+        data = {name: x for name, x in zip(_USUAL, usual, strict=True) if x is not None}
+        if "groups" in data and num_groups is None:
+            raise ValueError("groups= in a stream or on a device needs MetricSet(..., num_groups=)")
+        if "groups" not in data and num_groups is not None:
+            raise ValueError(
+                f"this set has num_groups={num_groups}, so pass each row's id as groups="
+            )
+        if columns or self._task.columns or not data:
+            return data_for(self._declared, data | dict(sorted(columns.items(), key=itemgetter(0))))
+        return data

@@ -11,34 +11,96 @@ from .packing import Packing
 from .stream import Stream
 
 # Counts that only raise an error or a warning. The old rows are taken to have given no cause.
-_NEW_COUNTS = ("small ", "targets of 0", "softness ", "highest label ", "lowest label ")
+_NEW_COUNTS = ("small ", "any(", "softness ", "highest label ", "lowest label ")
+
+_ERROR, _LABELS = "(y_true - y_pred)", "(labels of y_true {} labels of y_pred)"
+_CAPPED = f"minimum(maximum({_ERROR}, -\\1), \\1)"
+_SIZE = "(abs(y_true) + abs(y_pred))"
+_RENAMED = [
+    ("absolute error", f"sum(abs({_ERROR}))"),
+    ("squared error", f"sum({_ERROR} ** 2)"),
+    ("squared log error", "sum((log1p(y_true) - log1p(y_pred)) ** 2)"),
+    ("relative error", f"sum((abs({_ERROR}) / maximum(abs(y_true), {2.0**-52})))"),
+    ("error over the sum of sizes", f"sum((abs({_ERROR}) / ({_SIZE} + ({_SIZE} == 0.0))))"),
+    ("huber loss at (.*)", f"sum(({_CAPPED} * ({_ERROR} - (0.5 * {_CAPPED}))))"),
+    ("largest error", f"max(abs({_ERROR}))"),
+    ("positive errors", f"sum(maximum({_ERROR}, 0.0))"),
+    ("negative errors", f"sum((maximum({_ERROR}, 0.0) - {_ERROR}))"),
+    ("spread of the errors", f"squares about the mean of {_ERROR}"),
+    ("right rows", f"sum({_LABELS.format('==')})"),
+    ("right rows", f"sum(logical_not(any(logical_not({_LABELS.format('==')}), -1)))"),
+    ("wrong rows", f"sum({_LABELS.format('!=')})"),
+    ("wrong rows", f"sum(any({_LABELS.format('!=')}, -1))"),
+    ("wrong labels", f"sum({_LABELS.format('!=')})"),
+]
+"""Old names, as patterns, and new ones. Of two that give the same new name, the later holds."""
+
+_RATIOS = {
+    "precision_score": "precision",
+    "recall_score": "recall",
+    "specificity_score": "specificity",
+    "negative_predictive_value": "negative predictive value",
+    "jaccard_score": "Jaccard",
+}
+_SPECIAL_CASES: dict[str, tuple[str, dict[str, Any]]] = {
+    "f1_score": ("fbeta_score", {"beta": 1}),
+    "mean_squared_error": ("mean_squared_error", {"root": 0}),
+    "root_mean_squared_error": ("mean_squared_error", {"root": 1}),
+    "mean_squared_log_error": ("mean_squared_log_error", {"root": 0}),
+    "root_mean_squared_log_error": ("mean_squared_log_error", {"root": 1}),
+    "mean_poisson_deviance": ("mean_tweedie_deviance", {"power": 1}),
+    "mean_gamma_deviance": ("mean_tweedie_deviance", {"power": 2}),
+    "d2_absolute_error_score": ("d2_pinball_score", {"alpha": 0.5}),
+    **{name: ("count_ratio", {"ratio": ratio}) for name, ratio in _RATIOS.items()},
+}
+"""Metrics that were described as another with some options."""
 
 
 def description(header: dict[str, Any], stream: Stream) -> dict[str, Any]:
-    """The saved set, with the options that must now be given to mean what it meant."""
+    """The saved set as it would be described now, if it means what this stream's set does."""
     saved, new = dict(header["set"]), stream.description
     saved |= {name: new[name] for name in ("class_axis", "ignore_index", "labels") if name in new}
     if new.get("multilabel"):
         saved["multilabel"] = new["multilabel"]
     widths = dict(part.split("=") for part in header.get("rows", "").split(",") if "=" in part)
     has_columns = any(widths.get(name, "0") != "0" for name in SCORES)
-    for name, metric in stream.metrics.items():
-        definition, options = saved["metrics"].get(str(name), (None, {}))
-        if metric.definition.reads != "labels" and "labels" in options:
+    for key, metric in stream.metrics.items():
+        old_name, old = saved["metrics"].get(str(key), (None, {}))
+        name, options = _as_once_described(*new["metrics"][str(key)])
+        if metric.definition.reads != "labels" and "labels" in old:
             # Rows that are kept can be read anew. Other columns were in sorted order.
-            asked = new["metrics"][str(name)][1]["labels"]
-            is_free = metric.keeps_rows and options["labels"] is None
-            options["labels"] = (
-                asked if is_free else options["labels"] and sorted(options["labels"])
+            is_free = metric.keeps_rows and old["labels"] is None
+            old["labels"] = (
+                options["labels"] if is_free else old["labels"] and sorted(old["labels"])
             )
-        if "calibration" in str(definition) and has_columns:
-            options["pos_label"] = None  # It had no effect.
+        if "calibration" in name and has_columns:
+            old["pos_label"] = None  # It had no effect.
+        if "spelt" in old:
+            spelt = old.pop("spelt")
+            old["target_names"] = old["target_names"] or spelt
+        if "pos_label" in options:
+            old.setdefault("pos_label", None)
+        if (old_name, old) == (name, options):
+            saved["metrics"][str(key)] = new["metrics"][str(key)]
     return saved
+
+
+def _as_once_described(name: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    name, implied = _SPECIAL_CASES.get(name, (name, {}))
+    options = {key: x for key, x in options.items() if key != "ignore_ties"} | implied
+    if options.pop("samplewise", False):
+        name = "row_confusion_matrices"
+    if "warn_for" in options:
+        options["warn_for"] = sorted(options["warn_for"])
+    return f"quantile_{name}" if options.get("strategy") == "quantile" else name, options
 
 
 def statistics(saved: dict[str, Array], packing: Packing) -> dict[str, Array]:
     """The saved statistics, and those of the packing that follow from them."""
     result, schema = dict(saved), packing.plan.schema
+    for old, new in _RENAMED:
+        matches = (re.fullmatch(old, name) for name in saved)
+        result |= {match.expand(new): saved[match[0]] for match in matches if match}
     for name, x in saved.items():
         if matrix := re.fullmatch(r"(weight|rows) in the matrix of (.*)", name):
             result |= _misses_and_hits(x.sum(0), *matrix.groups())

@@ -48,7 +48,7 @@ def _of_flat_columns(
 ) -> tuple[Schema, Start] | None:
     """The usual call looks up everything at once, which small inputs notice."""
     schema = schema_of(arguments, "eager", 64, task_for(metrics, options), None)
-    is_usual = schema.row_axes is None and 0 not in arguments[0][2]
+    is_usual = schema.row_axes is None and all(0 not in shape for *_, shape in arguments)
     return (schema, start_for(metrics, schema)) if is_usual else None
 
 
@@ -61,8 +61,8 @@ def _evaluated(
     metrics: tuple[Metric, ...], batch: Batch, may_be_empty: bool, start: Start | None = None
 ) -> tuple[Plan, list[Any]]:
     arrays, schema, backend, home = batch
-    if 0 in arrays["y_true"].shape:
-        raise ValueError("there are no rows to score: y_true is empty")
+    if start is None and batch.is_empty:
+        raise ValueError(f"there are no rows to score: {schema.row_source} is empty")
     if backend.traced:
         plan = plan_for(metrics, schema)
         return plan, backend.call(Plan.traced_once, plan, arrays)

@@ -22,7 +22,7 @@ from ..statistics.rows import Slot
 from ..statistics.totals import Totals
 from .plan import Plan
 
-_KINDS = ("add", "max", "mean", "spread")
+_KINDS = ("add", "max", "signed max", "mean", "spread")
 # Up to where the high words of sums, and of moments, are float32. A mean as large as a timestamp
 # needs the digits more than it needs to survive a cast.
 _REACH = (inf, 2.0**32)
@@ -41,10 +41,18 @@ class Packing:
         self.shape = (2, edges[-1])
         spans = (slice(*ends) for ends in pairwise(edges))
         self._spans = dict(zip(self.slots, spans, strict=True))
-        maxima = [span for slot, span in self._spans.items() if slot.kind == "max"]
+        maxima = [span for slot, span in self._spans.items() if "max" in slot.kind]
         self._sums = slice(0, maxima[0].start)  # There is always a maximum: the worst fault.
         self._maxima = slice(maxima[0].start, maxima[-1].stop)
         self._moments = [slot for slot in self.slots if slot.kind in ("mean", "spread")]
+
+    def empty(self, bits: int) -> Array:
+        """For no rows, on the host."""
+        packed = np.zeros(self.shape, f"float{bits}")
+        for slot, span in self._spans.items():
+            if slot.kind == "signed max":
+                packed[0, span] = -inf
+        return packed
 
     def is_like(self, other: "Packing") -> bool:
         """Whether the two can take turns on one state."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,7 +18,7 @@ from ..inputs.columns import flattened
 from ..inputs.discovery import Found
 from ..inputs.errors import Cause, cause_of, error_for
 from ..inputs.schema import CELLS, Schema
-from ..inputs.task import SOURCES, InputOptions, Task, task_of
+from ..inputs.task import OF_CLASSES, SOURCES, InputOptions, Needs, Task, task_of
 from ..statistics import pairs
 from ..statistics.labels import true_column
 from ..statistics.moments import Moments
@@ -44,8 +44,8 @@ class Plan:
         self.schema = schema
         for metric in metrics:
             _check_fit(metric, schema)
-        self.rows = rows = Rows(schema, Classes(schema, [metric.needs for metric in metrics]))
-        self.formulas = [metric.definition.build(rows, *metric.options) for metric in metrics]
+        self.rows = rows = Rows(schema, Classes(schema, needs_of(metrics)))
+        self.formulas = [metric.formula(rows) for metric in metrics]
         weights = rows.columns.get("sample_weight")
         is_traced = schema.mode == "traced"
         self.fractional = weights is not None and ("float" in weights.dtype or is_traced)
@@ -56,7 +56,7 @@ class Plan:
                 name, "add", counted if self.fractional else None, rows.lead
             )
             self.fault = rows.slot("fault", "max", None, ())
-            if schema.task.reads - {"values"}:
+            if schema.task.reads & OF_CLASSES:
                 _refuse_text_and_numbers(rows)
         self._occurrences = None
         if schema.guessed:
@@ -70,7 +70,10 @@ class Plan:
         for reduction in wanted:
             reductions.setdefault(key_of(reduction), reduction)
         self.program = Program(
-            list(reductions.values()), list(rows.checks.values()), narrow=rows.narrow
+            list(reductions.values()),
+            list(rows.checks.values()),
+            narrow=rows.narrow,
+            anchor=schema.anchor,
         )
         position = {key: at for at, key in enumerate(reductions)}
         self._sources = [0] * rows.size
@@ -82,9 +85,9 @@ class Plan:
         self._pivots = Pivots(rows, self.moments, self.program)
         self._derived = [x for x in rows.shared.values() if isinstance(x, Derived)]
         self._rankings = [x for x in rows.shared.values() if isinstance(x, Ranking)]
-        self.returns_rows = any(m.definition.result in ("per row", "curve") for m in metrics)
+        self.returns_rows = any(m.result in ("per row", "curve") for m in metrics)
         self._needs_sample = bool(self._derived or self._rankings or self.returns_rows)
-        self._checks = Program([], self.program.checks, narrow=rows.narrow)
+        self._checks = Program([], self.program.checks, narrow=rows.narrow, anchor=schema.anchor)
         self._late_faults = list(rows.late_faults.values())
 
     @property
@@ -104,7 +107,9 @@ class Plan:
             in_blocks = backend is NUMPY and not self._needs_sample
             columns = flattened(backend.xp, self.schema, arrays, in_blocks=in_blocks)
         if self._needs_sample:
-            sample = Sample(backend, columns, self.rows, tuple(arrays["y_true"].shape))
+            sample = Sample(
+                backend, columns, self.rows, tuple(arrays[self.schema.row_source].shape)
+            )
             columns = sample.columns
             if self._derived and backend.host and (fault := backend.run(self._checks, columns)[1]):
                 return [], fault, None
@@ -151,7 +156,7 @@ class Plan:
             if holds.any() if holds.ndim else holds:
                 fault = max(fault, late_fault)
         if fault:
-            raise error_for(int(fault))
+            raise error_for(int(fault), self.schema.task.columns)
         weight = totals.values[self.rows.total_weight.position]
         if self.rows.weight is not None and not totals.fractional:
             totals.fractional = bool(weight.max() >= _MOST_EXACT[self.schema.state_bits])
@@ -228,9 +233,13 @@ class Plan:
         return Totals(NUMPY, values, self.fractional, sample), fault
 
 
+def needs_of(metrics: Iterable[Metric]) -> list[Needs]:
+    return [needs for metric in metrics for needs in metric.needs]
+
+
 @cached
 def task_for(metrics: tuple[Metric, ...], options: InputOptions) -> Task:
-    return task_of(options, [metric.needs for metric in metrics])
+    return task_of(options, needs_of(metrics))
 
 
 @cached
@@ -256,7 +265,7 @@ class Start(NamedTuple):
 
 @cached
 def start_for(metrics: tuple[Metric, ...], schema: Schema, can_sample: bool = True) -> Start:
-    wanted = to_discover(schema, [metric.needs for metric in metrics])
+    wanted = to_discover(schema, needs_of(metrics))
     if not wanted:
         return Start(plan_for(metrics, schema), ())
     likely, to_search = (
@@ -294,10 +303,12 @@ def _flat(values: list[Array], fault: Array) -> list[Array]:
 
 
 def _check_fit(metric: Metric, schema: Schema) -> None:
-    definition = metric.definition
-    name, sources = definition.name, SOURCES[definition.reads]
-    if schema.source(definition.reads) is None:
-        raise ValueError(f"{name} needs {definition.reads}: pass {'= or '.join(sources)}=")
+    definition, name = metric.definition, metric.definition.name
+    for needs in metric.needs:
+        if (sources := SOURCES[needs.reads]) and schema.source(needs.reads) is None:
+            raise ValueError(f"{name} needs {needs.reads}: pass {'= or '.join(sources)}=")
+        for column in (x for x in needs.columns if schema.column(x) is None):
+            raise ValueError(f"{name} needs a column that was not given: pass {column}=")
     if schema.column(CELLS) and not definition.cellwise:
         if schema.ignored is not None:
             raise ValueError(
@@ -305,14 +316,14 @@ def _check_fit(metric: Metric, schema: Schema) -> None:
                 "num_classes= for class ids of this shape, or multilabel=False for one-hot rows"
             )
         raise ValueError(f"{name} scores whole rows, so mask needs one entry for each row")
-    if definition.result != "fixed" and schema.task.options.num_groups:
+    if metric.result != "fixed" and schema.task.options.num_groups:
         raise ValueError(f"{name} has no value of fixed shape, so it cannot be split by groups=")
     if schema.mode == "traced":
         check_traceable(metric)
 
 
 def check_traceable(metric: Metric) -> None:
-    if metric.definition.result in ("curve", "report"):
+    if metric.result in ("curve", "report"):
         raise ValueError(
             f"the length of {metric.definition.name} depends on the data, so it cannot run under "
             "a trace such as jax.jit. Call it outside, on concrete arrays"
@@ -320,7 +331,9 @@ def check_traceable(metric: Metric) -> None:
 
 
 def each_array(function: Callable[[Array], Any], value: Any) -> Any:
-    """Applies a function to a result, or to each array in a result that is a tuple."""
+    """Applies a function to a result, or to each array in a result that is a tuple or dict."""
+    if type(value) is dict:
+        return {key: each_array(function, item) for key, item in value.items()}
     if isinstance(value, tuple):
         items = [each_array(function, item) for item in value]
         return value._make(items) if hasattr(value, "_make") else tuple(items)

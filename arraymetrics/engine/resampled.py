@@ -140,6 +140,10 @@ class Resampled:
                 NUMPY, *(mean if isinstance(mean, tuple) else (mean, 0.0))
             )
 
+    @property
+    def rows(self) -> int:
+        return self.columns[self._plan.schema.anchor].shape[0]
+
     def discrete_terms(self) -> list[tuple[Array, int]] | None:
         """If all that the metric reads of a row is a few integers: those, and their ranges."""
         ranges: dict[Term, int] = {}
@@ -164,7 +168,7 @@ class Resampled:
         if self._gathers:
             return
         pivots = {name: backend.asarray(x, backend.real) for name, x in self._pivots.items()}
-        length = self.columns["y_true"].shape[0]
+        length = self.rows
         sample = Sample(backend, {**self.columns, **pivots}, plan.rows, (length,))
         wanted = (term for r in _usual(plan) for term in (r.value, r.index))
         arrays = sample.values(*wanted)
@@ -188,7 +192,7 @@ class Resampled:
         """Enough to fill a device, or few enough to stay within a cache."""
         if not self.backend.host:
             room = 2**25
-        elif self._gathers and self.columns["y_true"].shape[0] > _LONG:
+        elif self._gathers and self.rows > _LONG:
             return 1
         else:  # Sorting and ranking keep several arrays alive at once.
             room = 2**18 if self._gathers or _rankings(self._plan) else 2**20
@@ -201,7 +205,7 @@ class Resampled:
         terms += [x.terms[0] for x in _rankings(self._plan)]
         terms += [term for term in program.terms if self._gathers and term.op == "column"]
         width = max((prod(term.shape) for term in terms), default=1)
-        return max(width * self.columns["y_true"].shape[0], *(r.size for r in program.reductions))
+        return max(width * self.rows, *(r.size for r in program.reductions))
 
     def _values(self, counts: Array) -> Array:
         plan, values = self._plan, None if self._gathers else self._reweighted(counts)

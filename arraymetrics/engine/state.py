@@ -9,11 +9,11 @@ from urllib.parse import quote, unquote
 
 from .._typing import Array
 from ..backends import library_of
-from ..inputs.schema import PREDICTIONS, Column, Metadata, Schema
+from ..backends.program import MASK
+from ..inputs.schema import CELLS, Column, Metadata, Schema
 from ..inputs.task import Task, frozen
 from .kept import Chunks
 
-_IN_A_KEY = ("y_true", *PREDICTIONS, "sample_weight", "groups")
 _METADATA = "named:"
 
 
@@ -50,7 +50,8 @@ def as_state(state: Any) -> State:
 
 def described(schema: Schema) -> str:
     """All of a batch's schema that its statistics, and the formulas over them, depend on."""
-    parts = [f"{x.name}={sum(x.shape)}" for x in schema.columns if x.name in _IN_A_KEY]
+    columns = (x for x in schema.columns if x.name not in (MASK, CELLS))
+    parts = [f"{quote(x.name, safe='')}={sum(x.shape)}" for x in columns]
     if schema.names is not None:
         parts.append("text")
     if any(schema.metadata):
@@ -68,7 +69,9 @@ def schema_of_description(description: str, task: Task, bits: int) -> Schema:
     """Like that of the batches, as far as statistics and formulas can tell."""
     parts = description.split(",")
     widths = (part.split("=") for part in parts if "=" in part)
-    columns = tuple(Column(name, "int32", (int(n),) if int(n) else ()) for name, n in widths)
+    columns = tuple(
+        Column(unquote(name), "int32", (int(n),) if int(n) else ()) for name, n in widths
+    )
     metadata = Metadata()
     if parts[-1].startswith(_METADATA):
         metadata = Metadata(*frozen(json.loads(unquote(parts[-1].removeprefix(_METADATA)))))

@@ -46,14 +46,14 @@ class Stream:
             key, packed, rows = self.opened(self._empty(batch))
         else:
             key, packed, rows = self.opened(state)
-            batch = self._read(data, packed, is_text=",text" in key)
+            batch = self._read(data, packed, is_text=self.schema(key).names is not None)
             if _is_shapeless(data):
                 return State({key: packed}, rows)
         if batch.schema.metadata.outputs is not None:
             batch = with_outputs(batch, self.schema(key).metadata.outputs, "the state", "y_true")
             key = self._joint_key(key, batch.schema)
         packing, home = self._fitting(key, batch.schema), batch.home
-        if 0 in batch.arrays["y_true"].shape:
+        if batch.is_empty:
             return State({key: backend_of({"the state": packed}).copy(packed)}, rows)
         packed = _updated(packing, packed, batch)
         if self._kept:
@@ -69,7 +69,7 @@ class Stream:
         self._fitting(key, self.schema(other_key))  # Raises unless they fit.
         home = backend_of({"one state": a, "the other": b})
         packed = _merged(home, self.packing(key, home.bits), a, b)
-        if "sample_weight=" in other_key and "sample_weight=" not in key:
+        if ",sample_weight=" in other_key and ",sample_weight=" not in key:
             key, other_key = other_key, key
         key = self._joint_key(key, self.schema(other_key))
         if self._kept:
@@ -123,9 +123,8 @@ class Stream:
 
     def _empty(self, batch: Batch) -> State:
         home, schema = batch.home, batch.schema
-        key = f"{self.fingerprint},{described(schema)}"
-        zeros = np.zeros(self._packing_for(schema).shape, f"float{home.bits}")
-        totals = {key: home.adopt(zeros, list(batch.arrays.values()))}
+        packed = self._packing_for(schema).empty(home.bits)
+        totals = {self.key(described(schema)): home.adopt(packed, list(batch.arrays.values()))}
         if not (self._kept and self.capacity):
             return State(totals, ())
         buffer = kept.empty_buffer(batch, self._predictions(schema), self.capacity)
@@ -158,7 +157,7 @@ class Stream:
         return values + plan.on_host(totals, fault, may_be_empty=True)
 
     def _kept_batch(self, home: Backend, packing: Packing, rows: kept.Chunks) -> Batch:
-        per_row = any(metric.definition.result == "per row" for metric in self._kept)
+        per_row = any(metric.result == "per row" for metric in self._kept)
         chunk = kept.contents(home, rows, trim=per_row) or _one_masked_row(packing.plan.schema)
         # The rows are flat, and those to ignore have been masked.
         options = self.task.options._replace(class_axis=None, ignore_index=None)
@@ -196,12 +195,20 @@ class Stream:
                 "this state belongs to a differently configured MetricSet: the names, the metrics "
                 "and all the options must be the same"
             )
+        if key != self.key(key.partition(",")[2]):
+            raise ValueError("this state was made by a metric whose terms have since changed")
         if tuple(packed.shape) != self.packing(key).shape:
             raise ValueError(
                 f"the state's array has shape {tuple(packed.shape)}, which this set does not "
                 "produce. If it is a stack of states, use jax.vmap, or all_reduce them first"
             )
         return key, packed, tuple(state.rows)
+
+    @cached
+    def key(self, rows: str) -> str:
+        """Of a state for rows so described. It changes if a metric's terms do."""
+        names = [slot.name for slot in self.packing(f",{rows}").slots]
+        return f"{self.fingerprint}{sha256(repr(names).encode()).hexdigest()[:8]},{rows}"
 
     def schema(self, key: str) -> Schema:
         return self.packing(key).plan.schema
@@ -236,7 +243,7 @@ class Stream:
         if own.metadata.outputs is not None or other.metadata.outputs is None:
             return key
         metadata = own.metadata._replace(outputs=other.metadata.outputs)
-        return f"{self.fingerprint},{described(own._replace(metadata=metadata))}"
+        return self.key(described(own._replace(metadata=metadata)))
 
     @cached
     def _predictions(self, schema: Schema) -> list[str]:
@@ -258,12 +265,13 @@ def _named(schema: Schema, other: Schema) -> list[Any]:
 
 def _is_shapeless(data: Mapping[str, ArrayLike]) -> bool:
     """An empty list says nothing of the batches to come."""
-    return isinstance(data["y_true"], list | tuple) and not data["y_true"]
+    first = next(iter(data.values()))
+    return isinstance(first, list | tuple) and not first
 
 
 def _has_no_rows(batch: Batch) -> bool:
     mask = batch.arrays.get(MASK)
-    return 0 in batch.arrays["y_true"].shape or (isinstance(mask, np.ndarray) and not mask.any())
+    return batch.is_empty or (isinstance(mask, np.ndarray) and not mask.any())
 
 
 def _updated(packing: Packing, packed: Array, batch: Batch) -> Array:

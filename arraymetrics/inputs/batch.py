@@ -14,7 +14,7 @@ from ..backends.program import MASK
 from . import frames
 from .conversion import Coded, is_plain, to_numpy
 from .lazy import whole
-from .schema import PREDICTIONS, SCORES, Arguments, Metadata, Mode, Schema, schema_of
+from .schema import SCORES, Arguments, Metadata, Mode, Schema, schema_of
 from .task import InputOptions, Task
 from .text import share_names, share_names_lazily
 from .transfer import is_description, moved
@@ -30,6 +30,10 @@ class Batch(NamedTuple):
     home: Backend
     """The backend that results go to. It differs when NumPy works on another library's memory."""
 
+    @property
+    def is_empty(self) -> bool:
+        return 0 in self.arrays[self.schema.row_source].shape
+
 
 def read_batch(
     data: dict[str, ArrayLike],
@@ -40,7 +44,7 @@ def read_batch(
     mergeable: Callable[[], bool] = bool,
     home: Backend | None = None,
 ) -> Batch:
-    """``data`` has the arguments that were given, ``y_true`` first.
+    """``data`` has the arguments that were given, ``y_true`` first if at all.
 
     Rows that lie elsewhere are gathered, unless ``mergeable()`` says that chunks will do.
     """
@@ -48,7 +52,7 @@ def read_batch(
     if is_on_host and (arguments := plain_arguments(data, task.options)):
         schema = schema_of(arguments, mode, 64, task, None)
         if schema.row_axes is not None:
-            _refuse_one_hot_ids(data["y_true"], schema)
+            _refuse_one_hot_ids(data.get("y_true"), schema)
         return Batch(data, schema, NUMPY, NUMPY)
 
     home = home or backend_of(data if state is None else {**data, "the state": state})
@@ -72,8 +76,7 @@ def read_batch(
     described = tuple((n, _dtype(n, x, backend), tuple(x.shape)) for n, x in arrays.items())
     mode = "traced" if backend.traced and mode == "eager" else mode
     schema = schema_of(described, mode, backend.bits, task, ignored)
-    if isinstance(arrays["y_true"], np.ndarray):
-        _refuse_one_hot_ids(arrays["y_true"], schema)
+    _refuse_one_hot_ids(arrays.get("y_true"), schema)
     home = NUMPY if home.lazy else home
     state_bits = home.bits if mode == "stream" else 64
     schema = schema._replace(names=names, metadata=metadata, state_bits=state_bits)
@@ -132,7 +135,7 @@ def _prepare(
         ndim = _axes_with_classes(arrays, axis)
         for group in (arrays, hidden):
             group.update({n: _last(x, axis, backend) for n, x in group.items() if _ndim(x) == ndim})
-    if ignored is not None and isinstance(y := arrays["y_true"], Coded):
+    if ignored is not None and isinstance(y := arrays.get("y_true"), Coded):
         code = next((at for at, label in enumerate(y.names) if label == ignored), -2)
         hidden["y_true"], ignored = hidden.get("y_true", False) | (y.codes == code), None
     for name, flags in hidden.items():
@@ -140,14 +143,16 @@ def _prepare(
     names = share_names_lazily(backend, arrays) if backend.lazy else share_names(arrays)
     if ignored is not None and names is not None:
         return names, names.index(ignored) if ignored in names else None
-    if not isinstance(ignored, int | None) and prod(arrays["y_true"].shape):
+    if not isinstance(ignored, int | None) and "y_true" in arrays and prod(arrays["y_true"].shape):
         raise ValueError(f"ignore_index is {ignored!r}, but the labels in y_true are numbers")
     return names, ignored if isinstance(ignored, int) else None
 
 
 def _refuse_one_hot_ids(y: Array, schema: Schema) -> None:
     """``num_classes`` makes ids of any shape, which is seldom meant if they look like this."""
-    count = schema.task.options.num_classes or 0
+    count = schema.task.options.num_classes
+    if count is None or not (schema.task.truth and isinstance(y, np.ndarray)):
+        return
     are_ids = schema.row_axes == y.ndim > 1 and not any(x.shape for x in schema.columns)
     if are_ids and y.shape[-1] == count > 2 and y.size > 2 * count:
         first = y[np.unravel_index(np.arange(min(y.size // count, 256)), y.shape[:-1])]
@@ -164,7 +169,7 @@ def _ndim(x: Array) -> int:
 
 def _axes_with_classes(arrays: Mapping[str, Array], axis: int) -> int:
     """How many axes the arguments have that ``class_axis`` is about."""
-    ndim = max(_ndim(x) for name, x in arrays.items() if name in ("y_true", *PREDICTIONS))
+    ndim = max(_ndim(x) for name, x in arrays.items() if name not in ("sample_weight", MASK))
     if not -ndim <= axis < ndim:
         raise ValueError(f"class_axis is {axis}, but the arguments have at most {ndim} axes")
     return ndim
@@ -193,7 +198,7 @@ def _dtype(name: str, x: Array, backend: Backend) -> Any:
 
 def _hide(name: str, hidden: Array, arrays: Mapping[str, Array], backend: Backend) -> Array:
     """The mask, less some entries of an argument."""
-    truth = arrays["y_true"]
+    truth = arrays.get("y_true", hidden[..., 0] if hidden.ndim else hidden)
     truth_shape = (truth.codes if isinstance(truth, Coded) else truth).shape
     if name in SCORES and hidden.shape != truth_shape and hidden.ndim > 1:
         hidden = hidden.any(-1)

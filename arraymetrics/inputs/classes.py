@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from .schema import SCORES, Column, Schema
-from .task import Known, Needs, is_sorted
+from .task import OF_CLASSES, Known, Needs, is_sorted
 
 _USUAL_PAIRS = ({0, 1}, {-1, 1})
 
@@ -28,11 +28,13 @@ def to_discover(schema: Schema, needs: Sequence[Needs]) -> list[Known]:
     """For each metric, how much of the classes must be found in the data before it is planned."""
     options = schema.task.options
     is_declared = options.num_classes is not None or options.labels is not None
-    if schema.mode != "eager" or schema.found is not None or is_declared or schema.columns[0].shape:
+    if schema.mode != "eager" or schema.found is not None or is_declared or schema.width:
         return []
 
     def of_metric(need: Needs) -> Known:
         source = schema.source(need.reads)
+        if not need.truth:
+            return Known.NOTHING
         if source is None or need.table or source.name == "y_pred":
             return need.classes if source else Known.NOTHING
         if schema.task.column_labels or schema.metadata.score_classes:
@@ -81,8 +83,8 @@ class Classes:
         """The class that stays out of averages."""
         self._pair: Sequence[int] | None = None
 
-        reading = {x.reads for x in needs if x.reads != "values" and not x.table}
-        truth = schema.columns[0]
+        reading = {x.reads for x in needs if x.reads in OF_CLASSES and x.truth and not x.table}
+        truth = Column("y_true", "", schema.width)
         if not reading or (truth.shape and options.multilabel is not False):
             return
         if options.num_classes is not None and schema.names is not None:
@@ -195,7 +197,7 @@ class Classes:
             raise ValueError(f"{name} has the columns {list(named)}, but labels is {list(labels)}")
         if named is not None or labels is not None:
             return self.codes(named or self._in_sorted_order(labels or (), name))
-        if declared or schema.columns[0].shape or _are_column_numbers(schema):
+        if declared or schema.width or _are_column_numbers(schema):
             return range(count)
         found = self.found(predicted=False)
         if found is not None and len(found) == count:

@@ -19,11 +19,11 @@ def flattened(
     """If the columns will only be read ``in_blocks``, large host arrays are not copied."""
     if schema.row_axes is None:
         return arrays
-    rows = tuple(arrays["y_true"].shape[: schema.row_axes])
+    rows = tuple(arrays[schema.row_source].shape[: schema.row_axes])
     columns = {}
     for name, _, width in schema.columns:
         x = arrays.get(MASK if name == CELLS else name)
-        if name == CELLS and x is not None and tuple(x.shape) != rows + width:
+        if name == CELLS and x is not None and prod(x.shape) != prod(rows + width):
             x = whole(_column(xp, x, rows, (), False))[:, None]
             columns[name] = xp.broadcast_to(x, (prod(rows), *width))
         elif x is not None:
@@ -65,7 +65,10 @@ def _any_cell(xp: Namespace, cells: Array) -> Array:
 
 def _unless_ignored(xp: Namespace, schema: Schema, y: Array, mask: Array | None = None) -> Array:
     """A mask keeps its dtype and its values, so that those are still checked."""
-    dtype, ignored = schema.columns[0].dtype, schema.ignored or 0
+    dtype, ignored = (
+        next(x.dtype for x in schema.columns if x.name == "y_true"),
+        schema.ignored or 0,
+    )
     if dtype == "bool":
         y, dtype = xp.astype(y, xp.int8), "int8"
     if y.ndim == 2 and not schema.column(CELLS):  # One-hot rows.
@@ -74,4 +77,6 @@ def _unless_ignored(xp: Namespace, schema: Schema, y: Array, mask: Array | None 
         keep = y == y  # Some libraries would wrap -100 around to a label of 156.
     else:
         keep = y != (ignored if "int" in dtype else float(ignored))
-    return keep if mask is None else xp.where(keep, mask, xp.zeros_like(mask))
+    if mask is None:
+        return keep
+    return xp.where(keep if keep.ndim == mask.ndim else keep[:, None], mask, xp.zeros_like(mask))

@@ -1,5 +1,6 @@
 """Bad values. A pass over the rows notes the worst one as a number, which is explained here."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 ARGUMENTS = (
@@ -114,9 +115,14 @@ _MESSAGES = {
 }
 
 
+FIRST_COLUMN = 2048
+"""The fault of a value that is not finite in the first named column; the others' follow it."""
+
+
 def cause_of(fault: int) -> Cause:
-    return Cause(fault // 8)
+    return Cause.NOT_FINITE if fault >= FIRST_COLUMN else Cause(fault // 8)
 
 
-def error_for(fault: int) -> ValueError:
-    return ValueError(f"{ARGUMENTS[7 - fault % 8]} {_MESSAGES[cause_of(fault)]}.")
+def error_for(fault: int, columns: Sequence[str] = ()) -> ValueError:
+    argument = columns[fault - FIRST_COLUMN] if fault >= FIRST_COLUMN else ARGUMENTS[7 - fault % 8]
+    return ValueError(f"{argument} {_MESSAGES[cause_of(fault)]}.")

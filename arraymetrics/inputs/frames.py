@@ -48,15 +48,19 @@ def _same_values(a: Any, b: Any) -> bool:
 
 def match_columns(data: Mapping[str, ArrayLike], arrays: dict[str, Array], task: Task) -> Metadata:
     """Puts the columns of ``arrays`` in the order that the names in ``data`` imply, in place."""
-    outputs, named = _column_names(data["y_true"]), set()
-    for argument in (*PREDICTIONS, MASK):
+    outputs, named = _column_names(data.get("y_true")), set()
+    for argument in (*PREDICTIONS, MASK, *task.columns):
         names = _column_names(data.get(argument))
         if names is None:
             continue
         if outputs is not None:
             order = matching_order(_as_text(outputs), _as_text(names), "y_true", argument)
             arrays[argument] = in_order(arrays[argument], order)
-        elif argument in SCORES and (classes := _classes(names, arrays["y_true"], task)):
+        elif (
+            argument in SCORES
+            and "y_true" in arrays
+            and (classes := _classes(names, arrays["y_true"], task))
+        ):
             order = sorted(range(len(classes)), key=classes.__getitem__)
             arrays[argument] = in_order(arrays[argument], order)
             named.add(tuple(sorted(classes)))

@@ -7,11 +7,14 @@ from typing import Any, Literal, NamedTuple
 from .._cache import cached
 from ..backends.program import MASK
 from ..backends.terms import Shape
-from .task import SOURCES, Task
+from .task import OF_CLASSES, SOURCES, Task
 
 SCORES = ("y_score", "y_proba", "logits")
 PREDICTIONS = ("y_pred", *SCORES)
-CELLS = "cells"
+_OF_ROWS = ("sample_weight", MASK, "groups")
+STANDARD = ("y_true", *PREDICTIONS, *_OF_ROWS)
+"""The data arguments that mean the same to every metric. Any other is a named column."""
+CELLS = "mask of cells"
 """The column that a mask becomes when it has an entry for each output of each row."""
 
 Mode = Literal["eager", "traced", "stream"]
@@ -58,6 +61,19 @@ class Schema(NamedTuple):
     """Whether these rows were kept by a stream, and are to be read as its batches were."""
     state_bits: int = 64
     """The width of the floats of a stream's state, which may be less than ``bits``."""
+    row_source: str = "y_true"
+    """The argument whose leading axes are the rows."""
+
+    @property
+    def anchor(self) -> str:
+        """A column that has an entry for each row."""
+        return next(x.name for x in self.columns if x.name not in (MASK, CELLS))
+
+    @property
+    def width(self) -> Shape:
+        """Of the truth."""
+        truth = self.column("y_true")
+        return () if truth is None else truth.shape
 
     def column(self, name: str) -> Column | None:
         return next((x for x in self.columns if x.name == name), None)
@@ -70,6 +86,10 @@ class Schema(NamedTuple):
 @cached
 def schema_of(arguments: Arguments, mode: Mode, bits: int, task: Task, ignored: Any) -> Schema:
     shapes = {name: shape for name, _, shape in arguments}
+    if not task.truth:
+        return _without_truth(arguments, mode, bits, task, ignored)
+    if "y_true" not in shapes:
+        raise ValueError("y_true is needed, but was not given")
     truth, options = shapes["y_true"], task.options
     if not truth:
         raise ValueError("y_true must be an array with an entry for each row, not a single value")
@@ -90,6 +110,8 @@ def schema_of(arguments: Arguments, mode: Mode, bits: int, task: Task, ignored: 
             if shape not in (labels, truth, (*labels, 1), _squeezed(truth)):
                 raise _mismatch(name, shape, truth, task)
             trailing = width
+        elif name in task.columns:
+            trailing = _width_of(name, shape, rows, task)
         elif _covers(shape, rows):
             trailing = ()
         elif name == MASK and shape == labels and not is_one_hot:
@@ -100,13 +122,71 @@ def schema_of(arguments: Arguments, mode: Mode, bits: int, task: Task, ignored: 
                 f"{rows}. Give {name} one entry for each row"
             )
         columns.append(Column(name, str(getattr(dtype, "name", dtype)), tuple(trailing)))
-    flat = all(
-        shape == (prod(rows), *column.shape) and column.name != CELLS
-        for (_, _, shape), column in zip(arguments, columns, strict=True)
-    )
+    flat = _are_flat(arguments, columns, rows)
     if ignored is not None:
         columns, flat = _with_mask(columns, () if is_one_hot else width, ignored, task), False
     return Schema(tuple(columns), None if flat else len(rows), mode, bits, task, ignored)
+
+
+def _without_truth(
+    arguments: Arguments, mode: Mode, bits: int, task: Task, ignored: int | None
+) -> Schema:
+    """The rows are the leading axes that all the data have. ``y_true`` may show them too."""
+    shapes = {name: shape for name, _, shape in arguments}
+    data = {n: x for n, x in shapes.items() if x and n not in ("y_true", *_OF_ROWS)}
+    choices = {n: _squeezed(x) if n in task.pooled else x[:-1] or x for n, x in data.items()}
+    if ignored is not None and "y_true" not in shapes:
+        raise ValueError("ignore_index= needs the labels; pass them as y_true")
+    if ignored is not None:
+        source, rows = "y_true", _squeezed(shapes["y_true"])
+    elif choices:
+        source, rows = min(choices.items(), key=lambda choice: len(choice[1]))
+    else:  # Each of the data is a single number.
+        others = {n: _squeezed(x) for n, x in shapes.items() if n in _OF_ROWS}
+        others |= {"y_true": shapes["y_true"][:1]} if "y_true" in shapes else {}
+        source, rows = max(others.items(), key=lambda x: len(x[1]), default=(arguments[0][0], ()))
+    columns = []
+    for name, dtype, shape in arguments:
+        if name not in _OF_ROWS:
+            width = () if name == "y_true" else _width_of(name, shape, rows, task)
+        elif _covers(shape, rows):
+            width = ()
+        elif name == MASK and shape in data.values():
+            name, width = CELLS, (prod(shape[len(rows) :]),)
+        else:
+            raise ValueError(
+                f"{name} has shape {shape}, but the rows of {source} have shape {rows}. Give "
+                f"{name} one entry for each row"
+            )
+        columns.append(Column(name, str(getattr(dtype, "name", dtype)), width))
+    flat = _are_flat(arguments, columns, rows) and "y_true" not in shapes
+    if ignored is None:
+        columns = [x for x in columns if x.name != "y_true"]
+    else:
+        cells = next((x.shape for x in columns if x.name == CELLS), ())
+        columns = _with_mask(columns, cells, ignored, task)
+    row_axes = None if flat else len(rows)
+    return Schema(tuple(columns), row_axes, mode, bits, task, ignored, row_source=source)
+
+
+def _width_of(name: str, shape: Shape, rows: Shape, task: Task) -> Shape:
+    """Of a named column. A single number stands for each row."""
+    width = shape[len(rows) :]
+    if shape and (shape[: len(rows)] != rows or (len(width) > 1 and name not in task.pooled)):
+        raise ValueError(
+            f"{name} has shape {shape}, but the rows have shape {rows}. Give it one number, one "
+            "for each row, or one more axis than that"
+        )
+    if 0 in width:
+        raise ValueError(f"{name} has shape {shape}, which leaves nothing in each row")
+    return () if prod(width) == 1 else (prod(width),)
+
+
+def _are_flat(arguments: Arguments, columns: Sequence[Column], rows: Shape) -> bool:
+    return all(
+        shape == (prod(rows), *column.shape) and column.name != CELLS
+        for (_, _, shape), column in zip(arguments, columns, strict=True)
+    )
 
 
 def _per_class(shapes: dict[str, Shape], labels: Shape, task: Task) -> list[str]:
@@ -154,7 +234,7 @@ def _is_table(shapes: dict[str, Shape], labels: Shape, task: Task) -> bool:
 
 def _with_mask(columns: list[Column], width: Shape, ignored: int, task: Task) -> list[Column]:
     """``ignore_index`` masks the rows of class ids, and the cells of a table."""
-    if width and ignored in (0, 1) and task.reads - {"values"}:
+    if width and ignored in (0, 1) and task.reads & OF_CLASSES:
         raise ValueError(
             f"ignore_index={ignored} would leave out every {ignored} of a table of labels. If its "
             "rows are one-hot pass multilabel=False, and if it holds class ids num_classes="

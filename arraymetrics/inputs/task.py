@@ -11,15 +11,21 @@ import numpy as np
 from ..backends import backend_of, library_of
 from .limits import check_groups
 
-Reads = Literal["values", "labels", "probabilities", "scores"]
+Reads = Literal["values", "labels", "probabilities", "scores", "logits", "columns"]
 
 SOURCES = {
     "values": ("y_pred",),
     "labels": ("y_pred", "logits", "y_proba"),
     "probabilities": ("y_proba", "logits"),
     "scores": ("y_score", "y_proba", "logits"),
+    "logits": ("logits",),
+    "columns": (),
 }
 """What a metric can read, and the arguments that supply it, in order of preference."""
+
+OF_SCORES = frozenset({"probabilities", "scores", "logits"})
+OF_CLASSES = OF_SCORES | {"labels"}
+"""What is read beside a truth of classes."""
 
 
 class InputOptions(NamedTuple):
@@ -79,6 +85,8 @@ def frozen(option: Any) -> Any:
     """An option as plain, hashable data."""
     if library_of(option) is not None:
         option = backend_of({"option": option}).to_host(option)
+    if isinstance(option, set | frozenset):
+        option = sorted(option)
     if isinstance(option, Mapping):
         return tuple(sorted((key, frozen(value)) for key, value in option.items()))
     if hasattr(option, "__array__"):
@@ -102,7 +110,7 @@ def _integer(name: str, value: Any, wanted: str) -> int | None:
 
 def _label(name: str, value: Any) -> Any:
     label = frozen(value)
-    if isinstance(label, tuple | set) or (isinstance(label, Real) and label % 1 != 0):
+    if isinstance(label, tuple) or (isinstance(label, Real) and label % 1 != 0):
         raise ValueError(f"{name} must be one label, an integer or text, not {value!r}")
     return int(label) if isinstance(label, float) else label
 
@@ -136,6 +144,12 @@ class Needs(NamedTuple):
     """Whether it compares the entries within each row of the truth, as a ranking of labels does."""
     ordinal: bool = False
     """Whether it depends on how far apart the classes are."""
+    truth: bool = True
+    """Whether it reads ``y_true``."""
+    columns: tuple[str, ...] = ()
+    """The data that it reads under names of its own."""
+    pooled: bool = False
+    """Whether it treats all the entries of those alike, whatever their axes."""
 
 
 class Task(NamedTuple):
@@ -157,6 +171,10 @@ class Task(NamedTuple):
     """The classes that metrics of labels name as positive."""
     scored_positives: tuple[Any, ...] = ()
     """The class that each metric of scores takes a single score to be for. None for the usual."""
+    truth: bool = True
+    columns: tuple[str, ...] = ()
+    pooled: frozenset[str] = frozenset()
+    """The columns that no metric needs the last axis of."""
 
     @property
     def names_text(self) -> bool:
@@ -167,8 +185,10 @@ class Task(NamedTuple):
 
 
 def task_of(options: InputOptions, needs: Sequence[Needs]) -> Task:
-    of_labels = [x for x in needs if x.reads == "labels"]
-    of_scores = [x for x in needs if x.reads in ("probabilities", "scores") and not x.table]
+    beside_truth = [x for x in needs if x.truth and not x.table]
+    of_labels = [x for x in beside_truth if x.reads == "labels"]
+    of_scores = [x for x in beside_truth if x.reads in OF_SCORES]
+    columns = {name for x in needs for name in x.columns}
     column_labels = _distinct([options.labels, *(x.labels for x in of_scores)])
     if len(set(map(frozenset, column_labels))) > 1:
         first, second, *_ = map(list, column_labels)
@@ -178,13 +198,16 @@ def task_of(options: InputOptions, needs: Sequence[Needs]) -> Task:
         )
     return Task(
         options,
-        frozenset(x.reads for x in needs if not x.table),
+        frozenset(x.reads for x in beside_truth),
         any(x.table for x in needs),
         any(x.ordinal for x in needs),
         min(column_labels, key=is_sorted, default=None),  # One that is unsorted must be noticed.
         _distinct(x.labels for x in of_labels),
         _distinct(x.pos_label for x in of_labels),
         tuple(dict.fromkeys(x.pos_label for x in of_scores)),
+        any(x.truth for x in needs),
+        tuple(sorted(columns)),
+        frozenset(columns.difference(*(x.columns for x in needs if not x.pooled))),
     )
 
 

@@ -35,6 +35,7 @@ def baseline(
     pos_label: Any = None,
     class_axis: int | None = None,
     ignore_index: Any = None,
+    **columns: ArrayLike,
 ) -> Any:
     """The score on ``y_test`` of a constant that was fitted on ``y_train``; for a set, a dict.
 
@@ -49,12 +50,17 @@ def baseline(
     meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label, labels)
     metrics = chosen(metric, meaning)
     declared = metrics.declared("which constant suits it").values()
+    for name, x in metrics.traced.items():
+        if len(x.definition.all_reads) > 1 or x.definition.reads == "columns":
+            raise ValueError(
+                f"{name} does not read one kind of prediction, so no constant suits it"
+            )
     with renamed(**_TRAIN):
         data = {"y_true": y_train, "sample_weight": train_weight, "mask": train_mask}
         train, _ = kept_rows(data, metrics.task)
     with renamed(**_TEST):
         data = {"y_true": y_test, "sample_weight": sample_weight, "mask": mask}
-        test, _ = kept_rows(data, metrics.task)
+        test, _ = metrics.rows(data | columns)
     if any(_truth_is_labels(x, train) for x in declared):
         _check_labels(train, _TRAIN)
         _check_labels(test, _TEST)

@@ -15,8 +15,6 @@ from ..inputs.schema import PREDICTIONS, Column
 from ..inputs.task import Task
 from ..inputs.transfer import moved
 
-_DATA = ("y_true", *PREDICTIONS, "sample_weight", MASK)
-
 
 def kept_rows(data: Mapping[str, ArrayLike], task: Task) -> tuple[Batch, Array | None]:
     """Flat columns without the masked rows; and which rows were kept, unless all were."""
@@ -27,19 +25,18 @@ def kept_rows(data: Mapping[str, ArrayLike], task: Task) -> tuple[Batch, Array |
         columns = rows_at(backend, columns, kept)
     described = tuple(column for column in schema.columns if column.name != MASK)
     schema = schema._replace(columns=described, row_axes=None, ignored=None)
+    schema = schema._replace(row_source=schema.anchor)
     return Batch(columns, schema, backend, home), kept
 
 
 def _read(data: Mapping[str, ArrayLike], task: Task) -> Batch:
-    if unknown := [name for name in data if name not in _DATA]:
-        raise ValueError(f"{unknown[0]!r} is not a data argument; use {', '.join(_DATA)}")
-    if data.get("y_true") is None:
-        raise ValueError("y_true is needed, but was not given")
-    given = {name: data[name] for name in _DATA if data.get(name) is not None}
-    arrays, schema, backend, home = read_batch(given, task)
+    given = {name: x for name, x in data.items() if x is not None}
+    if "groups" in given:
+        raise TypeError("this tool takes no groups=; judge one group at a time with mask=")
+    arrays, schema, backend, home = batch = read_batch(given, task)
     require_concrete(backend)
-    if 0 in arrays["y_true"].shape:
-        raise ValueError("there are no rows to score: y_true is empty")
+    if batch.is_empty:
+        raise ValueError(f"there are no rows to score: {schema.row_source} is empty")
     arrays = {name: backend.on_one_device(whole(x)) for name, x in arrays.items()}
     # The backend of sharded arrays spans devices, which these no longer do.
     return Batch(arrays, schema, backend if backend.host else backend_of(arrays), home)
@@ -71,7 +68,7 @@ def require_concrete(backend: Backend) -> None:
 
 
 def row_count(batch: Batch) -> int:
-    return int(batch.arrays["y_true"].shape[0])
+    return int(batch.arrays[batch.schema.anchor].shape[0])
 
 
 def with_task(batch: Batch, task: Task) -> Batch:

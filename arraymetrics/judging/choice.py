@@ -3,20 +3,24 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from .._typing import ArrayLike
+from .._typing import Array, ArrayLike
 from ..backends import library_of
+from ..engine.arguments import data_for
 from ..engine.declarations import agreed, by_name, declared_together
-from ..engine.metric import Metric, is_ours, unwrapped
+from ..engine.metric import Metric, definition_of, unwrapped
 from ..engine.metric_set import MetricSet
+from ..inputs.batch import Batch
 from ..inputs.conversion import Coded, to_numpy
+from ..inputs.schema import PREDICTIONS
 from ..inputs.task import SOURCES, InputOptions, Task
+from .batches import kept_rows
 
 Function: TypeAlias = Callable[..., Any]
 Metrics: TypeAlias = Function | MetricSet | Mapping[str, Function] | Iterable[Function]
 
 
 class Chosen(NamedTuple):
-    """Metrics by name. One that this library did not declare stays a plain function."""
+    """Metrics by name. An undecorated function stays a plain function."""
 
     metrics: Mapping[str, Metric | Function]
     task: Task
@@ -24,15 +28,23 @@ class Chosen(NamedTuple):
     """Whether the caller passed one function, and so expects one result."""
 
     @property
-    def ours(self) -> dict[str, Metric]:
+    def traced(self) -> dict[str, Metric]:
         return {name: x for name, x in self.metrics.items() if isinstance(x, Metric)}
 
     def declared(self, needed: str) -> dict[str, Metric]:
         """All the metrics, for a tool that needs something which only a declaration tells."""
         for name, metric in self.metrics.items():
             if not isinstance(metric, Metric):
-                raise TypeError(f"{name} is not an arraymetrics metric, so {needed} is not known")
-        return self.ours
+                raise TypeError(
+                    f"{name} is not an arraymetrics metric, so {needed} is not known; "
+                    "decorate it with @arraymetrics.metric"
+                )
+        return self.traced
+
+    def rows(self, given: Mapping[str, ArrayLike]) -> tuple[Batch, Array | None]:
+        """As ``kept_rows``, of the data that these metrics read."""
+        data = {name: x for name, x in given.items() if x is not None}
+        return kept_rows(data_for(self.traced.values(), data), self.task)
 
     def shaped(self, results: Iterable[Any]) -> Any:
         """One result for a function, and a dict for a set."""
@@ -45,7 +57,12 @@ class Chosen(NamedTuple):
         """
         if isinstance(predictions, Mapping):
             return dict(predictions)
-        reads = {metric.definition.reads for metric in self.ours.values()}
+        definitions = [metric.definition for metric in self.traced.values()]
+        reads = {kind for x in definitions for kind in x.all_reads if kind != "columns"}
+        if wanted := [
+            name for x in definitions for name in x.inputs if name in PREDICTIONS and not reads
+        ]:
+            return {wanted[0]: predictions}
         if not reads:  # Scores may have a column for each class, but only labels may be text.
             reads = {"labels" if _is_text(predictions) else "scores"}
         if "labels" in reads and reads & {"probabilities", "scores"}:
@@ -59,7 +76,7 @@ def chosen(metrics: Metrics, options: InputOptions) -> Chosen:
             raise ValueError("this set has num_groups=; drop it, and judge one group with mask=")
         return _of_set(metrics.metrics, agreed(metrics.options, options), alone=False)
     if callable(metrics):
-        if is_ours(metrics):
+        if definition_of(metrics) is not None:
             return _of_set([metrics], options, alone=True)
         name = getattr(unwrapped(metrics), "__name__", "metric")
         return Chosen({name: metrics}, Task(options), alone=True)
@@ -80,7 +97,7 @@ def _of_set(
 ) -> Chosen:
     metrics, task = declared_together(by_name(functions), options)
     for name, metric in metrics.items():
-        if metric.definition.result != "fixed":
+        if metric.result != "fixed":
             raise not_scalar(name)
     return Chosen(metrics, task, alone)
 

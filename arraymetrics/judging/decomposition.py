@@ -12,13 +12,13 @@ from .._typing import Array, ArrayLike, Result
 from ..backends import NUMPY, Backend, backend_of, library_of
 from ..backends.ambient import on_the_datas_device
 from ..engine.one_shot import delivered
+from ..inputs import checks
 from ..inputs.batch import read_argument
 from ..inputs.frames import check_indexes
 from ..inputs.lazy import whole
 from ..inputs.naming import renamed
 from ..inputs.text import share_names
 from ..inputs.transfer import moved
-from ..metrics import options
 from ..metrics.accuracy import zero_one_loss
 from ..metrics.errors import mean_absolute_error, mean_squared_error
 from .batches import gathered
@@ -60,12 +60,12 @@ def bias_variance(
     >>> bias_variance([0, 0], [[1, 1], [3, 3]], noise_variance=0.5)
     BiasVariance(total=5.0, bias_squared=3.5, variance=1.0, noise=0.5, bias_includes_noise=False)
     """
-    options.one_of("loss", loss, ("squared", "zero_one"))
+    checks.one_of("loss", loss, ("squared", "zero_one"))
     if noise_variance is not None:
         if y_noiseless is not None or loss != "squared":
             raise TypeError("noise_variance= is for squared loss, in place of y_noiseless=")
         noise_variance = float(noise_variance)
-        options.number("noise_variance", noise_variance, "at least 0", lambda x: 0 <= x < inf)
+        checks.number("noise_variance", noise_variance, "at least 0", lambda x: 0 <= x < inf)
     arrays, backend, home = _read(
         loss,
         y_true=y_true,

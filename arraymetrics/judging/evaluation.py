@@ -6,11 +6,11 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from .._typing import ArrayLike
 from ..backends.ambient import on_the_datas_device
+from ..inputs import checks
 from ..inputs.batch import Batch
 from ..inputs.naming import within
-from ..inputs.schema import PREDICTIONS
+from ..inputs.schema import PREDICTIONS, STANDARD
 from ..inputs.task import SOURCES, Reads, Task, input_options
-from ..metrics import options
 from ..metrics.accuracy import accuracy_score
 from ..metrics.areas import roc_auc_score
 from ..metrics.errors import mean_absolute_error, root_mean_squared_error
@@ -67,10 +67,10 @@ def evaluate(
     """
     if task is None and metrics is None:
         raise TypeError("pass task='regression' or task='classification', or pass metrics=")
-    options.one_of("task", task, (*get_args(Problem), None))
+    checks.one_of("task", task, (*get_args(Problem), None))
     check_resampling(n_resamples, confidence)
     for name, share in (("underfit_below", underfit_below), ("overfit_above", overfit_above)):
-        options.number(name, share, "a share from 0 to 1", lambda x: 0 <= x <= 1)
+        checks.number(name, share, "a share from 0 to 1", lambda x: 0 <= x <= 1)
     given = {"train": train, "validation": validation, "test": test}
     if validation is None:
         del given["validation"]
@@ -84,7 +84,7 @@ def evaluate(
     picked = picked or chosen(_usual_metrics(task, splits), meaning)
     splits = {name: with_task(batch, picked.task) for name, batch in splits.items()}
     try:
-        splits = aligned(splits, list(picked.ours.values()), "test")
+        splits = aligned(splits, list(picked.traced.values()), "test")
         inquiry = Inquiry(picked, splits, n_resamples, confidence, seed)
     except ValueError as error:
         if "y_pred holds continuous" in str(error):
@@ -109,12 +109,23 @@ def _read(given: Mapping[str, Data | None], metrics: Chosen | None, task: Task) 
     splits = {}
     for name, data in given.items():
         with within(name):
-            splits[name], _ = kept_rows(_arguments(data, metrics), task)
+            arguments = _arguments(data, metrics)
+            splits[name], _ = metrics.rows(arguments) if metrics else kept_rows(arguments, task)
     return splits
 
 
 def _arguments(data: Data | None, metrics: Chosen | None) -> Mapping[str, ArrayLike]:
     if isinstance(data, Mapping):
+        known = (
+            *STANDARD,
+            *(
+                name
+                for x in (metrics.traced.values() if metrics else ())
+                for name in x.definition.inputs
+            ),
+        )
+        for name in (name for name in data if name not in known or name == "groups"):
+            raise ValueError(f"{name!r} is not a data argument; use {', '.join(known[:7])}")
         if all(data.get(name) is None for name in PREDICTIONS):
             raise ValueError(f"the predictions are missing; pass one of {', '.join(PREDICTIONS)}")
         return data

@@ -123,8 +123,6 @@ class Inquiry:
         source = next(name for name in sources if name in batch.arrays)
         x = xp.astype(batch.arrays[source], batch.backend.real)
         constant = references.constant(metric).arrays[sources[0]]
-        if source != "y_pred" and x.ndim == 1 and references.positive_is_lesser(metric):
-            constant = xp.flip(constant, axis=1)
         doubled = {source: _twice_as_far(xp, source, x, constant)}
         try:
             bolder = self._scorer(self.deciding, with_predictions(batch, **doubled))
@@ -171,6 +169,8 @@ class Inquiry:
 def _direction(name: str, metric: Metric) -> int:
     if metric.definition.best is None:
         raise ValueError(f"neither a high nor a low {name} is better, so it cannot judge a model")
+    if len(metric.definition.all_reads) > 1 or metric.definition.reads == "columns":
+        raise ValueError(f"{name} does not read one kind of prediction, so it has no baseline")
     if metric.named_options.get("normalize") is False:
         raise ValueError(
             f"{name} is a total, which splits of different sizes cannot share; drop normalize=False"
@@ -182,7 +182,7 @@ def _twice_as_far(xp: Namespace, source: str, x: Array, constant: Array) -> Arra
     """From the constant: in value, or for probabilities in log-odds."""
     if source == "y_pred":
         return 2 * x - constant
-    prior = nonzero(xp, constant)
+    prior = nonzero(xp, constant if x.ndim == 2 else xp.stack([1 - constant, constant], axis=1))
     if source == "logits":
         return 2 * x - xp.log(prior if x.ndim == 2 else prior[:, 1] / prior[:, 0])
     odds = (x if x.ndim == 2 else xp.stack([1 - x, x], axis=1)) ** 2 / prior

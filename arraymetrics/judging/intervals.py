@@ -11,14 +11,14 @@ from .._warnings import warn
 from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
 from ..engine.one_shot import delivered
+from ..inputs import checks
 from ..inputs.batch import Batch
 from ..inputs.frames import check_indexes
 from ..inputs.naming import within
 from ..inputs.schema import PREDICTIONS
 from ..inputs.task import input_options
-from ..metrics import options
 from . import bca
-from .batches import kept_rows, on_one_backend
+from .batches import on_one_backend
 from .choice import Chosen, Metrics, chosen
 from .resampling import Draws, draw, progress_bar
 from .scorers import Scorer, scorer
@@ -54,7 +54,7 @@ class Comparison(NamedTuple):
 @on_the_datas_device
 def bootstrap(
     metric: Metrics,
-    y_true: ArrayLike,
+    y_true: ArrayLike | None = None,
     y_pred: ArrayLike | None = None,
     *,
     y_proba: ArrayLike | None = None,
@@ -74,6 +74,7 @@ def bootstrap(
     method: Method = "percentile",
     seed: int | None = 0,
     progress: bool = False,
+    **columns: ArrayLike,
 ) -> Any:
     """An ``Interval`` for a metric, from resamples of the rows; for a set, a dict of them.
 
@@ -93,12 +94,14 @@ def bootstrap(
     check_resampling(n_resamples, confidence, method)
     named = {"y_pred": y_pred, "y_proba": y_proba, "y_score": y_score, "logits": logits}
     given = {name: x for name, x in named.items() if x is not None}
-    if not given:
+    if not (
+        given or columns or any(x.definition.reads == "columns" for x in metrics.traced.values())
+    ):
         raise TypeError(f"pass the predictions as one of: {', '.join(PREDICTIONS)}")
     if given.keys() == {"y_pred"}:
         given = metrics.named_predictions(y_pred)
     data = {"y_true": y_true, "sample_weight": sample_weight, "mask": mask} | given
-    batch, _ = kept_rows(data, metrics.task)
+    batch, _ = metrics.rows(data | columns)
     scorers = [[scorer(metrics, name, batch)] for name in metrics.metrics]
     results = []
     for draws in _draws(metrics, scorers, n_resamples, method, seed, progress):
@@ -128,6 +131,7 @@ def compare(
     method: Method = "percentile",
     seed: int | None = 0,
     progress: bool = False,
+    **columns: ArrayLike,
 ) -> Any:
     """A ``Comparison`` of two models on the same resamples of the rows; for a set, a dict of them.
 
@@ -144,7 +148,7 @@ def compare(
     )
     metrics = chosen(metric, meaning)
     check_resampling(n_resamples, confidence, method)
-    shared = {"y_true": y_true, "sample_weight": sample_weight, "mask": mask}
+    shared = {"y_true": y_true, "sample_weight": sample_weight, "mask": mask} | columns
     batches = _same_rows(metrics, shared, {"pred_a": pred_a, "pred_b": pred_b})
     _, _, backend, home = batches["pred_a"]
     scorers: list[list[Scorer]] = [[] for _ in metrics.metrics]
@@ -162,9 +166,9 @@ def compare(
 
 
 def check_resampling(n_resamples: int, confidence: float, method: str = "percentile") -> None:
-    options.integer("n_resamples", n_resamples, 2)
-    options.number("confidence", confidence, "between 0 and 1, such as 0.95", lambda x: 0 < x < 1)
-    options.one_of("method", method, get_args(Method))
+    checks.integer("n_resamples", n_resamples, 2)
+    checks.number("confidence", confidence, "between 0 and 1, such as 0.95", lambda x: 0 < x < 1)
+    checks.one_of("method", method, get_args(Method))
 
 
 def tails(confidence: float) -> list[float]:
@@ -192,12 +196,16 @@ def _same_rows(
     """For each of two models, its predictions beside the data that they share."""
     check_indexes(models)
     batches, kept = {}, []
+    allowed = [
+        *PREDICTIONS,
+        *(name for x in metrics.traced.values() for name in x.definition.inputs),
+    ]
     for name, predictions in models.items():
         with within(name):
             given = metrics.named_predictions(predictions)
-            if not given or given.keys() - PREDICTIONS:
-                raise ValueError(f"a dict of predictions has keys among {', '.join(PREDICTIONS)}")
-            batches[name], rows = kept_rows(shared | given, metrics.task)
+            if not given or given.keys() - allowed:
+                raise ValueError(f"a dict of predictions has keys among {', '.join(allowed)}")
+            batches[name], rows = metrics.rows(shared | given)
         kept.append(() if rows is None else batches[name].backend.to_host(rows))
     if not np.array_equal(kept[0], kept[1]):
         raise ValueError(f"{' and '.join(models)} mask different rows; pass one mask= for both")
@@ -212,8 +220,8 @@ def _draws(
     seed: int | None,
     progress: bool,
 ) -> list[Draws]:
-    if scorers[0][0].columns["y_true"].shape[0] < 2:
-        raise ValueError("y_true has one row, but resampling needs at least two")
+    if scorers[0][0].rows < 2:
+        raise ValueError("there is one row, but resampling needs at least two")
     sequence = seed_sequence(seed)
     with progress_bar(progress, n_resamples * len(scorers)) as advance:
         drawn = draw(scorers, n_resamples, sequence, advance, jackknife=method != "percentile")

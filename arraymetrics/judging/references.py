@@ -4,26 +4,26 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from .._cache import lazy_property
 from .._typing import Array
 from ..backends import NUMPY
-from ..engine.metric import Metric, metric
+from ..engine.metric import Metric, declaration_of, metric
 from ..engine.one_shot import evaluate_batch
+from ..engine.plan import start_for
 from ..inputs.batch import Batch
 from ..inputs.classes import Classes
 from ..inputs.task import SOURCES
-from ..metrics.targets import error
-from ..statistics.rows import Rows
-from ..statistics.totals import Formula
+from ..tracing.errors import TracingError
 from .batches import row_count, with_predictions, with_task
 
 _SAMPLE = 2**14
 
 
-@metric(reads="values", best=None, cellwise=True)
-def _mean_error(rows: Rows) -> Formula:
-    return rows.mean("error", error(rows))
+@metric
+def _mean_error(y_true: Array, y_pred: Array) -> Array:
+    return array_namespace(y_true, y_pred).mean(y_true - y_pred, axis=0)
 
 
 def score_of(metric: Metric, batch: Batch) -> Any:
@@ -77,23 +77,32 @@ class References:
         column = self._column(self._y_test, classes, self._test_name)
         return self._predicting(metric, column[:, None] == self._backend.arange(len(classes)))
 
-    def positive_is_lesser(self, metric: Metric) -> bool:
+    def _positive_is_lesser(self, metric: Metric) -> bool:
         """Whether the metric takes a single score to be for the lesser of two classes."""
-        positive = self._resolved(metric).of_score("y_proba", metric.needs.pos_label).positive
+        positive = self._resolved(metric).of_score("y_proba", metric.needs[0].pos_label).positive
         return positive == self._columns(metric)[0]
 
     def _predicting(self, metric: Metric, x: Array) -> Batch:
         reads = metric.definition.reads
-        batch = with_predictions(self._test, **{SOURCES[reads][0]: x})
         if reads in ("values", "labels") or self._y_test.ndim == 2:
-            return batch
+            return with_predictions(self._test, **{SOURCES[reads][0]: x})
         labels = tuple(self._resolved(metric).spelled(self._columns(metric)))
-        return with_task(batch, batch.schema.task._replace(column_labels=labels))
+        test = with_task(self._test, self._test.schema.task._replace(column_labels=labels))
+        xp, real = self._backend.xp, self._backend.real
+        if reads == "logits":
+            x = xp.log(self._backend.clip(xp.astype(x, real), 1e-30, 1.0))
+        batch, given = with_predictions(test, **{SOURCES[reads][0]: x}), test.schema.source(reads)
+        if len(labels) == 2 and (not given.shape if given else not _takes(metric, batch)):
+            # A metric may be written for a single score, and not for a column of each class.
+            column = 0 if given and self._positive_is_lesser(metric) else 1
+            single = x[:, column] - x[:, 1 - column] if reads == "logits" else x[:, column]
+            return with_predictions(test, **{SOURCES[reads][0]: single})
+        return batch
 
     def _resolved(self, metric: Metric) -> Classes:
         """The classes as the metric reads them beside the model's own predictions, if any."""
         if metric not in self._classes:
-            self._classes[metric] = Classes(self._test.schema, [metric.needs])
+            self._classes[metric] = Classes(self._test.schema, metric.needs)
         return self._classes[metric]
 
     def _columns(self, metric: Metric) -> Sequence[int]:
@@ -118,7 +127,9 @@ class References:
         """The mean truth, as a guess plus its mean error."""
         backend, guess = self._backend, guess.astype(f"float{self._backend.bits}")
         predicted = _in_every_row(batch, backend.asarray(guess, backend.real))
-        shortfall = score_of(_mean_error(), with_predictions(batch, y_pred=predicted))
+        shortfall = score_of(
+            declaration_of(_mean_error).metric, with_predictions(batch, y_pred=predicted)
+        )
         if not np.isfinite(shortfall).all():
             raise ValueError(
                 f"an output of {self._train_name} has no weight, or is too large to add up. Leave "
@@ -146,6 +157,14 @@ class References:
                 f"{argument} holds a class that is out of range, or that labels= lacks"
             )
         return backend.lookup(backend.asarray(order, backend.index), place)
+
+
+def _takes(metric: Metric, batch: Batch) -> bool:
+    try:
+        start_for((metric,), batch.schema)
+    except TracingError:
+        return False
+    return True
 
 
 def _in_every_row(batch: Batch, x: Array) -> Array:

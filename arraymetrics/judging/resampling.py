@@ -57,7 +57,7 @@ def draw(
     jackknife: bool = False,
 ) -> list[Draws]:
     """For each metric, its scorers' values on the same resamples of the same rows."""
-    backend, rows = by_metric[0][0].backend, by_metric[0][0].columns["y_true"].shape[0]
+    backend, rows = by_metric[0][0].backend, by_metric[0][0].rows
     by_row = ByRow(backend, rows, seed)
     served: dict[ByRow | ByKind, list[int]] = {}
     for position, scorers in enumerate(by_metric):

@@ -10,6 +10,7 @@ from ..engine.metric import Metric
 from ..engine.resampled import Resampled, repeated, rows_at
 from ..inputs.batch import Batch
 from ..inputs.schema import CELLS, PREDICTIONS
+from .batches import row_count
 from .choice import Chosen, Function, not_scalar
 
 
@@ -24,6 +25,7 @@ class Called:
         self._predictions, *others = self.columns.keys() & PREDICTIONS
         if others or self._predictions == "logits":
             raise TypeError("for a function from elsewhere, pass the predictions by position")
+        self.rows = row_count(batch)
         self.warnings: list[str] = []
         self.estimate = self._score(self.columns)
 

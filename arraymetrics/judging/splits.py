@@ -8,10 +8,10 @@ import numpy as np
 from .._typing import Array, ArrayLike, Result
 from ..backends import library_of
 from ..backends.ambient import on_the_datas_device
+from ..inputs import checks
 from ..inputs.groups import group_ids
 from ..inputs.lazy import whole
 from ..inputs.naming import renamed
-from ..metrics import options
 from .batches import gathered
 from .sources import seed_sequence
 
@@ -42,7 +42,7 @@ def split(
     >>> [len(rows) for rows in split(10, validation=0.2, test=0.3, stratify=[0, 1] * 5)]
     [5, 2, 3]
     """
-    options.integer("n, the number of rows,", n, 1)
+    checks.integer("n, the number of rows,", n, 1)
     sizes = [_size("test", test, n), _size("validation", validation, n)]
     if (taken := sum(sizes)) >= n:
         raise ValueError(f"test and validation take {taken} of {n} rows; leave some to train on")
@@ -60,9 +60,9 @@ def split(
 
 def _size(name: str, wanted: float, n: int) -> int:
     if isinstance(wanted, Integral):
-        options.integer(name, wanted, 0)
+        checks.integer(name, wanted, 0)
         return int(wanted)
-    options.number(name, wanted, "a share below 1, or a number of rows", lambda x: 0 <= x < 1)
+    checks.number(name, wanted, "a share below 1, or a number of rows", lambda x: 0 <= x < 1)
     if wanted and not round(wanted * n):
         raise ValueError(f"{name}={wanted} of {n} rows is no row at all; raise it, or pass 0")
     return round(wanted * n)

@@ -12,9 +12,9 @@ from ..engine.metric import Metric, declaration_of
 from ..engine.one_shot import delivered, evaluate_batch
 from ..engine.plan import task_for
 from ..engine.resampled import of_counts
+from ..inputs import checks
 from ..inputs.batch import Batch
 from ..inputs.task import input_options
-from ..metrics import options
 from ..metrics.curves import confusion_matrix_at_thresholds
 from ..metrics.precision_recall import f1_score, precision_score, recall_score
 from ..metrics.thresholds import count_metric
@@ -74,7 +74,7 @@ def best_threshold(
     """
     for name, floor in (("min_precision", min_precision), ("min_recall", min_recall)):
         if floor is not None:
-            options.number(name, floor, "between 0 and 1", lambda x: 0 <= x <= 1)
+            checks.number(name, floor, "between 0 and 1", lambda x: 0 <= x <= 1)
     costs = _costs(metric, fp_cost, fn_cost)
     objective = _objective(metric or _usual_metric(min_precision, min_recall), pos_label)
     data = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
@@ -110,7 +110,7 @@ def _costs(metric: object, fp_cost: float | None, fn_cost: float | None) -> tupl
     costs = {"fp_cost": fp_cost, "fn_cost": fn_cost}
     for name, cost in costs.items():
         if cost is not None:
-            options.number(name, cost, "finite and at least 0", lambda x: 0 <= x < inf)
+            checks.number(name, cost, "finite and at least 0", lambda x: 0 <= x < inf)
     if fp_cost == fn_cost == 0:
         raise ValueError("fp_cost and fn_cost are both 0, so every threshold is as good as any")
     return tuple(1.0 if cost is None else float(cost) for cost in costs.values())

@@ -3,21 +3,28 @@
 from math import nan
 from typing import Any, Literal
 
+from array_api_compat import array_namespace
+
 from .._typing import Array, ArrayLike, Result
-from ..backends import symbolic
-from ..backends.terms import Term
 from ..engine.metric import metric
-from ..inputs.task import Known, Needs, input_options
-from ..statistics.counts import ClassCounts, label_pairs, of_other_classes, unignored
-from ..statistics.rows import Rows
+from ..inputs import checks
+from ..inputs.task import Needs
+from ..statistics.counts import ClassCounts, of_other_classes, unignored
 from ..statistics.totals import Formula, Totals, nonzero
-from . import options
+from ..tracing.trace import deferred
+from .needs import of_counts
 
 
-def _no_classes(**_: Any) -> Needs:
-    return Needs("labels", Known.NOTHING)
+def _share(flags: Array, normalize: bool) -> Array:
+    xp = array_namespace(flags)
+    return (xp.mean if normalize else xp.sum)(xp.astype(flags, xp.float64))
 
 
+def _needs_of_kappa(labels: Any, weights: str | None, **_: Any) -> Needs:
+    return of_counts(labels)._replace(ordinal=weights is not None and labels is None)
+
+
+@metric(reads="labels", best="highest")
 def accuracy_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -37,22 +44,13 @@ def accuracy_score(
     >>> accuracy_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.7
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _accuracy_score(normalize).score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
+    xp = array_namespace(y_true, y_pred)
+    right = y_true == y_pred
+    right = xp.all(right, axis=-1) if right.ndim > 1 else right
+    return _share(right, normalize)
 
 
-@metric(reads="labels", best="highest", cellwise=True, needs=_no_classes)
-def _accuracy_score(rows: Rows, normalize: bool) -> Formula:
-    y, predicted = label_pairs(rows)
-    right = ~_wrong(rows) if rows.multilabel else y == predicted
-    return (rows.mean if normalize else rows.sum)("right rows", right)
-
-
-def _wrong(rows: Rows) -> Term:
-    y, predicted = label_pairs(rows)
-    return symbolic.any(y != predicted, axis=-1) if rows.multilabel else y != predicted
-
-
+@metric(reads="labels", best="lowest")
 def zero_one_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -70,15 +68,13 @@ def zero_one_loss(
     >>> zero_one_loss([0, 1, 2, 3], [0, 1, 2, 0])
     0.25
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _zero_one_loss(normalize).score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
+    xp = array_namespace(y_true, y_pred)
+    wrong = y_true != y_pred
+    wrong = xp.any(wrong, axis=-1) if wrong.ndim > 1 else wrong
+    return _share(wrong, normalize)
 
 
-@metric(reads="labels", best="lowest", cellwise=True, needs=_no_classes)
-def _zero_one_loss(rows: Rows, normalize: bool) -> Formula:
-    return (rows.mean if normalize else rows.sum)("wrong rows", _wrong(rows))
-
-
+@metric(reads="labels", best="lowest")
 def hamming_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -95,19 +91,10 @@ def hamming_loss(
     >>> hamming_loss([[0, 1], [1, 1]], [[0, 1], [0, 1]])
     0.25
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _hamming_loss().score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
+    return _share(y_true != y_pred, normalize=True)
 
 
-@metric(reads="labels", best="lowest", cellwise=True, needs=_no_classes)
-def _hamming_loss(rows: Rows) -> Formula:
-    if not rows.multilabel:
-        return rows.mean("wrong rows", _wrong(rows))
-    y, predicted = label_pairs(rows)
-    wrong, weight = rows.sum("wrong labels", y != predicted), rows.weight_per(rows.shape)
-    return lambda totals: totals.xp.sum(wrong(totals), -1) / totals.xp.sum(weight(totals), -1)
-
-
+@metric(reads="labels", best="highest", needs=of_counts, cellwise=False)
 def balanced_accuracy_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -125,14 +112,7 @@ def balanced_accuracy_score(
     >>> balanced_accuracy_score([0, 0, 0, 0, 1], [0, 0, 0, 0, 0])
     0.5
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _balanced_accuracy_score(adjusted).score(
-        y_true, sample_weight, mask, meaning, y_pred=y_pred
-    )
-
-
-@metric(reads="labels", best="highest")
-def _balanced_accuracy_score(rows: Rows, adjusted: bool) -> Formula:
+    rows = y_true.rows
     by_class = ClassCounts(rows, None)
     counts, counted = by_class.per_class(), unignored(rows, by_class.classes)
 
@@ -149,9 +129,10 @@ def _balanced_accuracy_score(rows: Rows, adjusted: bool) -> Formula:
         totals.warn(classes == 1, "y_true has one class, so there is no chance level to adjust by.")
         return xp.where(classes > 1, (recalls - 1) / (classes - 1), nan)
 
-    return formula
+    return deferred(formula)
 
 
+@metric(reads="labels", best="highest", needs=of_counts, cellwise=False)
 def matthews_corrcoef(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -170,12 +151,7 @@ def matthews_corrcoef(
     >>> round(matthews_corrcoef([1, 1, 0, 0], [1, 0, 0, 0]), 4)
     0.5774
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _matthews_corrcoef().score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
-
-
-@metric(reads="labels", best="highest")
-def _matthews_corrcoef(rows: Rows) -> Formula:
+    rows = y_true.rows
     counts = ClassCounts(rows, None).per_class(negatives=True)
 
     def formula(totals: Totals) -> Array:
@@ -186,9 +162,16 @@ def _matthews_corrcoef(rows: Rows) -> Formula:
         score = totals.divide(xp.sum(tp * tn - fp * fn, -1), true_spread * predicted_spread, 0.0)
         return xp.maximum(xp.minimum(score, 1.0), -1.0)
 
-    return formula
+    return deferred(formula)
 
 
+@metric(
+    reads="labels",
+    best="highest",
+    needs=_needs_of_kappa,
+    cellwise=False,
+    aliases={"y_true": "y1", "y_pred": "y2"},
+)
 def cohen_kappa_score(
     y1: ArrayLike,
     y2: ArrayLike,
@@ -212,24 +195,9 @@ def cohen_kappa_score(
     >>> cohen_kappa_score([0, 0, 1, 1], [0, 0, 1, 0])
     0.5
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    kappa = _cohen_kappa_score(labels, weights, replace_undefined_by)
-    return kappa.score(y1, sample_weight, mask, meaning, y_pred=y2)
-
-
-def _needs_of_kappa(labels: Any, weights: str | None, **_: Any) -> Needs:
-    classes = Known.NOTHING if labels else Known.ALL
-    return Needs("labels", classes, labels, ordinal=weights is not None and labels is None)
-
-
-@metric(
-    reads="labels", best="highest", aliases={"y_true": "y1", "y_pred": "y2"}, needs=_needs_of_kappa
-)
-def _cohen_kappa_score(
-    rows: Rows, labels: ArrayLike | None, weights: str | None, replace_undefined_by: float
-) -> Formula:
-    options.one_of("weights", weights, (None, "linear", "quadratic"))
-    options.number(
+    rows = y1.rows
+    checks.one_of("weights", weights, (None, "linear", "quadratic"))
+    checks.number(
         "replace_undefined_by", replace_undefined_by, "NaN or in [-1, 1]", lambda x: not abs(x) > 1
     )
     counts = ClassCounts(rows, labels, closed=True, ordinal=weights is not None)
@@ -242,7 +210,7 @@ def _cohen_kappa_score(
         totals.warn(by_chance == 0, message)
         return totals.xp.where(by_chance == 0, replace_undefined_by, 1 - observed / by_chance)
 
-    return formula
+    return deferred(formula)
 
 
 def _disagreements(counts: ClassCounts) -> Formula:

@@ -20,9 +20,9 @@ from .._warnings import UndefinedMetricWarning
 from ..backends import symbolic
 from ..backends.terms import Term
 from ..engine.metric import metric
+from ..inputs import checks
 from ..inputs.errors import Cause
 from ..inputs.limits import MOST_BINS
-from ..inputs.task import input_options
 from ..statistics import predictions
 from ..statistics.binned import BinnedRanking
 from ..statistics.counts import unignored
@@ -31,11 +31,11 @@ from ..statistics.order import balanced_weights
 from ..statistics.ranking import Height, Ranking, Steps, mean_within_row, ranking
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals, nonzero
-from . import options
 
 Average: TypeAlias = Literal["micro", "macro", "weighted", "samples"] | None
 
 _LOOSEST_BOUND = 0.01
+_area = partial(metric, keeps_rows=lambda bins, **_: bins is None, smooth=False)
 
 
 def share_below(xp: Namespace, steps: Steps) -> Array:
@@ -78,6 +78,7 @@ _PRECISION = _Area(
 )
 
 
+@_area(best="highest")
 def roc_auc_score(
     y_true: ArrayLike,
     y_score: ArrayLike | None = None,
@@ -106,30 +107,17 @@ def roc_auc_score(
     >>> roc_auc_score([0, 1, 0, 1], [0.2, 0.5, 0.5, 0.9])
     0.875
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
-    return _roc_auc_score(average, max_fpr, multi_class, labels, bins).score(
-        y_true, sample_weight, mask, meaning, y_score=y_score, logits=logits
-    )
-
-
-@metric(reads="scores", best="highest", cellwise=True, keeps_rows=True)
-def _roc_auc_score(
-    rows: Rows,
-    average: Average,
-    max_fpr: float | None,
-    multi_class: str,
-    labels: ArrayLike | None,
-    bins: int | None,
-) -> Formula:
+    rows = y_true.rows
     area = _roc(share_below)
     if max_fpr not in (None, 1):
-        options.number("max_fpr", max_fpr, "in (0, 1]", lambda x: 0 < x <= 1)
+        checks.number("max_fpr", max_fpr, "in (0, 1]", lambda x: 0 < x <= 1)
         if _is_multiclass(rows):
             raise ValueError("max_fpr applies to binary and multilabel input, not to multiclass")
         area = _roc(_partial_area, max_fpr)
-    return _roc_area(rows, area, average, multi_class, labels, bins)
+    return _roc_area(rows, area, average, multi_class, pos_label, labels, bins)
 
 
+@_area(best="lowest")
 def roc_auc_error_bound(
     y_true: ArrayLike,
     y_score: ArrayLike | None = None,
@@ -155,20 +143,12 @@ def roc_auc_error_bound(
     >>> roc_auc_error_bound([0, 1, 0, 1], [0.2, 0.5, 0.5001, 0.9], bins=1)
     0.5
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
-    return _roc_auc_error_bound(average, multi_class, labels, bins).score(
-        y_true, sample_weight, mask, meaning, y_score=y_score, logits=logits
-    )
+    rows = y_true.rows
+    checks.integer("bins", bins, 1, MOST_BINS)
+    return _roc_area(rows, _roc(_share_tied), average, multi_class, pos_label, labels, bins)
 
 
-@metric(reads="scores", best="lowest", cellwise=True)
-def _roc_auc_error_bound(
-    rows: Rows, average: Average, multi_class: str, labels: ArrayLike | None, bins: int
-) -> Formula:
-    options.integer("bins", bins, 1, MOST_BINS)
-    return _roc_area(rows, _roc(_share_tied), average, multi_class, labels, bins)
-
-
+@_area(best="highest")
 def average_precision_score(
     y_true: ArrayLike,
     y_score: ArrayLike | None = None,
@@ -190,16 +170,7 @@ def average_precision_score(
     >>> round(average_precision_score([1, 0, 1, 0], [0.9, 0.5, 0.5, 0.3]), 4)
     0.8333
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _average_precision_score(average, pos_label, labels, bins).score(
-        y_true, sample_weight, mask, meaning, y_score=y_score, logits=logits
-    )
-
-
-@metric(reads="scores", best="highest", cellwise=True, keeps_rows=True)
-def _average_precision_score(
-    rows: Rows, average: Average, pos_label: Any, labels: ArrayLike | None, bins: int | None
-) -> Formula:
+    rows = y_true.rows
     if pos_label != 1 and (rows.multilabel or _is_multiclass(rows)):
         raise ValueError("pos_label applies to binary input; here each column has its own positive")
     return _averaged(rows, _PRECISION, average, pos_label, labels, bins)
@@ -214,21 +185,22 @@ def _roc_area(
     area: _Area,
     average: Average,
     multi_class: str,
+    pos_label: Any,
     labels: ArrayLike | None,
     bins: int | None,
 ) -> Formula:
-    options.one_of("multi_class", multi_class, ("raise", "ovr", "ovo"))
+    checks.one_of("multi_class", multi_class, ("raise", "ovr", "ovo"))
     if _is_multiclass(rows):
-        options.one_of("multi_class, with more than two classes,", multi_class, ("ovr", "ovo"))
+        checks.one_of("multi_class, with more than two classes,", multi_class, ("ovr", "ovo"))
         allowed = ("macro", "weighted", *(("micro", None) if multi_class == "ovr" else ()))
-        options.one_of(f"average, with multi_class={multi_class!r},", average, allowed)
+        checks.one_of(f"average, with multi_class={multi_class!r},", average, allowed)
         if (source := predictions.source_of(rows, "scores")) != "logits":
             rows.require(sums_to_one(rows.real(source, finite=False)), source, Cause.NOT_NORMALISED)
         if multi_class == "ovo":
             if bins is not None:
                 raise ValueError("bins= applies to multi_class='ovr', not to 'ovo'")
             return _one_against_one(rows, area, average)
-    return _averaged(rows, area, average, None, labels, bins)
+    return _averaged(rows, area, average, pos_label, labels, bins)
 
 
 def _one_against_rest(rows: Rows) -> tuple[Term, Term]:
@@ -244,7 +216,7 @@ def _averaged(
     labels: ArrayLike | None,
     bins: int | None,
 ) -> Formula:
-    options.one_of("average", average, ("micro", "macro", "weighted", "samples", None))
+    checks.one_of("average", average, ("micro", "macro", "weighted", "samples", None))
     source, multiclass = predictions.source_of(rows, "scores"), _is_multiclass(rows)
     if rows.multilabel:
         score, positive = predictions.scores(rows), indicator(rows, "y_true")
@@ -259,7 +231,7 @@ def _averaged(
     if bins is None:
         ranked = ranking(rows, score, positive, pooled=pooled)
     else:
-        options.integer("bins", bins, 1, MOST_BINS)
+        checks.integer("bins", bins, 1, MOST_BINS)
         name = f"{source} for {spelling_of_problem(labels, _positive(rows, pos_label, labels))}"
         ranked = BinnedRanking(rows, name, score, positive, bins, pooled=pooled)
     counted = None

@@ -1,6 +1,5 @@
 """Whether predicted probabilities match how often the events happen."""
 
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -9,20 +8,17 @@ from .._typing import Array, ArrayLike, Result
 from ..backends import symbolic as xp
 from ..backends.terms import INDEX, Term
 from ..engine.metric import metric
+from ..inputs import checks
 from ..inputs.limits import MOST_BINS
-from ..inputs.task import input_options
 from ..statistics import predictions
 from ..statistics.labels import require_one_class_per_row, spelling_of_problem, true_column
 from ..statistics.order import cut_points
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
-from . import options
-
-_curve = partial(
-    metric, reads="probabilities", best=None, result="report", aliases={"y_proba": "y_prob"}
-)
+from ..tracing.trace import deferred
 
 
+@metric(best="lowest", cellwise=False)
 def calibration_error(
     y_true: ArrayLike,
     y_proba: ArrayLike | None = None,
@@ -49,17 +45,8 @@ def calibration_error(
     >>> calibration_error([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75], n_bins=2)
     0.25
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _calibration_error(n_bins, norm, pos_label, labels).score(
-        y_true, sample_weight, mask, meaning, y_proba=y_proba, logits=logits
-    )
-
-
-@metric(reads="probabilities", best="lowest")
-def _calibration_error(
-    rows: Rows, n_bins: int, norm: str, pos_label: Any, labels: ArrayLike | None
-) -> Formula:
-    options.one_of("norm", norm, ("l1", "l2", "max"))
+    rows = y_true.rows
+    checks.one_of("norm", norm, ("l1", "l2", "max"))
     bins = _bins(rows, n_bins, "uniform", pos_label, labels)
 
     def formula(totals: Totals) -> Array:
@@ -72,9 +59,16 @@ def _calibration_error(
         )
         return mean if norm == "l1" else totals.root(mean)
 
-    return formula
+    return deferred(formula)
 
 
+@metric(
+    cellwise=False,
+    keeps_rows=lambda strategy, **_: strategy == "quantile",
+    result="report",
+    aliases={"y_proba": "y_prob"},
+    smooth=False,
+)
 def calibration_curve(
     y_true: ArrayLike,
     y_prob: ArrayLike | None = None,
@@ -99,38 +93,22 @@ def calibration_curve(
     >>> calibration_curve([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75], n_bins=2)
     (array([0.5, 1. ]), array([0.25, 0.75]))
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    definition = _quantile_calibration_curve if strategy == "quantile" else _calibration_curve
-    curve = definition(n_bins, strategy, pos_label, labels)
-    return curve.score(y_true, sample_weight, mask, meaning, y_proba=y_prob, logits=logits)
-
-
-@_curve()
-def _calibration_curve(
-    rows: Rows, n_bins: int, strategy: str, pos_label: Any, labels: ArrayLike | None
-) -> Formula:
-    options.one_of("strategy", strategy, ("uniform", "quantile"))
+    rows = y_true.rows
+    checks.one_of("strategy", strategy, ("uniform", "quantile"))
     bins = _bins(rows, n_bins, strategy, pos_label, labels)
 
     def formula(totals: Totals) -> tuple[Array, Array]:
         weight, happened, predicted = bins(totals)
         return (happened / weight)[weight > 0], (predicted / weight)[weight > 0]
 
-    return formula
-
-
-@_curve(keeps_rows=True)
-def _quantile_calibration_curve(
-    rows: Rows, n_bins: int, strategy: str, pos_label: Any, labels: ArrayLike | None
-) -> Formula:
-    return _calibration_curve.build(rows, n_bins, strategy, pos_label, labels)
+    return deferred(formula)
 
 
 def _bins(
     rows: Rows, n_bins: int, strategy: str, pos_label: Any, labels: ArrayLike | None
 ) -> Formula:
     """Reads each bin's weight, the weight of its events, and its total probability."""
-    options.integer("n_bins", n_bins, 1, MOST_BINS)
+    checks.integer("n_bins", n_bins, 1, MOST_BINS)
     require_one_class_per_row(rows, "calibration")
     rows.widen()  # The edges are float64 numbers.
     p = predictions.probabilities(rows, softmax=True)

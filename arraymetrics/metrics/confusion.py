@@ -9,7 +9,8 @@ from ..backends import symbolic
 from ..backends.program import MASK
 from ..backends.terms import BOOL
 from ..engine.metric import metric
-from ..inputs.task import Known, Needs, input_options
+from ..inputs import checks
+from ..inputs.task import Known, Needs
 from ..statistics.counts import (
     BinaryCounts,
     ClassCounts,
@@ -21,10 +22,12 @@ from ..statistics.counts import (
 from ..statistics.labels import require_one_class_per_row
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
-from . import options
+from ..tracing.trace import deferred
+from .needs import of_counts
 from .ratios import binary_counts
 
 
+@metric(reads="labels", needs=of_counts)
 def confusion_counts(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -48,17 +51,8 @@ def confusion_counts(
     >>> confusion_counts([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     ConfusionCounts(tp=3, fp=1, tn=4, fn=2)
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _confusion_counts(labels, pos_label, average).score(
-        y_true, sample_weight, mask, meaning, y_pred=y_pred
-    )
-
-
-@metric(reads="labels", best=None, cellwise=True)
-def _confusion_counts(
-    rows: Rows, labels: ArrayLike | None, pos_label: Any, average: str | None
-) -> Formula:
-    options.one_of("average", average, ("auto", "binary", "micro", None))
+    rows = y_true.rows
+    checks.one_of("average", average, ("auto", "binary", "micro", None))
     if average == "auto" and labels is None and not rows.multilabel:
         average = "binary" if has_two_classes(rows) else None
     counts: Callable[..., ConfusionCounts]
@@ -67,9 +61,10 @@ def _confusion_counts(
     else:
         by_class = CountsByClass(rows, labels, negatives=True)
         counts = by_class.pooled() if average == "micro" else by_class
-    return lambda totals: counts(totals, exact=True)
+    return deferred(lambda totals: counts(totals, exact=True))
 
 
+@metric(reads="labels", needs=of_counts, cellwise=False)
 def confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -92,16 +87,9 @@ def confusion_matrix(
     array([[1, 0],
            [1, 1]])
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _confusion_matrix(labels, normalize).score(
-        y_true, sample_weight, mask, meaning, y_pred=y_pred
-    )
-
-
-@metric(reads="labels", best=None)
-def _confusion_matrix(rows: Rows, labels: ArrayLike | None, normalize: str | None) -> Formula:
+    rows = y_true.rows
     axes = {"true": -1, "pred": -2, "all": (-2, -1)}
-    options.one_of("normalize", normalize, (None, *axes))
+    checks.one_of("normalize", normalize, (None, *axes))
     counts = ClassCounts(rows, labels)
     table, size = counts.matrix(), len(counts.classes)
     seen = counts.matrix(weighted=False) if labels and rows.schema.mode == "eager" else None
@@ -116,9 +104,15 @@ def _confusion_matrix(rows: Rows, labels: ArrayLike | None, normalize: str | Non
         matrix = table(totals)[..., :size, :size]
         return totals.divide(matrix, totals.xp.sum(matrix, axes[normalize], keepdims=True), 0.0)
 
-    return formula
+    return deferred(formula)
 
 
+@metric(
+    reads="labels",
+    needs=of_counts,
+    keeps_rows=lambda samplewise, **_: samplewise,
+    result=lambda samplewise, **_: "per row" if samplewise else "fixed",
+)
 def multilabel_confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -140,9 +134,10 @@ def multilabel_confusion_matrix(
     array([[0, 0],
            [1, 1]])
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    definition = _row_confusion_matrices if samplewise else _multilabel_confusion_matrix
-    return definition(labels).score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
+    if samplewise:
+        return _row_matrices(y_true.rows, labels)
+    counts = CountsByClass(y_true.rows, labels, negatives=True)
+    return lambda totals: _matrices(totals.xp, counts(totals, exact=True))
 
 
 def _matrices(xp: Any, counts: ConfusionCounts) -> Array:
@@ -150,14 +145,7 @@ def _matrices(xp: Any, counts: ConfusionCounts) -> Array:
     return xp.reshape(xp.stack([tn, fp, fn, tp], axis=-1), (*tp.shape, 2, 2))
 
 
-@metric(reads="labels", best=None, cellwise=True)
-def _multilabel_confusion_matrix(rows: Rows, labels: ArrayLike | None) -> Formula:
-    counts = CountsByClass(rows, labels, negatives=True)
-    return lambda totals: _matrices(totals.xp, counts(totals, exact=True))
-
-
-@metric(reads="labels", best=None, cellwise=True, keeps_rows=True, result="per row")
-def _row_confusion_matrices(rows: Rows, labels: ArrayLike | None) -> Formula:
+def _row_matrices(rows: Rows, labels: ArrayLike | None) -> Formula:
     terms = list(per_row_counts(rows, labels))
     if rows.weight is not None:
         terms = [x * rows.column("sample_weight") for x in terms]
@@ -168,9 +156,16 @@ def _row_confusion_matrices(rows: Rows, labels: ArrayLike | None) -> Formula:
         backend = totals.rows.backend
         return _matrices(backend.xp, ConfusionCounts(*backend.evaluate(terms, totals.rows.given)))
 
-    return formula
+    return deferred(formula)
 
 
+def _needs_of_ratios(labels: Any, pos_label: Any, **_: Any) -> Needs:
+    if labels is None:
+        return Needs("labels", Known.TWO, None, pos_label)
+    return Needs("labels", Known.NOTHING, labels, labels[-1] if labels else None)
+
+
+@metric(reads="labels", needs=_needs_of_ratios, cellwise=False)
 def class_likelihood_ratios(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -194,34 +189,17 @@ def class_likelihood_ratios(
     >>> class_likelihood_ratios([1, 1, 0, 0, 0, 0], [1, 0, 1, 0, 0, 0])
     (2.0, 0.6666666666666666)
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
-    return _class_likelihood_ratios(labels, replace_undefined_by).score(
-        y_true, sample_weight, mask, meaning, y_pred=y_pred
-    )
-
-
-def _needs_of_ratios(labels: Any, **_: Any) -> Needs:
-    if labels is None:
-        return Needs("labels", Known.TWO)
-    return Needs("labels", Known.NOTHING, labels, labels[-1] if labels else None)
-
-
-@metric(reads="labels", best=None, needs=_needs_of_ratios)
-def _class_likelihood_ratios(
-    rows: Rows, labels: ArrayLike | None, replace_undefined_by: Any
-) -> Formula:
+    rows = y_true.rows
     option, plus, minus = "replace_undefined_by", replace_undefined_by, replace_undefined_by
     if isinstance(replace_undefined_by, tuple):  # The sorted items of a dict.
-        options.one_of(f"the keys of {option}", tuple(dict(replace_undefined_by)), [("LR+", "LR-")])
+        checks.one_of(f"the keys of {option}", tuple(dict(replace_undefined_by)), [("LR+", "LR-")])
         plus, minus = dict(replace_undefined_by).values()
-    options.number(f"{option} for LR+", plus, "NaN or at least 1", lambda x: isnan(x) or x >= 1)
-    options.number(
-        f"{option} for LR-", minus, "NaN or in [0, 1]", lambda x: isnan(x) or 0 <= x <= 1
-    )
+    checks.number(f"{option} for LR+", plus, "NaN or at least 1", lambda x: isnan(x) or x >= 1)
+    checks.number(f"{option} for LR-", minus, "NaN or in [0, 1]", lambda x: isnan(x) or 0 <= x <= 1)
     require_one_class_per_row(rows, "class_likelihood_ratios")
     if labels is not None and len(labels) != 2:
         raise ValueError(f"likelihood ratios need two classes, but labels has {len(labels)}")
-    positive = None if labels is None else labels[1]
+    positive = pos_label if labels is None else labels[1]
     counts = BinaryCounts(rows, positive, "Likelihood ratios need two.", labels)
 
     def formula(totals: Totals) -> tuple[Array, Array]:
@@ -232,4 +210,4 @@ def _class_likelihood_ratios(
         odds = (tn + fp) / (tp + fn)
         return xp.where(fp == 0, plus, tp / fp * odds), xp.where(tn == 0, minus, fn / tn * odds)
 
-    return formula
+    return deferred(formula)

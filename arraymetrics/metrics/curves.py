@@ -10,20 +10,21 @@ from typing import Any
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
 from ..engine.metric import metric
-from ..inputs.task import Known, Needs, input_options
+from ..inputs.task import Known, Needs
 from ..statistics import predictions
 from ..statistics.labels import require_one_class_per_row, truth
 from ..statistics.positives import equals
 from ..statistics.ranking import ranking
 from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals, nonzero
+from ..statistics.totals import Totals, nonzero
+from ..tracing.trace import deferred
 
 
 def _needs(pos_label: Any, **_: Any) -> Needs:
     return Needs("scores", Known.TWO if pos_label is None else Known.NOTHING, None, pos_label)
 
 
-_curve = metric(reads="scores", best=None, keeps_rows=True, result="curve", needs=_needs)
+_curve = metric(cellwise=False, keeps_rows=True, result="curve", needs=_needs, smooth=False)
 
 
 def _thresholds(
@@ -64,6 +65,7 @@ def _from_infinity(backend: Backend, tp: Array, fp: Array, thresholds: Array) ->
     return [_after(backend, 0, tp), _after(backend, 0, fp), _after(backend, inf, thresholds)]
 
 
+@_curve
 def confusion_matrix_at_thresholds(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -81,23 +83,16 @@ def confusion_matrix_at_thresholds(
     >>> confusion_matrix_at_thresholds([0, 1, 1], [0.1, 0.4, 0.8])[3]
     array([1., 2., 2.])
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _confusion_matrix_at_thresholds(pos_label).score(
-        y_true, sample_weight, mask, meaning, y_score=y_score
-    )
-
-
-@_curve
-def _confusion_matrix_at_thresholds(rows: Rows, pos_label: Any) -> Formula:
-    curve = _thresholds(rows, pos_label)
+    curve = _thresholds(y_true.rows, pos_label)
 
     def formula(totals: Totals) -> tuple[Array, ...]:
         _, tp, fp, thresholds = curve(totals)
         return fp[-1] - fp, fp, tp[-1] - tp, tp, thresholds
 
-    return formula
+    return deferred(formula)
 
 
+@_curve
 def roc_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -118,15 +113,7 @@ def roc_curve(
     >>> roc_curve([0, 1, 0, 1], [0.2, 0.5, 0.5, 0.9])
     (array([0. , 0. , 0.5, 1. ]), array([0. , 0.5, 1. , 1. ]), array([inf, 0.9, 0.5, 0.2]))
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _roc_curve(pos_label, drop_intermediate).score(
-        y_true, sample_weight, mask, meaning, y_score=y_score
-    )
-
-
-@_curve
-def _roc_curve(rows: Rows, pos_label: Any, drop_intermediate: bool) -> Formula:
-    curve = _thresholds(rows, pos_label)
+    curve = _thresholds(y_true.rows, pos_label)
 
     def midway(x: Array) -> Array:
         steps = x[1:] - x[:-1]
@@ -143,9 +130,10 @@ def _roc_curve(rows: Rows, pos_label: Any, drop_intermediate: bool) -> Formula:
         tp, fp, thresholds = _from_infinity(backend, tp, fp, thresholds)
         return fp / fp[-1], tp / tp[-1], thresholds
 
-    return formula
+    return deferred(formula)
 
 
+@_curve
 def precision_recall_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -166,15 +154,7 @@ def precision_recall_curve(
     >>> precision_recall_curve([0, 1], [0.2, 0.9])
     (array([0.5, 1. , 1. ]), array([1., 1., 0.]), array([0.2, 0.9]))
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _precision_recall_curve(pos_label, drop_intermediate).score(
-        y_true, sample_weight, mask, meaning, y_score=y_score
-    )
-
-
-@_curve
-def _precision_recall_curve(rows: Rows, pos_label: Any, drop_intermediate: bool) -> Formula:
-    curve = _thresholds(rows, pos_label)
+    curve = _thresholds(y_true.rows, pos_label)
 
     def formula(totals: Totals) -> tuple[Array, ...]:
         backend, tp, fp, thresholds = curve(totals)
@@ -186,9 +166,10 @@ def _precision_recall_curve(rows: Rows, pos_label: Any, drop_intermediate: bool)
         falling = _after(backend, 1, precision), _after(backend, 0, recall), thresholds
         return tuple(map(xp.flip, falling))
 
-    return formula
+    return deferred(formula)
 
 
+@_curve
 def det_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -207,15 +188,7 @@ def det_curve(
     >>> det_curve([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.9])
     (array([0.5, 0.5, 0. ]), array([0. , 0.5, 0.5]), array([0.4, 0.5, 0.9]))
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _det_curve(pos_label, drop_intermediate).score(
-        y_true, sample_weight, mask, meaning, y_score=y_score
-    )
-
-
-@_curve
-def _det_curve(rows: Rows, pos_label: Any, drop_intermediate: bool) -> Formula:
-    curve = _thresholds(rows, pos_label)
+    curve = _thresholds(y_true.rows, pos_label)
 
     def formula(totals: Totals) -> tuple[Array, ...]:
         backend, tp, fp, thresholds = curve(totals)
@@ -229,4 +202,4 @@ def _det_curve(rows: Rows, pos_label: Any, drop_intermediate: bool) -> Formula:
         falling = fp[span] / negatives, (positives - tp[span]) / positives, thresholds[span]
         return tuple(map(xp.flip, falling))
 
-    return formula
+    return deferred(formula)

@@ -6,21 +6,23 @@ from math import inf
 from operator import mul
 from typing import Any
 
-from .._typing import Array, ArrayLike, Namespace, Result
+from .._typing import ArrayLike, Namespace, Result
 from ..backends import symbolic
 from ..backends.program import Shortcut
 from ..engine.metric import metric
+from ..formulas import require_one_output, unless_single_row, warn_if
+from ..inputs import checks
 from ..inputs.errors import Cause
 from ..statistics.moments import Deviation, spread
-from ..statistics.rows import Rows, Slot
-from ..statistics.totals import Formula, Totals
-from . import options
-from .targets import error, mean_of, single_output, unless_single_row
+from ..tracing.expressions import Expression
+from ..tracing.reductions import centre_of
+from ..tracing.summaries import Summary
 
 # For each width of float: up to which relative error the series is used, and its highest power.
 _SERIES = {32: (0.5, 23), 64: (0.01, 8)}
 
 
+@metric(best="lowest", cellwise=False)
 def mean_tweedie_deviance(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -38,9 +40,10 @@ def mean_tweedie_deviance(
     >>> round(mean_tweedie_deviance([0, 4], [1, 4], power=1.5), 6)
     2.0
     """
-    return _mean_tweedie_deviance(power).score(y_true, sample_weight, mask, y_pred=y_pred)
+    return _deviance(y_true, y_pred, power) / y_true.shape[0]
 
 
+@metric(best="lowest", cellwise=False)
 def mean_poisson_deviance(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -53,9 +56,10 @@ def mean_poisson_deviance(
     >>> mean_poisson_deviance([0, 4], [1, 4])
     1.0
     """
-    return _mean_tweedie_deviance(1).score(y_true, sample_weight, mask, y_pred=y_pred)
+    return _deviance(y_true, y_pred, 1) / y_true.shape[0]
 
 
+@metric(best="lowest", cellwise=False)
 def mean_gamma_deviance(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -68,15 +72,10 @@ def mean_gamma_deviance(
     >>> round(mean_gamma_deviance([2, 4], [1, 4]), 4)
     0.3069
     """
-    return _mean_tweedie_deviance(2).score(y_true, sample_weight, mask, y_pred=y_pred)
+    return _deviance(y_true, y_pred, 2) / y_true.shape[0]
 
 
-@metric(reads="values", best="lowest")
-def _mean_tweedie_deviance(rows: Rows, power: float) -> Formula:
-    total = _half_total(rows, power)
-    return lambda totals: 2 * total(totals) / rows.total_weight(totals)
-
-
+@metric(best="highest", cellwise=False)
 def d2_tweedie_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -90,40 +89,39 @@ def d2_tweedie_score(
     >>> round(d2_tweedie_score([0, 1, 2, 3], [1, 1, 2, 3]), 6)
     0.8
     """
-    return _d2_tweedie_score(power).score(y_true, sample_weight, mask, y_pred=y_pred)
+    deviance, null = _deviance(y_true, y_pred, power), _null_deviance(y_true, power)
+    is_constant = (null == 0) & (Summary(y_true.rows.count, ()) > 1)
+    score = warn_if(is_constant, "y_true is constant, so D2 is undefined.", 1 - deviance / null)
+    return unless_single_row(score, y_true)
 
 
-@metric(reads="values", best="highest")
-def _d2_tweedie_score(rows: Rows, power: float) -> Formula:
-    total = _half_total(rows, power)
+def _null_deviance(y_true: Expression, power: float) -> Summary:
+    """The total deviance of the truth from its own mean."""
+    rows, name = y_true.rows, f"half null deviance of power {float(power)}"
     divergence = partial(_half_deviance, power=power, bits=rows.schema.bits, of_mean=True)
-    name = f"half null deviance of power {float(power)}"
-    null = spread(rows, name, divergence, mean_of(rows, "y_true"), quadratic=power == 0)
+    half = spread(rows, name, divergence, centre_of(y_true), quadratic=power == 0)
     if power == 0:
-        rows.refuse_underflow("y_true", rows.real("y_true"), null)
-
-    def formula(totals: Totals) -> Array:
-        constant = (null(totals) == 0) & (rows.count(totals) > 1)
-        totals.warn(constant, "y_true is constant, so D2 is undefined.")
-        return unless_single_row(rows, totals, 1 - total(totals) / null(totals))
-
-    return formula
+        rows.refuse_underflow("y_true", y_true.real, half)
+    return 2 * Summary(half, ())
 
 
-def _half_total(rows: Rows, power: float) -> Slot:
-    options.number(
+def _deviance(y_true: Expression, y_pred: Expression, power: float) -> Summary:
+    """The total over the rows."""
+    checks.number(
         "power", power, "at most 0 or at least 1", lambda x: -inf < x <= 0 or 1 <= x < inf
     )
-    single_output(rows, "a Tweedie deviance")
-    y, p = rows.real("y_true"), rows.real("y_pred")
+    require_one_output(y_true, "a Tweedie deviance")
+    rows, y, p = y_true.rows, y_true.real, y_pred.real
     if power != 0:
         rows.require_above(p, 0, "y_pred", Cause.NOT_POSITIVE)
     if power >= 2:
         rows.require_above(y, 0, "y_true", Cause.NOT_POSITIVE)
     elif power >= 1:
         rows.require_within(y, 0, rows.largest, "y_true", Cause.NEGATIVE)
-    half = _half_deviance(symbolic, Deviation(y, p, error(rows)), power, rows.schema.bits)
-    return rows.sum(f"half deviance of power {float(power)}", half)
+    half = _half_deviance(
+        symbolic, Deviation(y, p, (y_true - y_pred).real), power, rows.schema.bits
+    )
+    return 2 * Summary(rows.sum(f"half deviance of power {float(power)}", half), ())
 
 
 def _half_deviance(

@@ -2,21 +2,29 @@
 
 from math import inf, nan
 
+from array_api_compat import array_namespace
+
 from .._typing import Array, ArrayLike, Result
-from .._warnings import UndefinedMetricWarning
-from ..backends import symbolic as xp
 from ..backends.program import MASK
 from ..engine.metric import metric
+from ..formulas import (
+    Multioutput,
+    advise_if,
+    average_outputs,
+    require_above,
+    require_finite,
+    require_one_output,
+)
+from ..inputs import checks
 from ..inputs.errors import Cause
 from ..inputs.schema import CELLS
-from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals
-from . import options
-from .targets import Multioutput, averaged, error, mean_square, single_output
+from ..statistics.totals import Totals
+from ..tracing.trace import deferred
 
 EPSILON = 2.0**-52
 
 
+@metric(keeps_rows=True, result="per row")
 def residuals(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -31,12 +39,7 @@ def residuals(
     >>> residuals([250, 300, 210], [260, 295, 225])
     array([-10.,   5., -15.])
     """
-    return _residuals().score(y_true, sample_weight, mask, y_pred=y_pred)
-
-
-@metric(reads="values", best=None, cellwise=True, keeps_rows=True, result="per row")
-def _residuals(rows: Rows) -> Formula:
-    term = error(rows)
+    term = (y_true - y_pred).real
 
     def formula(totals: Totals) -> Array:
         backend, columns, shape = totals.rows.backend, totals.rows.given, totals.rows.shape
@@ -47,9 +50,10 @@ def _residuals(rows: Rows) -> Formula:
             x = backend.xp.where(keep, x, backend.scalar(nan, x.dtype))
         return backend.xp.reshape(x, shape)
 
-    return formula
+    return deferred(formula)
 
 
+@metric(best="lowest", stable=True)
 def mean_absolute_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -63,14 +67,11 @@ def mean_absolute_error(
     >>> mean_absolute_error([250, 300, 210, 450, 320], [260, 295, 225, 440, 310])
     10.0
     """
-    return _mean_absolute_error(multioutput).score(y_true, sample_weight, mask, y_pred=y_pred)
+    xp = array_namespace(y_true, y_pred)
+    return average_outputs(xp.mean(xp.abs(y_true - y_pred), axis=0), multioutput, y_true)
 
 
-@metric(reads="values", best="lowest", cellwise=True)
-def _mean_absolute_error(rows: Rows, multioutput: Multioutput) -> Formula:
-    return averaged(rows, multioutput, rows.mean("absolute error", xp.abs(error(rows))))
-
-
+@metric(best="lowest", stable=True)
 def mean_squared_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -84,9 +85,11 @@ def mean_squared_error(
     >>> mean_squared_error([250, 300, 210, 450, 320], [260, 295, 225, 440, 310])
     110.0
     """
-    return _mean_squared_error(multioutput, False).score(y_true, sample_weight, mask, y_pred=y_pred)
+    xp = array_namespace(y_true, y_pred)
+    return average_outputs(xp.mean((y_true - y_pred) ** 2, axis=0), multioutput, y_true)
 
 
+@metric(best="lowest", stable=True)
 def root_mean_squared_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -100,14 +103,18 @@ def root_mean_squared_error(
     >>> root_mean_squared_error([0, 0], [1, 7])
     5.0
     """
-    return _mean_squared_error(multioutput, True).score(y_true, sample_weight, mask, y_pred=y_pred)
+    xp = array_namespace(y_true, y_pred)
+    return average_outputs(xp.sqrt(xp.mean((y_true - y_pred) ** 2, axis=0)), multioutput, y_true)
 
 
-@metric(reads="values", best="lowest", cellwise=True)
-def _mean_squared_error(rows: Rows, multioutput: Multioutput, root: bool) -> Formula:
-    return averaged(rows, multioutput, mean_square(rows, "error", error(rows), root=root))
+def _mean_squared_log(y_true: Array, y_pred: Array) -> Array:
+    xp = array_namespace(y_true, y_pred)
+    for x in (y_true, y_pred):
+        require_above(x, -1, Cause.MINUS_ONE_OR_LESS)
+    return xp.mean((xp.log1p(y_true) - xp.log1p(y_pred)) ** 2, axis=0)
 
 
+@metric(best="lowest", stable=True)
 def mean_squared_log_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -121,11 +128,10 @@ def mean_squared_log_error(
     >>> round(mean_squared_log_error([0, 3], [1, 3]), 4)
     0.2402
     """
-    return _mean_squared_log_error(multioutput, False).score(
-        y_true, sample_weight, mask, y_pred=y_pred
-    )
+    return average_outputs(_mean_squared_log(y_true, y_pred), multioutput, y_true)
 
 
+@metric(best="lowest", stable=True)
 def root_mean_squared_log_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -139,22 +145,11 @@ def root_mean_squared_log_error(
     >>> round(root_mean_squared_log_error([0, 3], [1, 3]), 4)
     0.4901
     """
-    return _mean_squared_log_error(multioutput, True).score(
-        y_true, sample_weight, mask, y_pred=y_pred
-    )
+    xp = array_namespace(y_true, y_pred)
+    return average_outputs(xp.sqrt(_mean_squared_log(y_true, y_pred)), multioutput, y_true)
 
 
-@metric(reads="values", best="lowest", cellwise=True)
-def _mean_squared_log_error(rows: Rows, multioutput: Multioutput, root: bool) -> Formula:
-    y, p = rows.real("y_true"), rows.real("y_pred")
-    rows.require_above(y, -1, "y_true", Cause.MINUS_ONE_OR_LESS)
-    rows.require_above(p, -1, "y_pred", Cause.MINUS_ONE_OR_LESS)
-    # One logarithm of the ratio: the difference of two would cancel when y is near p.
-    size, lesser = xp.abs(error(rows), one_sided=True), xp.minimum(p, y, one_sided=True)
-    gap = xp.log1p(size / (1 + lesser))
-    return averaged(rows, multioutput, mean_square(rows, "log error", gap, root=root))
-
-
+@metric(best="lowest", stable=True)
 def mean_absolute_percentage_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -170,31 +165,18 @@ def mean_absolute_percentage_error(
     >>> mean_absolute_percentage_error([100, 200], [150, 200])
     0.25
     """
-    return _mean_absolute_percentage_error(multioutput).score(
-        y_true, sample_weight, mask, y_pred=y_pred
-    )
-
-
-@metric(reads="values", best="lowest", cellwise=True)
-def _mean_absolute_percentage_error(rows: Rows, multioutput: Multioutput) -> Formula:
-    size = xp.abs(rows.real("y_true"))
-    mean = rows.mean("relative error", xp.abs(error(rows)) / xp.maximum(size, EPSILON))
-    is_zero, weight = size < EPSILON, rows.weight_of(rows.shape)
-    zeros = rows.sum(
-        "targets of 0", is_zero if weight is None else is_zero & (weight > 0), weighted=False
-    )
+    xp = array_namespace(y_true, y_pred)
+    size = xp.abs(y_true)
+    mean = xp.mean(xp.abs(y_true - y_pred) / xp.maximum(size, EPSILON), axis=0)
     message = (
         "y_true holds 0, where a percentage error has no meaning and is taken of 2**-52. Leave "
         "those rows out with mask=, or use symmetric_mean_absolute_percentage_error."
     )
-
-    def formula(totals: Totals) -> Array:
-        totals.advise(zeros(totals) > 0, message, UndefinedMetricWarning)
-        return mean(totals)
-
-    return averaged(rows, multioutput, formula)
+    mean = advise_if(xp.any(size < EPSILON, axis=0), message, mean)
+    return average_outputs(mean, multioutput, y_true)
 
 
+@metric(best="lowest", stable=True)
 def symmetric_mean_absolute_percentage_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -208,20 +190,14 @@ def symmetric_mean_absolute_percentage_error(
     >>> symmetric_mean_absolute_percentage_error([1, 0], [3, 0])
     0.5
     """
-    return _symmetric_mean_absolute_percentage_error(multioutput).score(
-        y_true, sample_weight, mask, y_pred=y_pred
-    )
+    xp = array_namespace(y_true, y_pred)
+    size = xp.abs(y_true) + xp.abs(y_pred)
+    require_finite(size, Cause.TOO_LARGE)
+    relative = xp.abs(y_true - y_pred) / (size + xp.astype(size == 0, size.dtype))
+    return average_outputs(2 * xp.mean(relative, axis=0), multioutput, y_true)
 
 
-@metric(reads="values", best="lowest", cellwise=True)
-def _symmetric_mean_absolute_percentage_error(rows: Rows, multioutput: Multioutput) -> Formula:
-    size = xp.abs(rows.real("y_true")) + xp.abs(rows.real("y_pred"))
-    rows.require_within(size, -inf, rows.largest, "y_true", Cause.TOO_LARGE)
-    relative = xp.abs(error(rows)) / (size + (size == 0))
-    mean = rows.mean("error over the sum of sizes", relative)
-    return averaged(rows, multioutput, lambda totals: 2 * mean(totals))
-
-
+@metric(best="lowest", stable=True)
 def huber_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -236,18 +212,14 @@ def huber_loss(
     >>> huber_loss([0, 0], [0.5, 3])
     1.3125
     """
-    return _huber_loss(delta, multioutput).score(y_true, sample_weight, mask, y_pred=y_pred)
+    checks.number("delta", delta, "positive", lambda x: 0 < x <= inf)
+    xp = array_namespace(y_true, y_pred)
+    errors = y_true - y_pred
+    capped = xp.clip(errors, -delta, delta)
+    return average_outputs(xp.mean(capped * (errors - 0.5 * capped), axis=0), multioutput, y_true)
 
 
-@metric(reads="values", best="lowest", cellwise=True)
-def _huber_loss(rows: Rows, delta: float, multioutput: Multioutput) -> Formula:
-    options.number("delta", delta, "positive", lambda x: 0 < x <= inf)
-    size = xp.abs(error(rows), one_sided=True)
-    capped = xp.minimum(size, delta, one_sided=True)
-    loss = capped * (size - 0.5 * capped)
-    return averaged(rows, multioutput, rows.mean(f"huber loss at {float(delta)}", loss))
-
-
+@metric(best="lowest", stable=True, cellwise=False)
 def max_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -260,11 +232,6 @@ def max_error(
     >>> max_error([250, 300, 210], [260, 295, 225])
     15.0
     """
-    return _max_error().score(y_true, sample_weight, mask, y_pred=y_pred)
-
-
-@metric(reads="values", best="lowest")
-def _max_error(rows: Rows) -> Formula:
-    single_output(rows, "max_error")
-    size = xp.abs(error(rows))
-    return rows.max("largest error", size if rows.weight is None else size * (rows.weight > 0))
+    require_one_output(y_true, "max_error")
+    xp = array_namespace(y_true, y_pred)
+    return xp.max(xp.abs(y_true - y_pred))

@@ -8,14 +8,15 @@ import numpy as np
 from .._typing import Array, ArrayLike, Result
 from ..backends import symbolic as xp
 from ..engine.metric import metric
-from ..inputs.task import input_options
+from ..inputs import checks
 from ..statistics import predictions
 from ..statistics.labels import require_one_class_per_row, spelling_of_problem, true_column
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
-from . import options
+from ..tracing.trace import deferred
 
 
+@metric(best="lowest", cellwise=False, aliases={"y_score": "pred_decision"})
 def hinge_loss(
     y_true: ArrayLike,
     pred_decision: ArrayLike,
@@ -37,12 +38,7 @@ def hinge_loss(
     >>> hinge_loss([-1, 1], [-2.0, 0.5])
     0.25
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
-    return _hinge_loss(labels).score(y_true, sample_weight, mask, meaning, y_score=pred_decision)
-
-
-@metric(reads="scores", best="lowest", smooth=True, aliases={"y_score": "pred_decision"})
-def _hinge_loss(rows: Rows, labels: ArrayLike | None) -> Formula:
+    rows = y_true.rows
     require_one_class_per_row(rows, "hinge_loss")
     source = "y_score" if rows.has("y_score") else "logits"
     if rows.column(source).shape != rows.column(predictions.source_of(rows, "scores")).shape:
@@ -53,11 +49,12 @@ def _hinge_loss(rows: Rows, labels: ArrayLike | None) -> Formula:
         column = true_column(rows)
         margin = xp.pick(score, column) - xp.max(xp.replace(score, column, -inf), axis=-1)
     else:
-        margin = score * (2.0 * predictions.positive_rows(rows, source) - 1.0)
-    name = f"hinge loss for {spelling_of_problem(labels, None)}"
+        margin = score * (2.0 * predictions.positive_rows(rows, source, pos_label) - 1.0)
+    name = f"hinge loss for {spelling_of_problem(labels, pos_label)}"
     return rows.mean(name, xp.maximum(1.0 - margin, 0.0))
 
 
+@metric(best="highest", cellwise=False, smooth=False)
 def top_k_accuracy_score(
     y_true: ArrayLike,
     y_score: ArrayLike | None = None,
@@ -82,18 +79,14 @@ def top_k_accuracy_score(
     >>> top_k_accuracy_score([0, 2], logits=[[3, 6, 1], [5, 3, 2]], k=2)
     0.5
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
-    return _top_k_accuracy_score(k, normalize, labels).score(
-        y_true, sample_weight, mask, meaning, y_score=y_score, logits=logits
-    )
-
-
-@metric(reads="scores", best="highest")
-def _top_k_accuracy_score(rows: Rows, k: int, normalize: bool, labels: ArrayLike | None) -> Formula:
-    options.integer("k", k, 1)
+    rows = y_true.rows
+    checks.integer("k", k, 1)
     require_one_class_per_row(rows, "top_k_accuracy_score")
     score = predictions.comparable_scores(rows)
-    name, (classes,) = f"top {k} hits for {spelling_of_problem(labels, None)}", score.shape or (2,)
+    name, (classes,) = (
+        f"top {k} hits for {spelling_of_problem(labels, pos_label)}",
+        score.shape or (2,),
+    )
     if score.shape:
         column = true_column(rows)
         own = xp.pick(score, column)[..., None]
@@ -101,18 +94,18 @@ def _top_k_accuracy_score(rows: Rows, k: int, normalize: bool, labels: ArrayLike
         ahead = xp.sum((score > own) | ((score == own) & later), axis=-1)
         hits: Formula = rows.sum(name, ahead < k)
     else:
-        hits = _binary_hits(rows, name, k)
+        hits = _binary_hits(rows, name, k, pos_label)
 
     def formula(totals: Totals) -> Array:
         totals.warn(k >= classes, f"With {classes} classes, every row is in the top {k}.")
         return hits(totals) / rows.total_weight(totals) if normalize else hits(totals)
 
-    return formula
+    return deferred(formula)
 
 
-def _binary_hits(rows: Rows, name: str, k: int) -> Formula:
+def _binary_hits(rows: Rows, name: str, k: int, pos_label: Any) -> Formula:
     source, score = predictions.source_of(rows, "scores"), predictions.scores(rows)
-    positive = predictions.positive_rows(rows, source)
+    positive = predictions.positive_rows(rows, source, pos_label)
     if k > 1:
         return rows.total_weight
     at_zero = rows.sum(f"{name} at 0.0", (score > 0.0) == positive)

@@ -11,14 +11,15 @@ from typing import Any
 
 from .._typing import ArrayLike, Result
 from ..engine.metric import metric
-from ..inputs.task import input_options
 from ..statistics.counts import CountsByClass
-from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals
+from ..statistics.totals import Totals
+from ..tracing.trace import deferred
 from . import ratios
+from .needs import of_counts
 from .ratios import Average, ZeroDivision, averaged_ratio
 
 
+@metric(reads="labels", best="highest", needs=of_counts)
 def precision_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -39,12 +40,10 @@ def precision_score(
     >>> precision_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.75
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _count_ratio("precision", labels, pos_label, average, zero_division).score(
-        y_true, sample_weight, mask, meaning, y_pred=y_pred
-    )
+    return averaged_ratio(y_true.rows, ratios.PRECISION, labels, pos_label, average, zero_division)
 
 
+@metric(reads="labels", best="highest", needs=of_counts)
 def recall_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -65,12 +64,10 @@ def recall_score(
     >>> recall_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.6
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _count_ratio("recall", labels, pos_label, average, zero_division).score(
-        y_true, sample_weight, mask, meaning, y_pred=y_pred
-    )
+    return averaged_ratio(y_true.rows, ratios.RECALL, labels, pos_label, average, zero_division)
 
 
+@metric(reads="labels", best="highest", needs=of_counts)
 def specificity_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -91,12 +88,12 @@ def specificity_score(
     >>> specificity_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.8
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _count_ratio("specificity", labels, pos_label, average, zero_division).score(
-        y_true, sample_weight, mask, meaning, y_pred=y_pred
+    return averaged_ratio(
+        y_true.rows, ratios.SPECIFICITY, labels, pos_label, average, zero_division
     )
 
 
+@metric(reads="labels", best="highest", needs=of_counts)
 def negative_predictive_value(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -117,12 +114,12 @@ def negative_predictive_value(
     >>> negative_predictive_value([1, 0, 0, 0, 1], [0, 0, 0, 0, 1])
     0.75
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _count_ratio(
-        "negative predictive value", labels, pos_label, average, zero_division
-    ).score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
+    return averaged_ratio(
+        y_true.rows, ratios.NEGATIVE_PREDICTIVE_VALUE, labels, pos_label, average, zero_division
+    )
 
 
+@metric(reads="labels", best="highest", needs=of_counts)
 def jaccard_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -143,24 +140,10 @@ def jaccard_score(
     >>> jaccard_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.5
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _count_ratio("Jaccard", labels, pos_label, average, zero_division).score(
-        y_true, sample_weight, mask, meaning, y_pred=y_pred
-    )
+    return averaged_ratio(y_true.rows, ratios.JACCARD, labels, pos_label, average, zero_division)
 
 
-@metric(reads="labels", best="highest", cellwise=True)
-def _count_ratio(
-    rows: Rows,
-    ratio: str,
-    labels: ArrayLike | None,
-    pos_label: Any,
-    average: Average,
-    zero_division: ZeroDivision,
-) -> Formula:
-    return averaged_ratio(rows, ratios.BY_NAME[ratio], labels, pos_label, average, zero_division)
-
-
+@metric(reads="labels", best="highest", needs=of_counts)
 def f1_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -181,12 +164,10 @@ def f1_score(
     >>> f1_score(["spam", "spam", "ham"], ["spam", "ham", "ham"], pos_label="spam")
     0.6666666666666666
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _fbeta_score(1, labels, pos_label, average, zero_division).score(
-        y_true, sample_weight, mask, meaning, y_pred=y_pred
-    )
+    return averaged_ratio(y_true.rows, ratios.f_score(1), labels, pos_label, average, zero_division)
 
 
+@metric(reads="labels", best="highest", needs=of_counts)
 def fbeta_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -208,24 +189,12 @@ def fbeta_score(
     >>> fbeta_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0], beta=2)
     0.625
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _fbeta_score(beta, labels, pos_label, average, zero_division).score(
-        y_true, sample_weight, mask, meaning, y_pred=y_pred
+    return averaged_ratio(
+        y_true.rows, ratios.f_score(beta), labels, pos_label, average, zero_division
     )
 
 
-@metric(reads="labels", best="highest", cellwise=True)
-def _fbeta_score(
-    rows: Rows,
-    beta: float,
-    labels: ArrayLike | None,
-    pos_label: Any,
-    average: Average,
-    zero_division: ZeroDivision,
-) -> Formula:
-    return averaged_ratio(rows, ratios.f_score(beta), labels, pos_label, average, zero_division)
-
-
+@metric(reads="labels", needs=of_counts)
 def precision_recall_fscore_support(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -250,22 +219,7 @@ def precision_recall_fscore_support(
     >>> precision_recall_fscore_support([0, 0, 1, 1], [0, 1, 1, 1], average="micro")
     (0.75, 0.75, 0.75, None)
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _precision_recall_fscore_support(
-        beta, labels, pos_label, average, tuple(sorted(warn_for)), zero_division
-    ).score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
-
-
-@metric(reads="labels", best=None, cellwise=True)
-def _precision_recall_fscore_support(
-    rows: Rows,
-    beta: float,
-    labels: ArrayLike | None,
-    pos_label: Any,
-    average: Average,
-    warn_for: Collection[str],
-    zero_division: ZeroDivision,
-) -> Formula:
+    rows = y_true.rows
     named = {
         "precision": ratios.PRECISION,
         "recall": ratios.RECALL,
@@ -284,4 +238,4 @@ def _precision_recall_fscore_support(
         counts = by_class and by_class(totals, exact=True)
         return *(score(totals) for score in scores), counts and counts.tp + counts.fn
 
-    return formula
+    return deferred(formula)

@@ -8,24 +8,26 @@ own, and the loss is their mean.
 """
 
 from collections.abc import Callable
-from functools import partial
 from math import inf, log1p
 from typing import Any, Literal
+
+import numpy as np
+from array_api_compat import array_namespace
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import symbolic as xp
 from ..backends.terms import REAL, Term
 from ..engine.metric import metric
+from ..formulas import unless_single_row, warn_if
+from ..inputs import checks
 from ..inputs.errors import Cause
-from ..inputs.task import input_options
 from ..statistics import predictions
 from ..statistics.counts import of_other_classes
 from ..statistics.labels import distribution, spelling_of_problem, true_column
 from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals
-from . import options
+from ..statistics.totals import Totals
+from ..tracing.summaries import Summary
 from .errors import EPSILON
-from .targets import unless_single_row
 
 _LEAST_LOSS = -log1p(-EPSILON)
 
@@ -62,15 +64,15 @@ class _Problem:
     def _over_labels(self, totals: Totals, x: Array) -> Array:
         return totals.xp.sum(x, axis=-1) if self.multilabel else x
 
-    def total(self, name: str, loss: Term) -> Formula:
+    def total(self, name: str, loss: Term) -> Summary:
         slot = self.rows.sum(f"{name} for {self.name}", loss)
-        return lambda totals: self._warn(totals) or self._over_labels(totals, slot(totals))
+        return Summary(lambda x: self._warn(x) or self._over_labels(x, slot(x)), ())
 
-    def mean(self, total: Formula) -> Formula:
+    def mean(self, total: Summary) -> Summary:
         weight = self.rows.weight_per(self.shape if self.multilabel else ())
-        return lambda totals: total(totals) / self._over_labels(totals, weight(totals))
+        return total / Summary(lambda totals: self._over_labels(totals, weight(totals)), ())
 
-    def null_loss(self, of_class: Callable[[Totals, Array, Array], Array]) -> Formula:
+    def null_loss(self, of_class: Callable[[Totals, Array, Array], Array]) -> Summary:
         """The mean loss of always predicting the classes' shares.
 
         ``of_class`` gives one class's part, from the shares of the weight inside and outside it.
@@ -99,9 +101,10 @@ class _Problem:
             loss = of_class(totals, inside, outside) + of_class(totals, outside, inside)
             return self._over_labels(totals, loss * weight) / self._over_labels(totals, weight)
 
-        return read
+        return Summary(read, ())
 
 
+@metric(best="lowest")
 def log_loss(
     y_true: ArrayLike,
     y_proba: ArrayLike | None = None,
@@ -125,18 +128,11 @@ def log_loss(
     >>> round(log_loss([1, 0], [0.5, 0.5]), 4), round(log_loss([2], logits=[[0.0, 0.0, 0.0]]), 4)
     (0.6931, 1.0986)
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
-    return _log_loss(normalize, labels).score(
-        y_true, sample_weight, mask, meaning, y_proba=y_proba, logits=logits
-    )
+    return _log_loss(_Problem(y_true.rows, labels, pos_label), normalize)
 
 
-_loss = partial(metric, reads="probabilities", cellwise=True)
-
-
-@_loss(best="lowest")
-def _log_loss(rows: Rows, normalize: bool, labels: ArrayLike | None) -> Formula:
-    problem = _Problem(rows, labels)
+def _log_loss(problem: _Problem, normalize: bool) -> Summary:
+    rows = problem.rows
     from_logits = problem.source == "logits"
     loss = _loss_of_logits(problem) if from_logits else _loss_of_probabilities(problem)
     if from_logits and (weight := rows.weight_of(loss.shape)) is not None:
@@ -193,6 +189,7 @@ def _times(share: Term, loss: Term) -> Term:
     return share * xp.where((share == 0.0) & (loss == inf), 0.0, loss)
 
 
+@metric(best="lowest")
 def perplexity(
     y_true: ArrayLike,
     y_proba: ArrayLike | None = None,
@@ -212,19 +209,12 @@ def perplexity(
     >>> round(perplexity([[3, -100]], logits=[[[0, 0, 0, 0]] * 2], mask=[[True, False]]), 6)
     4.0
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
-    return _perplexity(labels).score(
-        y_true, sample_weight, mask, meaning, y_proba=y_proba, logits=logits
-    )
+    y_true.rows.widen()  # The loss's absolute error becomes a relative one.
+    loss = _log_loss(_Problem(y_true.rows, labels, pos_label), normalize=True)
+    return array_namespace(loss).exp(loss)
 
 
-@_loss(best="lowest")
-def _perplexity(rows: Rows, labels: ArrayLike | None) -> Formula:
-    rows.widen()  # The loss's absolute error becomes a relative one.
-    loss = _log_loss.build(rows, True, labels)
-    return lambda totals: totals.xp.exp(loss(totals))
-
-
+@metric(best="highest")
 def d2_log_loss_score(
     y_true: ArrayLike,
     y_proba: ArrayLike | None = None,
@@ -244,16 +234,9 @@ def d2_log_loss_score(
     >>> round(d2_log_loss_score([0, 1], [0.25, 0.75]), 4)
     0.585
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label)
-    return _d2_log_loss_score(labels).score(
-        y_true, sample_weight, mask, meaning, y_proba=y_proba, logits=logits
-    )
-
-
-@_loss(best="highest")
-def _d2_log_loss_score(rows: Rows, labels: ArrayLike | None) -> Formula:
-    loss, null = _log_loss.build(rows, True, labels), _Problem(rows, labels).null_loss(_entropy)
-    return lambda totals: unless_single_row(rows, totals, 1 - loss(totals) / null(totals))
+    problem = _Problem(y_true.rows, labels, pos_label)
+    loss, null = _log_loss(problem, normalize=True), problem.null_loss(_entropy)
+    return unless_single_row(1 - loss / null, y_true)
 
 
 def _entropy(totals: Totals, inside: Array, outside: Array) -> Array:
@@ -262,6 +245,7 @@ def _entropy(totals: Totals, inside: Array, outside: Array) -> Array:
     return inside * clip(-xp.where(outside < 0.5, of_most, of_few), _LEAST_LOSS, inf)
 
 
+@metric(best="lowest")
 def brier_score_loss(
     y_true: ArrayLike,
     y_proba: ArrayLike | None = None,
@@ -284,18 +268,15 @@ def brier_score_loss(
     >>> brier_score_loss([1, 0], [0.5, 0.25])
     0.15625
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _brier_score_loss(pos_label, labels, scale_by_half).score(
-        y_true, sample_weight, mask, meaning, y_proba=y_proba, logits=logits
-    )
+    checks.one_of("scale_by_half", scale_by_half, ("auto", True, False))
+    problem = _Problem(y_true.rows, labels, pos_label, strict=True)
+    has_two = not problem.softmax or problem.shape == (2,)
+    is_halved = has_two if scale_by_half == "auto" else scale_by_half
+    return _brier_loss(problem) / 2 if is_halved else _brier_loss(problem)
 
 
-@_loss(best="lowest")
-def _brier_score_loss(
-    rows: Rows, pos_label: Any, labels: ArrayLike | None, scale_by_half: bool | str
-) -> Formula:
-    options.one_of("scale_by_half", scale_by_half, ("auto", True, False))
-    problem = _Problem(rows, labels, pos_label, strict=True)
+def _brier_loss(problem: _Problem) -> Summary:
+    rows = problem.rows
     p, truth = predictions.probabilities(rows, softmax=problem.softmax), problem.truth
     errors = xp.replace(p, truth, 0.0) if p.shape and not truth.shape else p - truth
     if problem.softmax:
@@ -303,12 +284,10 @@ def _brier_score_loss(
         total, scale = problem.total("Brier loss", xp.sum(errors * errors, axis=-1) + own), 1.0
     else:
         total, scale = problem.total("squared error of one probability", errors * errors), 2.0
-    has_two = not problem.softmax or p.shape == (2,)
-    scale /= 2 if (has_two if scale_by_half == "auto" else scale_by_half) else 1
-    mean = problem.mean(total)
-    return lambda totals: scale * mean(totals)
+    return scale * problem.mean(total)
 
 
+@metric(best="highest")
 def d2_brier_score(
     y_true: ArrayLike,
     y_proba: ArrayLike | None = None,
@@ -328,31 +307,17 @@ def d2_brier_score(
     >>> d2_brier_score([0, 1], [0.25, 0.75])
     0.75
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    return _d2_brier_score(pos_label, labels).score(
-        y_true, sample_weight, mask, meaning, y_proba=y_proba, logits=logits
+    rows, problem = y_true.rows, _Problem(y_true.rows, labels, pos_label, strict=True)
+    loss, null = (
+        _brier_loss(problem),
+        problem.null_loss(lambda _, inside, outside: inside * outside),
     )
-
-
-@_loss(best="highest")
-def _d2_brier_score(rows: Rows, pos_label: Any, labels: ArrayLike | None) -> Formula:
-    loss = _brier_score_loss.build(rows, pos_label, labels, False)
-    problem = _Problem(rows, labels, pos_label, strict=True)
-    if_hard = problem.null_loss(lambda _, inside, outside: inside * outside)
-    softness = None
     if rows.shape:  # Soft labels lie nearer to their mean than labels of 0 and 1 would.
         part = problem.truth * (1.0 - problem.truth)
         part = xp.sum(part, axis=-1) if problem.softmax else 2.0 * part
-        softness = problem.mean(problem.total("softness", part))
-
-    def formula(totals: Totals) -> Array:
-        null = if_hard(totals)
-        if softness is not None:
-            eps = 8 * float(totals.xp.finfo(totals.backend.real).eps)
-            spread = null - softness(totals)
-            null = totals.xp.where(spread > eps * null, spread, 0.0)
-        constant = (null == 0) & (rows.count(totals) > 1)
-        totals.warn(constant, "y_true has one class, so D2 is undefined.")
-        return unless_single_row(rows, totals, 1 - loss(totals) / null)
-
-    return formula
+        spread = null - problem.mean(problem.total("softness", part))
+        noise = 8 * float(np.finfo(f"float{rows.schema.bits}").eps) * null
+        null = array_namespace(null).where(spread > noise, spread, 0.0)
+    is_constant = (null == 0) & (Summary(rows.count, ()) > 1)
+    score = warn_if(is_constant, "y_true has one class, so D2 is undefined.", 1 - loss / null)
+    return unless_single_row(score, y_true)

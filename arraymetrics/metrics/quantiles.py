@@ -1,25 +1,28 @@
 """Metrics of medians and other quantiles."""
 
+from array_api_compat import array_namespace
+
 from .._typing import Array, ArrayLike, Result
-from ..backends import symbolic as xp
-from ..backends.terms import Term
 from ..engine.metric import metric
-from ..statistics.order import quantile
-from ..statistics.rows import Rows
-from ..statistics.sample import value_of
-from ..statistics.totals import Formula, Totals
-from . import options
-from .targets import (
-    Multioutput,
-    averaged,
-    error,
-    explained,
-    output_average,
-    unless_single_row,
-    words,
-)
+from ..formulas import Multioutput, average_outputs, explained, unless_single_row
+from ..inputs import checks
+from ..tracing.order import minus_quantile, quantile
 
 
+def _pinball(errors: Array, alpha: float) -> Array:
+    checks.number("alpha", alpha, "between 0 and 1", lambda x: 0 <= x <= 1)
+    xp = array_namespace(errors)
+    excess = xp.maximum(errors, 0.0)
+    return alpha * xp.mean(excess, axis=0) + (1 - alpha) * xp.mean(excess - errors, axis=0)
+
+
+def _d2(y_true: Array, y_pred: Array, alpha: float, multioutput: Multioutput) -> Array:
+    loss = _pinball(y_true - y_pred, alpha)
+    score = explained(loss, _pinball(minus_quantile(y_true, alpha), alpha))
+    return unless_single_row(average_outputs(score, multioutput, y_true), y_true)
+
+
+@metric(best="lowest", stable=True, keeps_rows=True)
 def median_absolute_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -33,14 +36,11 @@ def median_absolute_error(
     >>> median_absolute_error([0, 0, 0, 0], [1, 2, 4, 100])
     3.0
     """
-    return _median_absolute_error(multioutput).score(y_true, sample_weight, mask, y_pred=y_pred)
+    xp = array_namespace(y_true, y_pred)
+    return average_outputs(quantile(xp.abs(y_true - y_pred), 0.5), multioutput, y_true)
 
 
-@metric(reads="values", best="lowest", cellwise=True, keeps_rows=True)
-def _median_absolute_error(rows: Rows, multioutput: Multioutput) -> Formula:
-    return averaged(rows, multioutput, value_of(rows, quantile(rows, xp.abs(error(rows)), 0.5)))
-
-
+@metric(best="lowest", stable=True)
 def mean_pinball_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -55,23 +55,10 @@ def mean_pinball_loss(
     >>> mean_pinball_loss([1, 1], [0, 3], alpha=0.75)
     0.625
     """
-    return _mean_pinball_loss(alpha, multioutput).score(y_true, sample_weight, mask, y_pred=y_pred)
+    return average_outputs(_pinball(y_true - y_pred, alpha), multioutput, y_true)
 
 
-@metric(reads="values", best="lowest", cellwise=True)
-def _mean_pinball_loss(rows: Rows, alpha: float, multioutput: Multioutput) -> Formula:
-    total, weight = _pinball(rows, "errors", error(rows), alpha), rows.weight_per(rows.shape)
-    return averaged(rows, multioutput, lambda totals: total(totals) / weight(totals))
-
-
-def _pinball(rows: Rows, name: str, errors: Term, alpha: float) -> Formula:
-    options.number("alpha", alpha, "between 0 and 1", lambda x: 0 <= x <= 1)
-    excess = xp.maximum(errors, 0.0)
-    above = rows.sum(f"positive {name}", excess)
-    below = rows.sum(f"negative {name}", excess - errors)
-    return lambda totals: alpha * above(totals) + (1 - alpha) * below(totals)
-
-
+@metric(best="highest", stable=True, keeps_rows=True)
 def d2_pinball_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -86,9 +73,10 @@ def d2_pinball_score(
     >>> d2_pinball_score([1, 2, 3], [1, 3, 3], alpha=0.5)
     0.5
     """
-    return _d2_pinball_score(alpha, multioutput).score(y_true, sample_weight, mask, y_pred=y_pred)
+    return _d2(y_true, y_pred, alpha, multioutput)
 
 
+@metric(best="highest", stable=True, keeps_rows=True)
 def d2_absolute_error_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -102,22 +90,4 @@ def d2_absolute_error_score(
     >>> d2_absolute_error_score([1, 2, 3], [1, 3, 3])
     0.5
     """
-    return _d2_pinball_score(0.5, multioutput).score(y_true, sample_weight, mask, y_pred=y_pred)
-
-
-@metric(reads="values", best="highest", cellwise=True, keeps_rows=True)
-def _d2_pinball_score(rows: Rows, alpha: float, multioutput: Multioutput) -> Formula:
-    loss = _pinball(rows, "errors", error(rows), alpha)
-    y, low_bits = words(rows, "y_true")
-    deviation = y - rows.of_own_group(quantile(rows, rows.exact("y_true"), alpha))
-    if low_bits is not None:  # That quantile was rounded to a float; find what is left of it.
-        deviation = deviation + low_bits
-        deviation = deviation - rows.of_own_group(quantile(rows, deviation, alpha))
-    null_loss = _pinball(rows, f"deviations from the {alpha} quantile", deviation, alpha)
-    average = output_average(rows, multioutput)
-
-    def formula(totals: Totals) -> Array:
-        score = average(totals, explained(totals, loss(totals), null_loss(totals)))
-        return unless_single_row(rows, totals, score)
-
-    return formula
+    return _d2(y_true, y_pred, 0.5, multioutput)

@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from .._typing import Array, ArrayLike
+from ..inputs import checks
 from ..statistics.counts import BinaryCounts, ConfusionCounts, CountsByClass, per_row_counts
 from ..statistics.labels import spelling
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
-from . import options
 
 Average: TypeAlias = Literal["binary", "micro", "macro", "weighted", "samples"] | None
 ZeroDivision: TypeAlias = Literal["warn"] | float
@@ -31,11 +31,10 @@ SPECIFICITY = Ratio("specificity", lambda c: (c.tn, c.tn + c.fp), "actual negati
 NEGATIVE_PREDICTIVE_VALUE = Ratio(
     "negative predictive value", lambda c: (c.tn, c.tn + c.fn), "predicted negatives", True
 )
-BY_NAME = {x.name: x for x in (PRECISION, RECALL, JACCARD, SPECIFICITY, NEGATIVE_PREDICTIVE_VALUE)}
 
 
 def f_score(beta: float) -> Ratio:
-    options.number("beta", beta, "at least 0", lambda x: x >= 0)
+    checks.number("beta", beta, "at least 0", lambda x: x >= 0)
     if beta == inf:
         return RECALL
     square = float(beta) ** 2
@@ -66,9 +65,9 @@ def averaged_ratio(
     average: Average,
     zero_division: ZeroDivision,
 ) -> Formula:
-    options.one_of("average", average, ("binary", "micro", "macro", "weighted", "samples", None))
+    checks.one_of("average", average, ("binary", "micro", "macro", "weighted", "samples", None))
     if zero_division != "warn":
-        options.number(
+        checks.number(
             "zero_division", zero_division, "'warn', 0, 1 or NaN", lambda x: x in (0, 1) or isnan(x)
         )
     fill = 0.0 if zero_division == "warn" else float(zero_division)

@@ -5,11 +5,12 @@ from typing import Any
 
 from .._typing import ArrayLike
 from ..engine.metric import metric
-from ..inputs.task import input_options
+from ..inputs import checks
 from ..statistics.counts import ClassCounts, CountsByClass
 from ..statistics.rows import Rows
 from ..statistics.totals import Formula, Totals
-from . import options
+from ..tracing.trace import deferred
+from .needs import of_counts
 from .ratios import PRECISION, RECALL, ZeroDivision, averaged_ratio, f_score
 
 _HEADINGS = ("precision", "recall", "f1-score", "support")
@@ -17,6 +18,14 @@ _HEADINGS = ("precision", "recall", "f1-score", "support")
 Line = tuple[str, list[Any]]
 
 
+def _with_names(labels: Any, target_names: Any, **_: Any) -> dict[str, Any]:
+    """Labels such as 1 and 1.0 are one option to the engine, but are printed differently."""
+    names = labels if target_names is None else target_names
+    names = names.tolist() if hasattr(names, "tolist") else names
+    return {"target_names": None if names is None else tuple(map(str, names))}
+
+
+@metric(reads="labels", needs=of_counts, result="report", prepare=_with_names)
 def classification_report(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -46,30 +55,8 @@ def classification_report(
     weighted avg       0.83      0.67      0.67         3
     <BLANKLINE>
     """
-    meaning = input_options(num_classes, multilabel, class_axis, ignore_index)
-    spelt, names = _as_strings(labels), _as_strings(target_names)
-    report = _classification_report(labels, spelt, names, digits, output_dict, zero_division)
-    return report.score(y_true, sample_weight, mask, meaning, y_pred=y_pred)
-
-
-def _as_strings(labels: ArrayLike | None) -> tuple[str, ...] | None:
-    """Labels such as 1 and 1.0 are one option to the engine, but are printed differently."""
-    if labels is None:
-        return None
-    return tuple(map(str, labels.tolist() if hasattr(labels, "tolist") else labels))
-
-
-@metric(reads="labels", best=None, cellwise=True, result="report")
-def _classification_report(
-    rows: Rows,
-    labels: ArrayLike | None,
-    spelt: Sequence[str] | None,
-    target_names: Sequence[str] | None,
-    digits: int,
-    output_dict: bool,
-    zero_division: ZeroDivision,
-) -> Formula:
-    options.integer("digits", digits, 0)
+    rows = y_true.rows
+    checks.integer("digits", digits, 0)
     by_class = CountsByClass(rows, labels, negatives=False)
     classes, occurring = by_class.classes, by_class.occurring()
     if target_names is not None and labels is None and len(target_names) != len(classes):
@@ -77,7 +64,7 @@ def _classification_report(
             f"target_names has {len(target_names)} names, but there are {len(classes)} classes. "
             "Say which classes they name with labels="
         )
-    names = target_names or spelt or (classes if rows.multilabel else rows.classes.spelled(classes))
+    names = target_names or (classes if rows.multilabel else rows.classes.spelled(classes))
     averages: list[Any] = [None, "micro", "macro", "weighted", *["samples"] * rows.multilabel]
     scores = {
         average: [
@@ -104,7 +91,7 @@ def _classification_report(
             footer[0] = "accuracy", [None, None, *footer[0][1][2:]]
         return _as_dict(body + footer) if output_dict else _as_text(body, footer, digits)
 
-    return formula
+    return deferred(formula)
 
 
 def _has_every_row(rows: Rows, labels: ArrayLike | None) -> Formula:

@@ -10,6 +10,7 @@ from ..backends import Backend
 from ..backends import symbolic as xp
 from ..backends.terms import Term
 from ..engine.metric import metric
+from ..inputs import checks
 from ..inputs.errors import Cause
 from ..inputs.task import Known, Needs
 from ..statistics import predictions
@@ -17,12 +18,14 @@ from ..statistics.labels import indicator
 from ..statistics.ranking import Steps, mean_within_row, sorted_within_rows
 from ..statistics.rows import Rows
 from ..statistics.runs import Runs
-from ..statistics.totals import Formula, nonzero
-from . import options
+from ..statistics.totals import nonzero
 from .areas import precision
 
 _within_rows = partial(
-    metric, reads="scores", needs=lambda **_: Needs("scores", Known.NOTHING, table=True)
+    metric,
+    cellwise=False,
+    smooth=False,
+    needs=lambda **_: Needs("scores", Known.NOTHING, table=True),
 )
 
 
@@ -32,6 +35,7 @@ def _scores(rows: Rows) -> Term:
     return predictions.scores(rows)
 
 
+@_within_rows(best="lowest")
 def coverage_error(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -44,11 +48,7 @@ def coverage_error(
     >>> coverage_error([[1, 0, 1]], [[0.9, 0.5, 0.2]])
     3.0
     """
-    return _coverage_error().score(y_true, sample_weight, mask, y_score=y_score)
-
-
-@_within_rows(best="lowest")
-def _coverage_error(rows: Rows) -> Formula:
+    rows = y_true.rows
     _scores(rows)
     score, relevant = predictions.comparable_scores(rows), indicator(rows, "y_true")
     lowest = xp.min(xp.where(relevant, score, xp.max(score, axis=-1)[..., None]), axis=-1)
@@ -56,6 +56,7 @@ def _coverage_error(rows: Rows) -> Formula:
     return rows.mean("coverage", depth * xp.any(relevant, axis=-1))
 
 
+@_within_rows(best="lowest")
 def label_ranking_loss(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -68,11 +69,7 @@ def label_ranking_loss(
     >>> label_ranking_loss([[1, 0, 1]], [[0.9, 0.5, 0.2]])
     0.5
     """
-    return _label_ranking_loss().score(y_true, sample_weight, mask, y_score=y_score)
-
-
-@_within_rows(best="lowest")
-def _label_ranking_loss(rows: Rows) -> Formula:
+    rows = y_true.rows
     score, relevant = _scores(rows), indicator(rows, "y_true")
     return rows.mean("misordered pairs", mean_within_row(rows, score, relevant, _share_not_below))
 
@@ -81,6 +78,7 @@ def _share_not_below(xp: Namespace, steps: Steps) -> Array:
     return steps.fp / steps.negatives
 
 
+@_within_rows(best="highest")
 def label_ranking_average_precision_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -93,18 +91,13 @@ def label_ranking_average_precision_score(
     >>> round(label_ranking_average_precision_score([[1, 0, 1]], [[0.9, 0.5, 0.2]]), 4)
     0.8333
     """
-    return _label_ranking_average_precision_score().score(
-        y_true, sample_weight, mask, y_score=y_score
-    )
-
-
-@_within_rows(best="highest")
-def _label_ranking_average_precision_score(rows: Rows) -> Formula:
+    rows = y_true.rows
     score, relevant = _scores(rows), indicator(rows, "y_true")
     of_row = mean_within_row(rows, score, relevant, precision) + ~xp.any(relevant, axis=-1)
     return rows.mean("label ranking precision", of_row)
 
 
+@_within_rows(best="highest")
 def dcg_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -122,16 +115,13 @@ def dcg_score(
     >>> dcg_score([[3, 0, 2]], [[0.9, 0.5, 0.2]])
     4.0
     """
-    return _dcg_score(k, log_base).score(y_true, sample_weight, mask, y_score=y_score)
-
-
-@_within_rows(best="highest")
-def _dcg_score(rows: Rows, k: int | None, log_base: float) -> Formula:
-    options.number("log_base", log_base, "positive, and not 1", lambda x: 0 < x < inf and x != 1)
+    rows = y_true.rows
+    checks.number("log_base", log_base, "positive, and not 1", lambda x: 0 < x < inf and x != 1)
     mean = rows.mean(f"discounted gain to rank {k}", _gain(rows, _scores(rows), k))
     return lambda totals: mean(totals) * float(np.log2(log_base))
 
 
+@_within_rows(best="highest")
 def ndcg_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -146,11 +136,7 @@ def ndcg_score(
     >>> round(ndcg_score([[3, 0, 2]], [[0.9, 0.5, 0.2]]), 4)
     0.9386
     """
-    return _ndcg_score(k).score(y_true, sample_weight, mask, y_score=y_score)
-
-
-@_within_rows(best="highest")
-def _ndcg_score(rows: Rows, k: int | None) -> Formula:
+    rows = y_true.rows
     gain, ideal = _gain(rows, _scores(rows), k), _gain(rows, None, k)
     rows.require_within(rows.real("y_true"), 0, inf, "y_true", Cause.NEGATIVE)
     return rows.mean(f"normalised gain to rank {k}", gain / (ideal + (ideal == 0)))
@@ -159,7 +145,7 @@ def _ndcg_score(rows: Rows, k: int | None) -> Formula:
 def _gain(rows: Rows, score: Term | None, k: int | None) -> Term:
     """A row's discounted gain in the order of the scores, or without any in the ideal order."""
     if k is not None:
-        options.integer("k", k, 1)
+        checks.integer("k", k, 1)
     rank = np.arange(1, rows.shape[0] + 1)
     discounts = rows.graph.constant((rank <= (k or inf)) / np.log2(rank + 1))
     return xp.rowwise(_discounted, rows.real("y_true"), score, discounts)

@@ -9,7 +9,7 @@ from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
 from ..backends.program import MASK
-from ..engine.metric import Metric, declaration_of, is_ours
+from ..engine.metric import Metric, declaration_of, definition_of
 from ..engine.one_shot import delivered
 from ..engine.plan import check_traceable
 from ..engine.resampled import of_counts
@@ -34,7 +34,7 @@ def metric_at_thresholds(
 ) -> tuple[Result, Result]:
     """``metric_func(y_true, y_score >= t)`` at each distinct score ``t``, and those, falling.
 
-    The labels are 0 and 1. This library's label metrics take one sort in all; any other function
+    The labels are 0 and 1. Metrics of labels take one sort in all; any other function
     is called once for each threshold.
 
     >>> metric_at_thresholds([0, 1, 1], [0.1, 0.4, 0.8], recall_score)
@@ -65,13 +65,17 @@ def metric_at_thresholds(
 
 
 def count_metric(function: Callable[..., Any]) -> Metric | None:
-    """What a function computes, if it is one of ours that confusion counts determine."""
-    if not is_ours(function):
+    """What a function computes, if it is a metric that confusion counts determine."""
+    if definition_of(function) is None:
         return None
     metric, options = declaration_of(function)
-    if options.given().keys() - {"num_classes"}:
+    if options.given().keys() - {"num_classes", "ignore_index"}:
         return None
-    counts_suffice = metric.definition.reads == "labels" and metric.definition.result == "fixed"
+    counts_suffice = (
+        metric.definition.all_reads == ("labels",)
+        and metric.result == "fixed"
+        and not metric.definition.columns
+    )
     return metric if counts_suffice else None
 
 

@@ -1,28 +1,43 @@
 """Scores that compare the errors, or the predictions, with the variance of the truth."""
 
 from math import inf, nan
-from typing import Any
 
-from .._typing import Array, ArrayLike, Namespace, Result
-from ..backends.terms import REAL
+from array_api_compat import array_namespace
+
+from .._typing import Array, ArrayLike, Result
 from ..engine.metric import metric
-from ..statistics.moments import Centre, Deviation, centre, comoment, spread
-from ..statistics.order import ranks
-from ..statistics.rows import Rows, Slot
-from ..statistics.totals import Formula, Totals
-from . import options
-from .targets import (
+from ..formulas import (
     Multioutput,
-    averaged,
-    error,
+    average_outputs,
+    covariance,
     explained,
-    mean_of,
-    output_average,
+    refuse_vanished_errors,
     unless_single_row,
-    variance_of,
+    warn_if,
+    within_one,
 )
+from ..inputs import checks
+from ..tracing.order import ranks
 
 
+def _r2(y_true: Array, y_pred: Array, multioutput: Multioutput, force_finite: bool) -> Array:
+    xp = array_namespace(y_true, y_pred)
+    errors, variance = y_true - y_pred, xp.var(y_true, axis=0)
+    refuse_vanished_errors(errors, y_true, y_pred, centred=False)
+    score = explained(xp.mean(errors**2, axis=0), variance, force_finite=force_finite)
+    return unless_single_row(average_outputs(score, multioutput, y_true, variance), y_true)
+
+
+def _correlation(x: Array, y: Array) -> Array:
+    xp = array_namespace(x, y)
+    scale = xp.std(x, axis=0) * xp.std(y, axis=0)
+    is_defined = (scale > 0) & (scale < inf)
+    value = xp.where(is_defined, covariance(x, y) / xp.where(is_defined, scale, 1.0), nan)
+    message = "The correlation with a constant is undefined, so it is NaN."
+    return warn_if(scale == 0, message, within_one(value))
+
+
+@metric(best="highest", stable=True)
 def r2_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -40,29 +55,10 @@ def r2_score(
     >>> round(r2_score([250, 300, 210, 450, 320], [260, 295, 225, 440, 310]), 6)
     0.983493
     """
-    return _r2_score(multioutput, force_finite).score(y_true, sample_weight, mask, y_pred=y_pred)
+    return _r2(y_true, y_pred, multioutput, force_finite)
 
 
-@metric(reads="values", best="highest", cellwise=True)
-def _r2_score(rows: Rows, multioutput: Multioutput, force_finite: bool) -> Formula:
-    squares = rows.sum("squared error", error(rows) * error(rows))
-    score = _explained_share(rows, squares, multioutput, force_finite)
-    return lambda totals: unless_single_row(rows, totals, score(totals))
-
-
-def _explained_share(
-    rows: Rows, unexplained: Slot, multioutput: Multioutput, force_finite: bool
-) -> Formula:
-    variance = variance_of(rows, "y_true")
-    rows.refuse_underflow(
-        f"y_pred in {unexplained.name}", rows.real("y_pred"), variance, unexplained
-    )
-    average = output_average(rows, multioutput, variance)
-    return lambda totals: average(
-        totals, explained(totals, unexplained(totals), variance(totals), force_finite)
-    )
-
-
+@metric(best="highest", stable=True, cellwise=False)
 def adjusted_r2_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -81,29 +77,16 @@ def adjusted_r2_score(
     >>> round(adjusted_r2_score([0, 1, 2, 3], [1, 1, 2, 3], n_features=1), 6)
     0.7
     """
-    return _adjusted_r2_score(n_features, multioutput, force_finite).score(
-        y_true, sample_weight, mask, y_pred=y_pred
-    )
+    checks.integer("n_features", n_features, 0)
+    xp = array_namespace(y_true, y_pred)
+    r2, n = _r2(y_true, y_pred, multioutput, force_finite), y_true.shape[0]
+    freedom = xp.asarray(n - n_features - 1, dtype=r2.dtype, device=r2.device)
+    adjusted = xp.where(freedom > 0, 1 - (1 - r2) * (n - 1) / freedom, nan)
+    message = "Adjusted R2 needs more rows, or weight, than n_features + 1."
+    return warn_if(freedom <= 0, message, adjusted)
 
 
-@metric(reads="values", best="highest")
-def _adjusted_r2_score(
-    rows: Rows, n_features: int, multioutput: Multioutput, force_finite: bool
-) -> Formula:
-    options.integer("n_features", n_features, 0)
-    r2 = _r2_score.build(rows, multioutput, force_finite)
-
-    def formula(totals: Totals) -> Array:
-        n = rows.total_weight(totals)
-        freedom = n - n_features - 1
-        totals.warn(freedom <= 0, "Adjusted R2 needs more rows, or weight, than n_features + 1.")
-        score = r2(totals)
-        n, freedom = totals.per_group(n, score), totals.per_group(freedom, score)
-        return totals.xp.where(freedom > 0, 1 - (1 - score) * (n - 1) / freedom, nan)
-
-    return formula
-
-
+@metric(best="highest", stable=True)
 def explained_variance_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -118,25 +101,14 @@ def explained_variance_score(
     >>> explained_variance_score([1, 2, 3], [11, 12, 13])
     1.0
     """
-    return _explained_variance_score(multioutput, force_finite).score(
-        y_true, sample_weight, mask, y_pred=y_pred
-    )
+    xp = array_namespace(y_true, y_pred)
+    errors, variance = y_true - y_pred, xp.var(y_true, axis=0)
+    refuse_vanished_errors(errors, y_true, y_pred, centred=True)
+    score = explained(xp.var(errors, axis=0), variance, force_finite=force_finite)
+    return average_outputs(score, multioutput, y_true, variance)
 
 
-@metric(reads="values", best="highest", cellwise=True)
-def _explained_variance_score(rows: Rows, multioutput: Multioutput, force_finite: bool) -> Formula:
-    # Each is centred before they are subtracted, so a large bias costs the errors no digits.
-    y, p = mean_of(rows, "y_true"), mean_of(rows, "y_pred")
-    comoment(rows, p, p)  # Its own spread shows whether a pivot is near enough to the mean.
-    errors = spread(rows, "spread of the errors", _squared_difference, y, p)
-    return _explained_share(rows, errors, multioutput, force_finite)
-
-
-def _squared_difference(xp: Namespace, y: Deviation, p: Deviation) -> Any:
-    difference = y.offset - p.offset
-    return difference * difference
-
-
+@metric(best="highest", stable=True)
 def pearson_corrcoef(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -150,16 +122,10 @@ def pearson_corrcoef(
     >>> round(pearson_corrcoef([1, 2, 3], [1, 2, 9]), 4)
     0.9177
     """
-    return _pearson_corrcoef(multioutput).score(y_true, sample_weight, mask, y_pred=y_pred)
+    return average_outputs(_correlation(y_true, y_pred), multioutput, y_true)
 
 
-@metric(reads="values", best="highest", cellwise=True)
-def _pearson_corrcoef(rows: Rows, multioutput: Multioutput) -> Formula:
-    for name in ("y_true", "y_pred"):
-        variance_of(rows, name)
-    return _correlation(rows, mean_of(rows, "y_true"), mean_of(rows, "y_pred"), multioutput)
-
-
+@metric(best="highest", keeps_rows=True, smooth=False)
 def spearman_corrcoef(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -173,26 +139,4 @@ def spearman_corrcoef(
     >>> round(spearman_corrcoef([1, 2, 3], [1, 2, 9]), 4)
     1.0
     """
-    return _spearman_corrcoef(multioutput).score(y_true, sample_weight, mask, y_pred=y_pred)
-
-
-@metric(reads="values", best="highest", cellwise=True, keeps_rows=True, smooth=False)
-def _spearman_corrcoef(rows: Rows, multioutput: Multioutput) -> Formula:
-    rows.widen()
-    y, p = (
-        centre(rows, f"ranks of {name}", ranks(rows, rows.exact(name)).astype(REAL))
-        for name in ("y_true", "y_pred")
-    )
-    return _correlation(rows, y, p, multioutput)
-
-
-def _correlation(rows: Rows, y: Centre, p: Centre, multioutput: Multioutput) -> Formula:
-    yy, pp, yp = comoment(rows, y, y), comoment(rows, p, p), comoment(rows, y, p)
-
-    def formula(totals: Totals) -> Array:
-        xp, scale = totals.xp, yy(totals) ** 0.5 * pp(totals) ** 0.5
-        totals.warn(scale == 0, "The correlation with a constant is undefined, so it is NaN.")
-        value = xp.where((scale > 0) & (scale < inf), totals.divide(yp(totals), scale, nan), nan)
-        return totals.within_one(value)
-
-    return averaged(rows, multioutput, formula)
+    return average_outputs(_correlation(ranks(y_true), ranks(y_pred)), multioutput, y_true)

@@ -56,7 +56,7 @@ def label_pairs(rows: Rows) -> tuple[Term, Term]:
     return truth(rows), predictions.likeliest_class(rows)
 
 
-def _labels(rows: Rows) -> tuple[Term, Term]:
+def labels_of(rows: Rows) -> tuple[Term, Term]:
     """True and predicted labels."""
     if not _has_single_score(rows):
         return label_pairs(rows)
@@ -144,7 +144,7 @@ class ClassCounts:
         ordinal: bool = False,
     ) -> None:
         require_one_class_per_row(rows)
-        y, predicted = _labels(rows)
+        y, predicted = labels_of(rows)
         derived = predictions.source_of(rows, "labels") != "y_pred"
         self._rows, self.has_others = rows, labels is not None
         self._name = "classes" if labels is None else f"labels {spelling(labels)}"

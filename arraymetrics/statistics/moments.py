@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .._typing import Array, Namespace
 from ..backends import Backend, symbolic
-from ..backends.terms import REAL, Term
+from ..backends.terms import REAL, Shape, Term
 from .rows import Rows, Slot
 
 
@@ -55,11 +55,15 @@ class Spread(NamedTuple):
     """If not, the divergence may be undefined about a pivot that is far from the mean."""
 
 
-def centre(rows: Rows, name: str, x: Term, residue: Term | None = None) -> Centre:
-    """The mean of ``x + residue``."""
+def centre(
+    rows: Rows, name: str, x: Term, residue: Term | None = None, *, pooled: bool = False
+) -> Centre:
+    """The mean of ``x + residue``, in each column or, if ``pooled``, in all of them together."""
+    shape = () if pooled else x.shape
 
     def parameter(name: str) -> Term:
-        return rows.of_own_group(rows.graph.parameter(name, REAL, rows.lead + x.shape))
+        own = rows.of_own_group(rows.graph.parameter(name, REAL, rows.lead + shape))
+        return own[..., None] if x.shape != shape and rows.lead else own
 
     def make() -> Centre:
         pivot, rest = parameter(f"mean of {name}"), None
@@ -67,8 +71,11 @@ def centre(rows: Rows, name: str, x: Term, residue: Term | None = None) -> Centr
         if residue is not None:
             rest = f"rest of the mean of {name}"
             value, offset = value + residue, offset + (residue - parameter(rest))
-        slot = rows.sum(f"mean of {name}", offset, kind="mean")
-        return Centre(slot, rows.weight_per(x.shape), Deviation(value, pivot, offset), rest)
+        weight = rows.weight_per(shape)
+        if x.shape != shape:
+            weight = rows.sum(f"entries of {name}", _pooled(rows, (x == x) | (x != x), shape))
+        slot = rows.sum(f"mean of {name}", _pooled(rows, offset, shape), kind="mean")
+        return Centre(slot, weight, Deviation(value, pivot, offset), rest)
 
     return rows.once((Centre, name), make)
 
@@ -78,9 +85,16 @@ def spread(
 ) -> Slot:
     def make() -> Spread:
         term = divergence(symbolic, *(centre.deviation for centre in centres))
+        if isinstance(term, Term):
+            term = _pooled(rows, term, centres[0].slot.shape[len(rows.lead) :])
         return Spread(rows.sum(name, term, kind="spread"), centres, divergence, quadratic)
 
     return rows.once((Spread, name), make).slot
+
+
+def _pooled(rows: Rows, x: Term, shape: Shape) -> Term:
+    """Added up within each row, unless it has this shape already."""
+    return x if x.shape == shape else symbolic.sum(rows.in_cells(x.astype(REAL), 0.0), axis=-1)
 
 
 def comoment(rows: Rows, a: Centre, b: Centre) -> Slot:

@@ -22,14 +22,15 @@ Runner = Callable[[Backend, Mapping[str, Array]], tuple[list[Array], Array]]
 class Pivots:
     def __init__(self, rows: Rows, moments: Moments, program: Program) -> None:
         self._moments, self._centres, self._spreads = moments, moments.centres, moments.spreads
-        self._narrow = rows.narrow
+        self._narrow, self._anchor = rows.narrow, program.anchor
         self._plain = rows.weight is None and rows.group is None and rows.cells is None
         slots = [slot for centre in self._centres for slot in (centre.slot, centre.weight)]
-        self._centring = Program([s.reduction for s in slots if s.reduction], narrow=rows.narrow)
+        reductions = [slot.reduction for slot in slots if slot.reduction]
+        self._centring = Program(reductions, narrow=rows.narrow, anchor=program.anchor)
         self._shapes = {x: c.slot.shape for c in self._centres for x in (c.slot.name, c.rest) if x}
         self._origin = {name: np.zeros(shape)[()] for name, shape in self._shapes.items()}
         self._guessable = all(spread.quadratic for spread in self._spreads)
-        self._sampled = sorted({"y_true", MASK, *self._centring.columns})
+        self._sampled = sorted({program.anchor, MASK, *self._centring.columns})
         self._few_rows = program.few_rows // prod(rows.lead)
         """Up to here, a first pass about zero is quicker than finding a pivot."""
 
@@ -40,7 +41,7 @@ class Pivots:
         if not backend.host:
             return self._run_blind(backend, columns, run)
         pivots: dict[str, Array] = self._origin
-        many_rows = columns["y_true"].shape[0] > self._few_rows
+        many_rows = columns[self._anchor].shape[0] > self._few_rows
         if many_rows or not self._guessable:
             size = _PLAIN_SAMPLE if self._plain and MASK not in columns else _SAMPLE
             pivots = self._recentred(backend, self._sample(backend, columns, size), pivots)

@@ -33,11 +33,14 @@ def reduced(
         return xp.astype(xp.sum(counts, axis=-1), backend.real)
     if reduction.op == "add" and index is None:
         return xp.reshape(backend.weighted_totals(counts, x), shape)
-    weights = xp.astype(counts if reduction.op == "add" else counts > 0, backend.real)[:, None, :]
-    weighted = weights if x is None else weights * x
     if index is None:
-        return xp.reshape(xp.max(weighted, axis=-1), shape)
+        drawn = xp.where(
+            counts[:, None, :] > 0, x, backend.scalar(reduction.identity, backend.real)
+        )
+        return xp.reshape(xp.max(drawn, axis=-1), shape)
     assert reduction.op == "add", "only groups take maxima within bins"
+    weights = xp.astype(counts, backend.real)[:, None, :]
+    weighted = weights if x is None else weights * x
     return xp.reshape(_binned(backend, weighted, index, reduction.size), shape)
 
 

@@ -14,14 +14,14 @@ from ..backends import symbolic as xp
 from ..backends.program import MASK, Check, Floor, Reduction, Shortcut, key_of
 from ..backends.terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term
 from ..inputs.classes import Classes
-from ..inputs.errors import Cause
+from ..inputs.errors import FIRST_COLUMN, Cause
 from ..inputs.limits import MOST_TABLE_ENTRIES
 from ..inputs.schema import CELLS, Column, Schema
 from .totals import Formula, Totals
 
 Shared = TypeVar("Shared")
 Cancelling = tuple[Term, Shortcut]
-Kind = Literal["add", "max", "mean", "spread"]
+Kind = Literal["add", "max", "signed max", "mean", "spread"]
 
 _NARROW = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
 
@@ -66,7 +66,7 @@ class Rows:
     def __init__(self, schema: Schema, classes: Classes) -> None:
         self.schema, self.classes, self.graph = schema, classes, Graph()
         self.columns: dict[str, Column] = {column.name: column for column in schema.columns}
-        self.shape = self.columns["y_true"].shape
+        self.shape = schema.width
         options = schema.task.options
         self.multilabel = bool(self.shape) and options.multilabel is not False
         """Whether a truth of classes has independent labels in each row, rather than one class."""
@@ -77,6 +77,8 @@ class Rows:
         self.late_faults: dict[Hashable, tuple[Formula, int]] = {}
         """Conditions that only the merged statistics can show, and the fault that each means."""
         self.size = 0
+        self.is_stable = False
+        """Of the metric that is being traced; see ``metric``."""
         self.largest = float(np.finfo(f"float{schema.bits}").max)
         self._precisions: dict[str, bool] = {}
 
@@ -164,6 +166,11 @@ class Rows:
         """Ask for float64 where the backend has it, because float32 would be too coarse."""
         self._precisions["asked"] = False
 
+    def widen_unless_stable(self) -> None:
+        """For a step that can magnify float32's rounding, unless the metric says that none does."""
+        if not self.is_stable:
+            self.widen()
+
     @property
     def narrow(self) -> bool:
         measured = self._precisions.keys() - {"sample_weight"}
@@ -172,7 +179,13 @@ class Rows:
     # Checks
 
     def require_finite(self, x: Term, argument: str) -> None:
-        self.checks.setdefault(id(x), Check(x, None, Cause.NOT_FINITE.at(argument)))
+        named = self.schema.task.columns
+        fault = (
+            FIRST_COLUMN + named.index(argument)
+            if argument in named
+            else Cause.NOT_FINITE.at(argument)
+        )
+        self.checks.setdefault(id(x), Check(x, None, fault))
 
     def require_within(self, x: Term, low: float, high: float, argument: str, cause: Cause) -> None:
         self.checks.setdefault((id(x), low, high), Check(x, (low, high), cause.at(argument)))
@@ -264,9 +277,11 @@ class Rows:
             return self._reduce("weight per output", "add", self.weight_of(shape), None, shape)
         return self.slot("weight per output", "add", self.total_weight.reduction, self.lead + shape)
 
-    def max(self, name: str, x: Term) -> Slot:
-        """The maximum of a non-negative term."""
-        return self._reduce(name, "max", x, None, x.shape)
+    def max(self, name: str, x: Term, *, signed: bool) -> Slot:
+        """The maximum of a term over the rows that have weight."""
+        if (weight := self.weight_of(x.shape)) is not None:
+            x = xp.where(weight > 0, x, -inf) if signed else x * (weight > 0)
+        return self._reduce(name, "signed max" if signed else "max", x.astype(REAL), None, x.shape)
 
     def histogram(
         self, name: str, index: Term, shape: Shape, x: Term | None = None, *, weighted: bool = True
@@ -292,11 +307,11 @@ class Rows:
                 index = self.graph.constant(np.arange(shape[0]))
             first = self.group * prod(shape) if shape else self.group
             index = first if index is None else (first[..., None] if index.shape else first) + index
-        if x is not None and x.dtype != BOOL and kind != "max":
+        if x is not None and x.dtype != BOOL:
             x = x.astype(REAL)
         index = None if index is None else index.astype(INDEX)
         reduction = Reduction(
-            "max" if kind == "max" else "add", x, index, self.lead + shape, shortcut, unless
+            "max" if "max" in kind else "add", x, index, self.lead + shape, shortcut, unless
         )
         return self.slot(name, kind, reduction, reduction.shape)
 

@@ -25,6 +25,10 @@ double from_float16(unsigned short bits);
 
 double ceil(double), exp(double), expm1(double), fabs(double);
 double log(double), log1p(double), pow(double, double);
+double acos(double), acosh(double), asin(double), asinh(double), atan(double), atanh(double);
+double cos(double), cosh(double), sin(double), sinh(double), tan(double), tanh(double);
+double floor(double), log10(double), log2(double), rint(double), sqrt(double), trunc(double);
+double atan2(double, double), copysign(double, double), hypot(double, double);
 }
 
 template <class To, class From>

@@ -86,7 +86,7 @@ class CuPyBackend(Backend):
     ) -> Value:
         arrays = list(columns.values())
         dtypes = tuple([x.dtype for x in arrays])
-        many_rows = bool(columns) and columns["y_true"].shape[0] > recording.MANY_ROWS
+        many_rows = any(x.ndim and x.shape[0] > recording.MANY_ROWS for x in arrays)
         shapes = tuple([x.shape for x in statistics])
         replay = _recording(self, function, plan, tuple(columns), dtypes, shapes, many_rows)
         arrays += [x if x.flags.c_contiguous else x.copy() for x in statistics]

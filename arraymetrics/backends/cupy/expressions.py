@@ -27,6 +27,9 @@ STORAGE = {
 }
 """The C type of each dtype in memory. Narrower floats have functions that read them."""
 
+_AS_IN_C = """acos acosh asin asinh atan atanh ceil cos cosh exp expm1 floor log log10 log1p log2
+sin sinh sqrt tan tanh trunc"""
+
 # Operands were cast to one dtype when the term was recorded, so C's promotions never matter.
 _FORMULAS = {
     "add": "{0} + {1}",
@@ -52,8 +55,12 @@ _FORMULAS = {
     "literal": "{0}",
     "to_float32": "from_float32(to_float32({0}))",
     "float_bits": "__float_as_int(to_float32({0}))",
-    **{name: name + "({0})" for name in ("exp", "expm1", "log", "log1p", "ceil")},
-    **{name: name + "({0}, {1})" for name in ("maximum", "minimum", "pow")},
+    **{name: name + "({0})" for name in _AS_IN_C.split()},
+    "round": "rint({0})",
+    **{
+        name: name + "({0}, {1})"
+        for name in ("maximum", "minimum", "pow", "atan2", "copysign", "hypot")
+    },
 }
 # Masked and faulty rows may hold any integers, and C lets only unsigned ones overflow.
 _INTEGER_FORMULAS = _FORMULAS | {

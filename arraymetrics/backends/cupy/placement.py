@@ -58,6 +58,8 @@ class Placement(NamedTuple):
     """Entries of the partials that are added. Maxima follow them."""
     partials: int
     global_words: int
+    global_sums: int
+    """Words of the global bins that are added to. Maxima follow them."""
 
 
 def counts(reduction: Reduction) -> bool:
@@ -66,17 +68,20 @@ def counts(reduction: Reduction) -> bool:
 
 def placement(reductions: Sequence[Reduction], shape: Geometry) -> Placement:
     kinds = _kinds(reductions, shape)
-    places, sums, partials, words = {}, 0, 0, 0
+    places, sums, partials, words, global_sums = {}, 0, 0, 0, 0
     for reduction in sorted(reductions, key=lambda r: r.op == "max"):
         kind = kinds[reduction]
         if kind.startswith("Global"):
             places[reduction] = Place(kind, words)
             words += reduction.size * (2 if kind == "GlobalSums" else 1)
+            global_sums = words if reduction.op == "add" else global_sums
         else:
             places[reduction] = Place(kind, partials)
             partials += reduction.size
             sums = partials if reduction.op == "add" else sums
-    return Placement([places[reduction] for reduction in reductions], sums, partials, words)
+    return Placement(
+        [places[reduction] for reduction in reductions], sums, partials, words, global_sums
+    )
 
 
 def _kinds(reductions: Sequence[Reduction], shape: Geometry) -> dict[Reduction, str]:

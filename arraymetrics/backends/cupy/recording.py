@@ -13,7 +13,7 @@ import numpy as np
 from ..._typing import Array
 from ..portable import Backend, Columns
 from ..program import MASK, NEEDED, Program, Reduction
-from ..terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term
+from ..terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term, first_column
 from . import deferred, rows, steps
 from .deferred import Deferred
 from .expressions import Stored, expressible
@@ -115,13 +115,13 @@ class _Recorder(Backend):
         dtypes = [_STORED_AS.get(term.dtype, term.dtype) for term in terms]
         kernel = rows.mapping_kernel(terms, dtypes, self._sources(terms, columns))
         outputs = [(term.shape, dtype) for term, dtype in zip(terms, dtypes, strict=True)]
-        return self._then(steps.mapping(kernel, outputs, columns["y_true"]), *dtypes)
+        return self._then(steps.mapping(kernel, outputs, columns[first_column(terms)]), *dtypes)
 
     def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
         reductions = list(dict.fromkeys(program.reductions))
         sources = self._sources(rows.roots_of(reductions, program.checks), columns)
         kernel, placed = rows.reducing_kernel(reductions, program.checks, sources)
-        step = steps.reducing(kernel, placed, columns["y_true"])
+        step = steps.reducing(kernel, placed, columns[program.anchor])
         partials, bins = self._then(step, "float64", "float64")
         *results, fault = (
             self._result(reduction, place, bins if place.is_global else partials)
@@ -165,5 +165,5 @@ class _Recorder(Backend):
         if flags.size == 1:
             return deferred.reshape(flags, ())
         (column,) = self.store([deferred.reshape(flags, (-1,))]).values()
-        largest = Reduction("max", Graph().column("y_true", REAL, ()), None, ())
-        return self.run(Program([largest]), {"y_true": column})[0][0] > 0
+        largest = Reduction("max", Graph().column("flags", REAL, ()), None, ())
+        return self.run(Program([largest]), {"flags": column})[0][0] > 0

@@ -146,7 +146,7 @@ class _Writer:
             else:
                 self.add("shared_fields", f"{place.kind}<{size}, {place.first}> {name};")
                 name = f"shared.{name}"
-                self.add("start", f"clear({name}.bins);")
+                self.add("start", f"clear<{reduction.op.title()}>({name}.bins);")
             self.add("finish", f"{name}.finish(args.arrays[0]);")
             put = f"{name}.put("
 

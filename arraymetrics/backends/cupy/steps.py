@@ -42,6 +42,8 @@ def reducing(rows: RowKernel, placed: Placement, length: Stored) -> Step:
         blocks = max(min(-(-count // tile), most), -(-count // _MOST_ROWS_OF_A_BLOCK), 1)
         partials = cupy.ndarray((entries, blocks), _FLOAT64)
         bins = cupy.zeros(words, _FLOAT64) if words else partials
+        if words > placed.global_sums:
+            bins[placed.global_sums :].fill(-np.inf)
         kernel((blocks,), block, count, 0, [partials, bins, *[arrays[slot] for slot in slots]])
         if blocks > FEW_PARTIALS:
             many, partials = partials, cupy.ndarray((entries, 1), _FLOAT64)

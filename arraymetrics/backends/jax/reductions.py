@@ -23,10 +23,10 @@ Outcome = tuple[list[Array], Array]
 
 
 def run(backend: Backend, program: Program, columns: Columns) -> Outcome:
-    if program.parts is not None and len(columns["y_true"]) > _FEW_ROWS:
+    if program.parts is not None and len(columns[program.anchor]) > _FEW_ROWS:
         return _in_parts(backend, program.parts, columns)
     block_rows = max(_BLOCK_ELEMENTS // program.width, *(r.size for r in program.reductions), 1)
-    if len(columns["y_true"]) >= 2 * block_rows and meshes.on_one_cpu(columns):
+    if len(columns[program.anchor]) >= 2 * block_rows and meshes.on_one_cpu(columns):
         return _in_blocks(backend, program, block_rows, dict(columns))
     return _at_once(backend, program, columns)
 
@@ -48,8 +48,8 @@ def _in_parts(backend: Backend, parts: Parts, columns: Columns) -> Outcome:
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
 def _in_blocks(backend: Backend, program: Program, size: int, columns: Columns) -> Outcome:
     """On the CPU, XLA stores every term that is used twice. In blocks, they stay in the cache."""
-    per_row = {n: x for n, x in columns.items() if n in ("y_true", MASK, *program.columns)}
-    blocks, rest = divmod(len(columns["y_true"]), size)
+    per_row = {n: x for n, x in columns.items() if n in (program.anchor, MASK, *program.columns)}
+    blocks, rest = divmod(len(columns[program.anchor]), size)
 
     def of_block(number: Array) -> Outcome:
         # Without the barrier, a bfloat16 input is widened whole, ahead of the loop.
@@ -74,9 +74,12 @@ def _in_blocks_jvp(backend: Backend, program: Program, _: int, primals: Any, tan
 
 
 def _at_once(backend: Backend, program: Program, columns: Columns) -> Outcome:
-    few_rows = len(columns["y_true"]) <= _FEW_ROWS
+    few_rows = len(columns[program.anchor]) <= _FEW_ROWS
     interpreter = Interpreter if few_rows or not meshes.on_one_cpu(columns) else ColumnByColumn
-    value, check_all = interpreter(backend, columns), few_rows or not program.diagnostic
+    value, check_all = (
+        interpreter(backend, columns, program.anchor),
+        few_rows or not program.diagnostic,
+    )
     checks = program.checks if check_all else program.routine
     counts, fault = _counts_and_fault(program.reductions, checks, value)
     results = [counts[r] if r in counts else backend.reduce(r, value) for r in program.reductions]

@@ -51,7 +51,7 @@ class NumPyBackend(Backend):
         return [slice(a, b) for a, b in pairwise([*cuts, len(ordered)]) if a < b]
 
     def evaluate(self, terms: Sequence[Term], columns: Columns) -> list[Array]:
-        return blocks.evaluate(self, tuple(terms), columns)
+        return blocks.evaluate(self, tuple(terms), columns) if terms else []
 
     def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
         if program.parts is not None:

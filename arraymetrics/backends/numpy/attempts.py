@@ -73,7 +73,7 @@ class Attempts:
             return results, 0
         kept = keep.nonzero()[0]
         if not len(kept):
-            return self._zeros(), 0
+            return self._of_no_rows(), 0
         block.update((name, block[name].take(kept, 0, mode="wrap")) for name in self._names)
         if MASK not in self._names:
             del block[MASK]
@@ -90,7 +90,7 @@ class Attempts:
         # The interpreter keeps every term, so it gets few rows at a time.
         pieces = slices(rows, 8 * max(self._program.few_rows, 1))
         fault = max(self._fault(block_of(block, self._names, piece)) for piece in pieces)
-        return (self._zeros(), fault) if fault else (results, 0)
+        return (self._of_no_rows(), fault) if fault else (results, 0)
 
     def _fault(self, block: Columns) -> int:
         return int(self._backend.fault(self._program.checks, Interpreter(self._backend, block)))
@@ -106,5 +106,5 @@ class Attempts:
             return None
         return results if proven else None
 
-    def _zeros(self) -> list[Array]:
-        return [np.zeros(reduction.shape)[()] for reduction in self._program.reductions]
+    def _of_no_rows(self) -> list[Array]:
+        return [np.full(r.shape, r.identity, np.float64)[()] for r in self._program.reductions]

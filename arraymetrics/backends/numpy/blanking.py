@@ -14,9 +14,14 @@ KEEP = "keep"
 
 
 def blanked(program: Program) -> Program | None:
-    """None if it would not pay: wide rows are cheap to gather, and bins are dear to fill."""
+    """None if it would not pay: wide rows are cheap to gather, and bins are dear to fill.
+
+    A zero would also spoil the maximum of terms that can be negative.
+    """
     plain = all(
-        r.index is None and (r.value is None or r.value.dtype in (BOOL, REAL))
+        r.index is None
+        and (r.value is None or r.value.dtype in (BOOL, REAL))
+        and (r.op == "add" or (r.value is not None and r.value.op == "abs"))
         for r in program.reductions
     )
     if not (plain and program.terms) or program.width > 1 or MASK in program.columns:
@@ -40,4 +45,4 @@ def blanked(program: Program) -> Program | None:
         return replace(reduction, value=value, shortcut=shortcut)
 
     reductions = list(map(of_kept_rows, program.reductions))
-    return Program(reductions, program.checks, narrow=program.narrow)
+    return Program(reductions, program.checks, narrow=program.narrow, anchor=program.anchor)

@@ -46,7 +46,7 @@ class BlockedProgram:
         )
 
     def __call__(self, columns: Columns) -> Outcome:
-        attempts, rows = self._attempts, len(columns["y_true"])
+        attempts, rows = self._attempts, len(columns[self._program.anchor])
         if rows <= self._program.few_rows and MASK not in columns:
             return attempts.on_block(attempts.wide, columns, rows)
         kernel = attempts.first_choice(columns, rows)
@@ -116,7 +116,7 @@ def _cut(kernel: Kernel, rows: int, longest: int) -> list[slice]:
 def evaluate(backend: Backend, terms: tuple[Term, ...], columns: Columns) -> list[Array]:
     """Each term's value for every row. An input that is asked for as it is, is not copied."""
     kernel, names, block_rows = _mapping(backend, terms)
-    rows = len(columns["y_true"])
+    rows = len(columns[names[0]])
     if rows <= block_rows:
         return kernel.function(columns, rows)
     computed = tuple(term for term in terms if term.op != "column")

@@ -71,6 +71,7 @@ def _reduced(reduction: Reduction, source: Source) -> tuple[str, list[Term]]:
         if value is None:
             return _histogram(index, reduction, source)
         arguments = f"{source.name(index)}, {source.name(value)}, {shape}"
+        arguments += f", {source.name(reduction.identity)}" if op == "max" else ""
         return f"sums.scatter_{op}({arguments})", [index, value]
     if value is None:
         return "np.float64(rows)", []

@@ -50,7 +50,7 @@ vars(NAMESPACE).update(
     zeros_like=lambda x: np.zeros(x.shape, x.dtype),
     broadcast_to=_broadcast_to,
     cumulative_sum=_cumulative_sum,
-    any=lambda x, axis=None: x.any(axis),
+    any=lambda x, axis=None, keepdims=False: x.any(axis, keepdims=keepdims),
     astype=lambda x, dtype, copy=True: x.astype(dtype, copy=copy),
     reshape=lambda x, shape: x.reshape(shape),
 )

@@ -9,7 +9,12 @@ INLINE void leave(const Array& partials, int entry, double x) {
 template <class Op, class T, int SIZE, int FIRST>
 struct InRegisters {
     static constexpr int STEPS = (SIZE + LANES - 1) / LANES;
-    T own[STEPS] = {};
+    T own[STEPS];
+
+    INLINE InRegisters() {
+#pragma unroll
+        for (int step = 0; step < STEPS; ++step) Op::start(own[step]);
+    }
 
     INLINE void put(bool live, int step, T x) {
         if (live) own[step] = Op::of(own[step], x);
@@ -25,9 +30,9 @@ struct InRegisters {
     }
 };
 
-template <class T, int WORDS>
+template <class Op, class T, int WORDS>
 INLINE void clear(T (&words)[WORDS]) {
-    for (int word = threadIdx.x; word < WORDS; word += BLOCK) words[word] = 0;
+    for (int word = threadIdx.x; word < WORDS; word += BLOCK) Op::start(words[word]);
 }
 
 template <int FIRST, class T, int SIZE>

@@ -28,12 +28,19 @@ INLINE i64 entries_below(T x, i64 size, Table entry) {
     return low;
 }
 
+// `start` sets an accumulator to the result for no terms.
 struct Add {
+    template <class T>
+    static INLINE void start(T& x) { x = 0; }
+
     template <class T>
     static INLINE T of(T a, T b) { return a + b; }
 };
 
 struct Max {
+    static INLINE void start(double& x) { x = -infinity(); }
+    static INLINE void start(int& x) { x = 0; }
+
     template <class T>
     static INLINE T of(T a, T b) { return maximum(a, b); }
 };
@@ -46,7 +53,8 @@ struct Min {
 // One result of an earlier pass, from the few partials that its blocks left, in their order.
 template <class Op>
 __device__ __noinline__ double folded(const char* partials, i64 bytes) {
-    double result = 0;
+    double result;
+    Op::start(result);
 #pragma unroll 4
     for (i64 at = 0; at < bytes; at += 8) result = Op::of(result, read<double>(partials + at));
     return result;

@@ -10,7 +10,8 @@ constexpr int BLOCK = $block, LANES = 1;
 
 template <class Op>
 INLINE double combined(const Array& partials, i64 count) {
-    double own = 0;
+    double own;
+    Op::start(own);
     for (i64 at = threadIdx.x; at < count; at += BLOCK) {
         own = Op::of(own, read<double>(partials.at(blockIdx.x, at)));
     }

@@ -1,0 +1,260 @@
+"""Reductions of an expression: over the rows, to a statistic; or within each row."""
+
+from collections.abc import Sequence
+from math import nan
+from typing import Any
+
+from .._typing import Array, Namespace
+from ..backends import Backend, symbolic
+from ..backends.terms import BOOL, REAL, Term
+from ..statistics.moments import Centre, Deviation, centre, comoment, spread
+from ..statistics.rows import Slot
+from . import summaries
+from .errors import cannot
+from .expressions import Expression, Facts, require_whole_rows, rowwise, text_of, words
+from .summaries import Summary
+
+# Over the rows
+
+
+def over_rows(name: str, x: Expression, *, pooled: bool, correction: float = 0) -> Summary:
+    """For each column of ``x``, or ``pooled`` over all its entries."""
+    if x.rows.cells is not None and x.width not in ((), x.rows.cells.shape):
+        raise ValueError(f"mask has {x.rows.cells.shape[0]} columns, but {x.text} has {x.width[0]}")
+    pooled = pooled and bool(x.width)
+    if name in ("var", "std"):
+        squares, weight = _squares(x, pooled=pooled)
+        variance = squares / (weight - correction if correction else weight)
+        return (
+            variance if name == "var" else summaries.elementwise("sqrt", [variance], is_bool=False)
+        )
+    if name == "mean":
+        total, weight = over_rows("sum", x, pooled=pooled), weight_of(x)
+        mean = total / (summaries.along("sum", weight, None) if pooled else weight)
+        mean.on_root = total.on_root
+        return mean
+    result = {"sum": _sum, "max": _max, "min": _min, "any": _any, "all": _all}[name](x)
+    if not pooled:
+        return result
+    of_all = summaries.along(name, result, None)
+    of_all.on_root = result.on_root
+    return of_all
+
+
+def weight_of(x: Expression) -> Summary:
+    """Of each column, whose cells may be masked on their own."""
+    return Summary(x.rows.weight_per(x.width), x.width)
+
+
+def _to_add(x: Expression) -> Term:
+    """A row without weight does not exist, even where its term is not finite."""
+    weight = x.rows.weight_of(x.width)
+    if x.term.dtype == BOOL:
+        return x.term
+    if x.facts.finite or weight is None or x.rows.is_stable:
+        return x.real
+    return symbolic.where(weight > 0, x.real, 0.0)
+
+
+def total_of(x: Expression) -> Slot:
+    if not x.facts.nonnegative:
+        x.rows.widen_unless_stable()  # Terms of both signs cancel.
+    return x.rows.sum(f"sum({x.text})", _to_add(x))
+
+
+def _sum(x: Expression) -> Summary:
+    slot = total_of(x)
+
+    def refuse_underflow() -> None:
+        x.rows.refuse_underflow(x.operands[0].text, x.operands[0].real, slot)
+
+    return Summary(slot, x.width, on_root=refuse_underflow if x.op == "square" else None)
+
+
+def _max(x: Expression) -> Summary:
+    slot = x.rows.max(f"max({x.text})", x.real, signed=not (x.facts.nonnegative and x.facts.finite))
+    if x.facts.finite:
+        return Summary(slot, x.width)
+    # Libraries differ in whether a maximum passes NaN on.
+    operands = [_any(x != x), nan, Summary(slot, x.width)]
+    return summaries.elementwise("where", operands, is_bool=False)
+
+
+def _min(x: Expression) -> Summary:
+    return 0.0 - _max(-x)
+
+
+def _any(x: Expression) -> Summary:
+    weight = x.rows.weight_of(x.width)
+    flags = x.flag if weight is None else x.flag & (weight > 0)
+    return Summary(x.rows.sum(f"any({x.text})", flags, weighted=False), x.width) > 0
+
+
+def _all(x: Expression) -> Summary:
+    return ~_any(~x)
+
+
+def centre_of(x: Expression, *, pooled: bool = False) -> Centre:
+    if x.column is None and x.facts.rounded:
+        x.rows.widen_unless_stable()
+    parts = (_to_add(x).astype(REAL), None) if x.column is None else words(x.rows, x.column)
+    return centre(x.rows, f"all of {x.text}" if pooled else x.text, *parts, pooled=pooled)
+
+
+def squares_of(x: Expression, *, pooled: bool = False) -> Slot:
+    """The weighted sum of squared deviations from the mean."""
+    rows = x.rows
+    if x.op == "subtract" and not pooled and all(getattr(a, "column", None) for a in x.operands):
+        a, b = sorted(x.operands, key=lambda operand: operand.text, reverse=True)
+        if a.width == b.width:
+            return _squares_of_difference(a, b)
+    mean = centre_of(x, pooled=pooled)
+    squares = comoment(rows, mean, mean)
+    if x.facts.finite:
+        size = symbolic.max(symbolic.abs(x.real), axis=-1) if pooled else x.real
+        rows.refuse_underflow(x.text, size, squares)
+    return squares
+
+
+def _squares(x: Expression, *, pooled: bool) -> tuple[Summary, Summary]:
+    width = () if pooled else x.width
+    weight = Summary(centre_of(x, pooled=True).weight, ()) if pooled else weight_of(x)
+    return Summary(squares_of(x, pooled=pooled), width), weight
+
+
+def _squares_of_difference(a: Expression, b: Expression) -> Slot:
+    """Each is centred before they are subtracted, so that a large bias costs no digits."""
+    centres = centre_of(a), centre_of(b)
+    for mean in centres:  # Its own spread shows whether a pivot is near enough to the mean.
+        comoment(a.rows, mean, mean)
+    name = f"squares about the mean of ({a.text} - {b.text})"
+    return spread(a.rows, name, _squared_difference, *centres)
+
+
+def _squared_difference(xp: Namespace, a: Deviation, b: Deviation) -> Any:
+    difference = a.offset - b.offset
+    return difference * difference
+
+
+def covariance(a: Expression, b: Expression) -> Summary:
+    """Of each column, over the rows."""
+    for x in (a, b):
+        squares_of(x)
+    return Summary(comoment(a.rows, centre_of(a), centre_of(b)), a.width) / weight_of(a)
+
+
+# Within a row
+
+
+def within_row(name: str, x: Expression, *, correction: float = 0) -> Expression:
+    if name not in ("any", "all"):
+        require_whole_rows(x)
+    (count,) = x.width
+    if name == "mean":
+        return within_row("sum", x) / count
+    if name in ("var", "std"):
+        variance = within_row("sum", (x - within_row("mean", x)[:, None]) ** 2) / (
+            count - correction
+        )
+        return variance if name == "var" else variance**0.5
+    if name == "all":
+        return ~within_row("any", ~x)
+    if name == "argmin":
+        return within_row("argmax", -x)
+    if name == "prod":
+        return rearranged("prod", x, ())
+
+    def make() -> Term:
+        if name in ("sum", "argmax") and (x.facts.rounded or (name == "sum" and not x.is_bool)):
+            x.rows.widen_unless_stable()
+        if name == "any":
+            return symbolic.any(x.rows.in_cells(x.flag, False), axis=-1)
+        operand = x.term if x.is_bool and name == "sum" else x.real
+        return getattr(symbolic, name)(operand, axis=-1)
+
+    facts = {
+        "sum": x.facts._replace(rounded=not x.is_bool),
+        "max": x.facts,
+        "min": x.facts,
+    }.get(name, Facts(nonnegative=True))
+    return Expression(x.rows, f"{name}({x.text}, -1)", (), make, facts, is_bool=name == "any")
+
+
+def rearranged(name: str, x: Expression, width: tuple[int, ...], **options: Any) -> Expression:
+    """A function of the standard, such as ``sort``, along the last axis."""
+    require_whole_rows(x)
+    settings, is_exact = tuple(sorted(options.items())), name in ("sort", "flip")
+
+    def make() -> Term:
+        if not is_exact:
+            x.rows.widen_unless_stable()
+        return rowwise(_along_last_axis, width, x, name, settings)
+
+    text = f"{name}({x.text}, -1{''.join(f', {key}={value}' for key, value in settings)})"
+    return Expression(x.rows, text, width, make, x.facts if is_exact else Facts(True, False, False))
+
+
+def _along_last_axis(backend: Backend, x: Array, name: str, settings: Any) -> Array:
+    xp, options = backend.xp, dict(settings)
+    if options.pop("descending", False):  # NumPy's own sort has no such option.
+        ordered = getattr(xp, name)(-x, axis=-1, **options)
+        return -ordered if name == "sort" else xp.astype(ordered, x.dtype)
+    return xp.astype(getattr(xp, name)(x, axis=-1, **options), x.dtype, copy=False)
+
+
+def taken(x: Expression, index: Expression) -> Expression:
+    """``take_along_axis``. An index that is out of range gives NaN."""
+    require_whole_rows(x)
+    if not (x.width and index.width):
+        raise cannot("take_along_axis needs two axes on both sides", "Write index[:, None]")
+    (count,), text = x.width, f"take({x.text}, {index.text})"
+
+    def make() -> Term:
+        is_inside, place = _places(index, count)
+        if index.width == (1,):
+            found = symbolic.pick(x.real, place[..., 0])[..., None]
+        else:
+            found = rowwise(_take_along_last_axis, index.width, x, place)
+        return symbolic.where(is_inside, found, nan)
+
+    return Expression(x.rows, text, index.width, make, x.facts._replace(finite=False))
+
+
+def looked_up(table: Array, index: Expression) -> Expression:
+    """``take`` from a constant. An index that is out of range gives NaN."""
+    if table.ndim > 2 - len(index.width):
+        raise cannot("this take would give three axes", "Look up one column at a time")
+    rows, width = index.rows, index.width + table.shape[1:]
+
+    def make() -> Term:
+        is_inside, place = _places(index, len(table))
+        found = symbolic.lookup(rows.graph.constant(table), place)
+        return symbolic.where(
+            is_inside if width == index.width else is_inside[..., None], found, nan
+        )
+
+    text = f"take({text_of(table)}, {index.text})"
+    return Expression(rows, text, width, make, Facts(True, bool((table >= 0).all()), False))
+
+
+def _places(index: Expression, count: int) -> tuple[Term, Term]:
+    """Whether each index is in range, and where it points; a negative one counts from the end."""
+    given = index.real
+    is_inside = (given >= -count) & (given < count)
+    return is_inside, symbolic.where(is_inside, given + (given < 0) * float(count), 0.0)
+
+
+def _take_along_last_axis(backend: Backend, x: Array, index: Array) -> Array:
+    return backend.xp.take_along_axis(x, backend.xp.astype(index, backend.index), axis=-1)
+
+
+def side_by_side(parts: Sequence[Expression]) -> Expression:
+    require_whole_rows(parts[0])
+    width, known = (sum(x.width[0] for x in parts),), [x.facts for x in parts]
+    facts = Facts(any(x.rounded for x in known), *(all(x[at] for x in known) for at in (1, 2)))
+    text = f"concat({', '.join(x.text for x in parts)})"
+    return Expression(parts[0].rows, text, width, lambda: rowwise(_concat, width, *parts), facts)
+
+
+def _concat(backend: Backend, *parts: Array) -> Array:
+    return backend.xp.concat(parts, axis=-1)
