@@ -146,3 +146,53 @@ def test_ordered_categories_set_the_distances(lib, ordered):
 def test_bins_from_cut_are_ordered():
     y, p = (pd.cut(x, [0, 1, 2, 3, 4, 5]) for x in ([1, 2, 5, 5, 1, 2], [2, 2, 5, 2, 1, 5]))
     assert KAPPA(y, p) == pytest.approx(40 / 97)
+
+
+@each_library
+def test_a_score_that_is_named_after_its_class(library):
+    y, score = ["fraud", "ok"], frame(library, [[0.9], [0.1]], ["fraud"])
+    with pytest.raises(ValueError, match="Pass pos_label='fraud'"):
+        am.roc_auc_score(y, score)
+    assert am.roc_auc_score(y, score, pos_label="fraud") == 1
+    assert am.roc_auc_score(y, frame(library, [[0.1], [0.9]], ["ok"])) == 1
+    with pytest.raises(ValueError, match="named 'fraud'"):
+        am.log_loss(y, pd.Series([0.9, 0.1], name="fraud"), pos_label="ok")
+
+
+def test_scores_beside_ordered_categories():
+    grades = ["low", "medium", "high"]
+    y = pd.Series(pd.Categorical(grades, grades, ordered=True))
+    with pytest.raises(ValueError, match=r"ordered categories.*labels=\['high', 'low', 'medium'\]"):
+        am.log_loss(y, P)
+    assert am.log_loss(y, P[:, [2, 0, 1]], labels=sorted(grades)) == pytest.approx(LOSS)
+    assert am.log_loss(y, pd.DataFrame(P, columns=grades)) == pytest.approx(LOSS)
+    y = pd.Series(pd.Categorical(["low", "high"], ["low", "high"], ordered=True))
+    with pytest.raises(ValueError, match="pos_label="):
+        am.roc_auc_score(y, [0.1, 0.9])
+    assert am.roc_auc_score(y, [0.1, 0.9], pos_label="high") == 1
+
+
+def test_numbers_as_text_find_their_columns():
+    scores = pd.DataFrame(P, columns=[1, 2, 10])
+    assert am.log_loss(["1", "2", "10"], scores) == pytest.approx(LOSS)
+
+
+def test_names_that_cannot_be_followed_are_refused():
+    with pytest.raises(ValueError, match="Transpose"):
+        am.log_loss(BIRDS, pd.DataFrame(P, index=BIRDS), class_axis=0)
+    with pytest.raises(ValueError, match="paired with the labels by position"):
+        alone(am.hamming_loss, threshold=pd.Series({"b": 0.2, "a": 0.7}))
+
+
+def test_the_tools_match_the_models_by_name():
+    y = pd.DataFrame({"a": [1.0, 2.0, 3.0], "b": [10.0, 20.0, 30.0]})
+    swapped = y[["b", "a"]]
+    assert am.bias_variance(y, [swapped, y], y_noiseless=swapped).total == 0
+    assert am.compare(am.mean_absolute_error, y, y, swapped).difference == 0
+    with pytest.raises(ValueError, match="different orders"):
+        am.compare(am.mean_absolute_error, y.to_numpy(), y, swapped)
+    with pytest.raises(ValueError, match="different orders"):
+        am.bias_variance(y.to_numpy(), [y, swapped])
+    with pytest.raises(ValueError, match="same index in different orders"):
+        am.bias_variance(y.a, pd.DataFrame([y.a[::-1]] * 2))
+    assert am.bias_variance(y.a, pd.DataFrame([y.a] * 2)).total == 0

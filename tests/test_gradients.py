@@ -167,3 +167,17 @@ def test_a_state_holds_no_graph_and_opens_with_weights_only(lib, capacity):
     lib.xp.save({"epoch": 1, "metrics": state}, file)
     loaded = lib.xp.load(io.BytesIO(file.getvalue()))["metrics"]
     assert list(metrics.compute(metrics.update(loaded, [0], p[:1] * 9)).values()) == [5, 4]
+
+
+@pytest.mark.backends("torch")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_forward_mode_is_carried_and_torch_func_refused(lib):
+    import torch
+    from torch.autograd import forward_ad
+
+    y, p = torch.tensor([1.0, 2.0]), torch.tensor([2.0, 5.0])
+    with forward_ad.dual_level():
+        loss = am.mean_squared_error(y, forward_ad.make_dual(p, torch.ones(2)))
+        assert forward_ad.unpack_dual(loss).tangent == 4
+    with pytest.raises(TypeError, match=r"torch\.func.*torch\.autograd\.grad"):
+        torch.func.grad(lambda p: am.mean_squared_error(y, p))(p)

@@ -67,6 +67,41 @@ def test_padding_is_never_taken_for_a_class(lib, function, perfect):
 
 
 @each_metric_of_columns
+@pytest.mark.parametrize("padding", [-100, 255])
+def test_padding_does_not_fill_the_place_of_an_absent_class(function, perfect, padding):
+    y = [0, 1, padding]
+    with pytest.raises(ValueError, match=f"{padding} looks like padding"):
+        alone(function)(y, y_proba=P)
+    ignoring = alone(function, ignore_index=padding, num_classes=3)
+    assert ignoring(y, y_proba=P)["m"] == pytest.approx(perfect)
+    assert alone(function, labels=sorted(y))(sorted(y), y_proba=P)["m"] == pytest.approx(perfect)
+    assert alone(function)([-1, 0, 1], y_proba=P)["m"] == pytest.approx(perfect)
+
+
+@pytest.mark.parametrize("y", [[0, 0, -100], [1, 1, -100], [0, 0, -1]])
+def test_padding_is_not_the_other_class_of_a_single_score(y):
+    p = [0.25, 0.25, 0.9]
+    with pytest.raises(ValueError, match="looks like padding"):
+        am.brier_score_loss(y, p)
+    assert am.brier_score_loss(y, p, ignore_index=y[2]) == (y[0] - 0.25) ** 2
+
+
+def test_the_best_threshold_can_be_given_to_a_set():
+    y, p = [0, 1, 0, 1], [0.1, 0.3, 0.6, 0.9]
+    best = am.best_threshold(y, p)
+    assert alone(am.f1_score, threshold=best.threshold)(y, y_proba=p)["m"] == best.value
+
+
+@pytest.mark.parametrize("shape", [(4, 3), (4, 3, 2)])
+def test_thresholds_of_a_table_say_to_flatten_it(shape):
+    y = np.arange(np.prod(shape)).reshape(shape) % 2
+    for tool in (am.best_threshold, partial(am.metric_at_thresholds, metric_func=am.f1_score)):
+        with pytest.raises(ValueError, match="flatten both"):
+            tool(y, y / 2)
+        assert tool(y.ravel(), y.ravel() / 2)
+
+
+@each_metric_of_columns
 def test_labels_that_are_not_sorted(lib, function, perfect):
     data = {"y_true": [7, 3, 5], "y_proba": P}
     assert_refuses(lib, alone(function, labels=[7, 3, 5]), data, r"not sorted.*labels=\[3, 5, 7\]")
@@ -267,7 +302,12 @@ def test_ignoring_in_odd_places(lib):
 
 
 def test_ignoring_in_the_other_functions():
-    assert am.log_loss([0, 1, 2], P, ignore_index=0) == pytest.approx(LOSS)
+    assert am.log_loss([0, 1, 2], P, ignore_index=0, num_classes=3) == pytest.approx(LOSS)
+    with pytest.raises(ValueError, match="2 classes"):  # They could be 1, 2 and an absent 3.
+        am.log_loss([1, 2], P[:2], ignore_index=0)
+    with pytest.raises(ValueError, match="Pass ignore_index='255'"):
+        am.accuracy_score(["0", "255"], ["0", "0"], ignore_index=255)
+    assert am.accuracy_score(["0", "255"], ["0", "0"], ignore_index="255") == 1
     assert am.accuracy_score(["a", -100, "b"], ["a", "a", "a"], ignore_index=-100) == 0.5
     assert am.balanced_accuracy_score([0, 1, 1, 2], [0, 0, 1, 2], ignore_index=0) == 0.75
     report = am.classification_report([0, 1, 1, 2], [0, 0, 1, 2], ignore_index=0, output_dict=True)
@@ -275,6 +315,9 @@ def test_ignoring_in_the_other_functions():
     y, score = [0, 1, -1], [0.2, 0.6, 0.9]
     assert am.best_threshold(y, score, ignore_index=-1)[:2] == (0.6, 1)
     assert am.metric_at_thresholds(y, score, am.f1_score, ignore_index=-1)[0].tolist() == [1, 2 / 3]
+    ignoring = partial(am.f1_score, ignore_index=-1)
+    assert am.best_threshold(y, score, metric=ignoring, pos_label=1)[:2] == (0.6, 1)
+    assert am.metric_at_thresholds(y, score, ignoring)[0].tolist() == [1, 2 / 3]
     with pytest.raises(ValueError, match="labels in y_true are numbers"):
         am.accuracy_score([0, 255], [0, 0], ignore_index="255")
     with pytest.raises(ValueError, match="to the set itself"):
@@ -375,9 +418,9 @@ def test_calibration_of_one_class_among_columns(lib, column):
 def test_thresholds(lib, threshold):
     y, p = d.label_probabilities(np.random.default_rng(0), 60)
     p = (np.round(p * 8) / 8).clip(1 / 16, 15 / 16)
-    expected = MACRO(y, p > np.array(threshold))
+    expected = MACRO(y, p >= np.array(threshold))
     assert_gives(lib, alone(MACRO, threshold=threshold), {"y_true": y, "y_proba": p}, expected)
-    z = scipy.special.logit(p - 1e-3)
+    z = scipy.special.logit(p + 1e-3)
     assert_gives(lib, alone(MACRO, threshold=threshold), {"y_true": y, "logits": z}, expected)
     assert_refuses(
         lib, alone(MACRO, threshold=threshold), {"y_true": [0, 1, 2], "logits": P}, "single score"

@@ -258,3 +258,13 @@ def test_coarse_bins_are_warned_of(lib, function):
     assert_gives(lib, metrics, {"y_true": y, "y_score": p}, function(y, p), tolerance=2e-3)
     with pytest.warns(UserWarning, match="off by over 0.01"):
         assert am.bootstrap(partial(function, bins=2), y, p, n_resamples=20).n_undefined == 0
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+def test_the_tools_keep_the_digits_of_timestamps(dtype):
+    y = np.array([0, 10, 20, 50, 70], dtype) + dtype(1_700_000_000_000_000_001)
+    assert am.baseline(am.r2_score, y, y) == 0
+    assert am.baseline(am.mean_squared_error, y, y) == 680
+    assert am.bias_variance(y, np.stack([y + 3, y])).total == 4.5
+    report = am.evaluate(task="regression", train=(y, y + 1), test=(y, y + 1), n_resamples=20)
+    assert "nan" not in str(report)

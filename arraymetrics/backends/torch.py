@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from array_api_compat import torch as xp
+from torch.autograd.forward_ad import unpack_dual
 
 from .._typing import Array
 from . import common_device
@@ -32,7 +33,13 @@ class TorchBackend(Backend):
         return torch.as_tensor(x, dtype=dtype, device=self.device)
 
     def to_host(self, x: Array) -> Array:
-        return (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True)
+        try:
+            return (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True)
+        except RuntimeError as error:
+            raise TypeError(
+                "a tensor's values cannot be read, as under the transforms of torch.func. For "
+                "derivatives use backward(), torch.autograd.grad or torch.autograd.functional"
+            ) from error
 
     def adopt(self, x: Array, beside: Sequence[Array] = ()) -> Array:
         if self.shares_host_memory and isinstance(x, np.ndarray) and x.flags.carray:
@@ -43,15 +50,17 @@ class TorchBackend(Backend):
         return x.detach()
 
     def for_gradients(self, arrays: Sequence[Any]) -> Backend | None:
-        wanted = any(isinstance(x, torch.Tensor) and x.requires_grad for x in arrays)
-        return _backend(self.device, True) if wanted and torch.is_grad_enabled() else None
+        tensors = [x for x in arrays if isinstance(x, torch.Tensor)]
+        backward = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+        forward = any(unpack_dual(x).tangent is not None for x in tensors)
+        return _backend(self.device, True) if backward or forward else None
 
     def with_gradient(self, value: Array, source: Array) -> Array:
         is_finite = torch.isfinite(value) & torch.isfinite(source)
         return value + torch.where(is_finite, source - source.detach(), 0.0)
 
     def scatter_add(self, index: Array, x: Array, size: int) -> Array:
-        if not x.requires_grad:
+        if not self._records:
             return super().scatter_add(index, x, size)
         return self.zeros((size,), x.dtype).index_add(0, index, x)
 

@@ -40,7 +40,7 @@ class MetricSet:
             that does not name its own.
         class_axis: The axis of the scores that runs over the classes; by default the last.
         ignore_index: A true label whose rows are left out, as its class is of averages.
-        threshold: The probability above which a single score, or each of a multilabel row,
+        threshold: The probability from which a single score, or each of a multilabel row,
             predicts its label; or one for each label. By default 0.5.
         num_groups: ``groups`` gives each row's id, and every value gains a leading axis.
         capacity: How many rows a stream can keep for exact ranks and medians.

@@ -1,6 +1,6 @@
 """Reads the data arguments of one call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from math import prod
 from typing import Any, NamedTuple
@@ -136,16 +136,26 @@ def _prepare(
         for group in (arrays, hidden):
             group.update({n: _last(x, axis, backend) for n, x in group.items() if _ndim(x) == ndim})
     if ignored is not None and isinstance(y := arrays.get("y_true"), Coded):
+        _refuse_number_for_text(ignored, y.names)
         code = next((at for at, label in enumerate(y.names) if label == ignored), -2)
         hidden["y_true"], ignored = hidden.get("y_true", False) | (y.codes == code), None
     for name, flags in hidden.items():
         arrays[MASK] = _hide(name, flags, arrays, backend)
     names = share_names_lazily(backend, arrays) if backend.lazy else share_names(arrays)
     if ignored is not None and names is not None:
+        _refuse_number_for_text(ignored, names)
         return names, names.index(ignored) if ignored in names else None
     if not isinstance(ignored, int | None) and "y_true" in arrays and prod(arrays["y_true"].shape):
         raise ValueError(f"ignore_index is {ignored!r}, but the labels in y_true are numbers")
     return names, ignored if isinstance(ignored, int) else None
+
+
+def _refuse_number_for_text(ignored: Any, names: Sequence[Any]) -> None:
+    if ignored not in names and str(ignored) in names:
+        raise ValueError(
+            f"ignore_index is the number {ignored}, but the labels in y_true are text. Pass "
+            f"ignore_index={str(ignored)!r}"
+        )
 
 
 def _refuse_one_hot_ids(y: Array, schema: Schema) -> None:

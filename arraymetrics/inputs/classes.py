@@ -11,6 +11,7 @@ from .schema import SCORES, Column, Schema
 from .task import OF_CLASSES, Known, Needs, is_sorted
 
 _USUAL_PAIRS = ({0, 1}, {-1, 1})
+_USUAL_PADDING = (-100, -1, 255)
 
 
 class Binary(NamedTuple):
@@ -88,7 +89,10 @@ class Classes:
         if not reading or (truth.shape and options.multilabel is not False):
             return
         if options.num_classes is not None and schema.names is not None:
-            raise ValueError("num_classes= needs integer ids, but the labels are text; use labels=")
+            raise ValueError(
+                "num_classes= needs integer ids, but the labels are text. Flatten them to one "
+                "axis, and use labels="
+            )
         if options.labels is not None:
             self.declared = self.codes(options.labels)
             if options.num_classes not in (None, len(self.declared)):
@@ -201,9 +205,7 @@ class Classes:
             return range(count)
         found = self.found(predicted=False)
         if found is not None and len(found) == count:
-            return found
-        if found is not None and schema.names is None and {*found, self.ignored} == {*range(count)}:
-            return range(count)
+            return self._without_padding(found)
         if chosen := self._chosen(count):
             return chosen
         if schema.mode != "eager":
@@ -218,6 +220,20 @@ class Classes:
             f"numbers pass num_classes={count}; otherwise name the class of each column with "
             "labels=. Leave out padding with mask= or ignore_index="
         )
+
+    def _without_padding(self, found: Sequence[int]) -> Sequence[int]:
+        """Padding may take the place of an absent class, and so make the count come out right."""
+        odd = [x for x in (*found[:1], *found[1:][-1:]) if not 0 <= x < len(found)]
+        if self._schema.names is not None or len(odd) != 1 or odd[0] not in _USUAL_PADDING:
+            return found
+        are_usual = tuple(found) in ((-1, 1), (0, 255), (-1, 0, 1))
+        if not are_usual and all(0 <= x < len(found) for x in found if x != odd[0]):
+            raise ValueError(
+                f"y_true has the labels {self.listed(found)}, of which {odd[0]} looks like "
+                "padding. Leave it out with mask= or ignore_index=; or, if it is a class, name all "
+                "the classes with labels="
+            )
+        return found
 
     def _chosen(self, count: int) -> Sequence[int] | None:
         """Text cannot be column numbers, so a metric that chooses so many classes names all."""
@@ -261,6 +277,8 @@ class Classes:
             pair = range(max(declared, 2))
         else:
             pair = self.found(predicted=False)
+            if pair is not None and len(pair) == 2 and is_unnamed:
+                self._without_padding(pair)
             pair = pair if pair is not None and len(pair) > 1 else self._chosen(2) or pair
 
         scored = {x for x in task.scored_positives if x is not None}

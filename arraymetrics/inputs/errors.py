@@ -73,7 +73,7 @@ _MESSAGES = {
     Cause.NOT_DISTRIBUTION: (
         "has rows that are not one-hot, nor any other distribution over the classes. For "
         "independent yes-or-no labels pass multilabel=True; for class ids of this shape, "
-        "num_classes="
+        "num_classes=. Leave out rows of padding with mask="
     ),
     Cause.NOT_NORMALISED: (
         "has rows that do not sum to 1. Multiclass ROC AUC needs probabilities: apply a softmax, "

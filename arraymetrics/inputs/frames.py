@@ -1,7 +1,7 @@
 """What dataframes know beyond their values: the index, the columns' names, ordered categories."""
 
 from collections.abc import Mapping
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..backends.program import MASK
 from .conversion import Coded
 from .lazy import whole
 from .schema import PREDICTIONS, SCORES, Metadata
-from .task import Task
+from .task import Task, is_sorted
 
 _PACKAGES = ("pandas", "polars", "pyarrow", "dask")
 
@@ -53,6 +53,11 @@ def match_columns(data: Mapping[str, ArrayLike], arrays: dict[str, Array], task:
         names = _column_names(data.get(argument))
         if names is None:
             continue
+        if task.options.class_axis in (0, -2):
+            raise ValueError(
+                f"{argument} is a frame, whose columns would be its rows beside class_axis=0. "
+                "Transpose the frames and drop class_axis, or pass them with .to_numpy()"
+            )
         if outputs is not None:
             order = matching_order(_as_text(outputs), _as_text(names), "y_true", argument)
             arrays[argument] = in_order(arrays[argument], order)
@@ -64,6 +69,8 @@ def match_columns(data: Mapping[str, ArrayLike], arrays: dict[str, Array], task:
             order = sorted(range(len(classes)), key=classes.__getitem__)
             arrays[argument] = in_order(arrays[argument], order)
             named.add(tuple(sorted(classes)))
+    for argument in (x for x in SCORES if x in data and "y_true" in data and not named):
+        _check_implied_classes(data, arrays, argument, task)
     if len(named) > 1:
         raise ValueError("the frames of scores have different classes as their columns")
     orders = (_categories(data.get(name)) for name in ("y_true", "y_pred") if task.ordinal)
@@ -72,6 +79,63 @@ def match_columns(data: Mapping[str, ArrayLike], arrays: dict[str, Array], task:
         next(iter(named), None),
         tuple(dict.fromkeys(filter(None, orders))),
     )
+
+
+def _check_implied_classes(
+    data: Mapping[str, ArrayLike], arrays: Mapping[str, Array], argument: str, task: Task
+) -> None:
+    """Scores are for the sorted classes. A column's name, or ordered categories, may disagree."""
+    y, shape = arrays["y_true"], tuple(getattr(arrays[argument], "shape", ()))
+    is_single = shape[1:] in ((), (1,))
+    positives = {task.options.pos_label} - {None} or set(task.scored_positives) or {None}
+    classes = {*(y.names if isinstance(y, Coded) else ()), *(task.column_labels or ())}
+    name = _only_name(data[argument])
+    if is_single and isinstance(name, str) and name in classes:
+        for positive in positives:
+            taken = max(classes, key=str) if positive is None else positive
+            if taken != name:
+                raise ValueError(
+                    f"{argument} is named {name!r}, but is taken to be the score of {taken!r}. "
+                    f"Pass pos_label={name!r}, or if the name misleads, {argument}.to_numpy()"
+                )
+        return
+    # A polars Enum has an order whether or not one was meant.
+    order = None if _package(data["y_true"]) == "polars" else _categories(data["y_true"])
+    is_settled = None not in positives if is_single else task.column_labels is not None
+    if order is not None and not is_sorted(order) and not is_settled:
+        cure = "pos_label=" if is_single else f"labels={sorted(order)}, with scores in that order"
+        raise ValueError(
+            f"y_true has the ordered categories {list(order)}, so {argument} could follow that "
+            f"order or the sorted one. Pass {cure}, or name the scores after their classes"
+        )
+
+
+def _only_name(x: ArrayLike) -> Any:
+    if _package(x) not in _PACKAGES:
+        return None
+    if not hasattr(type(x), "columns"):
+        return getattr(x, "name", None)
+    return next(iter(x.column_names if _package(x) == "pyarrow" else x.columns), None)
+
+
+def order_like(leader: ArrayLike, x: ArrayLike, first: str, second: str) -> list[int] | None:
+    """As ``matching_order``, for any two arguments."""
+    wanted, names = _column_names(leader), _column_names(x)
+    if wanted is None or names is None:
+        return None
+    return matching_order(_as_text(wanted), _as_text(names), first, second)
+
+
+def check_models(y_true: ArrayLike, models: Mapping[str, ArrayLike]) -> None:
+    """A truth without names cannot say which of the models' orders of columns is its own."""
+    frames = [(name, x) for name, x in models.items() if _column_names(x) is not None]
+    if _column_names(y_true) is None and np.shape(y_true)[1:] not in ((), (1,)):
+        for (first, a), (second, b) in pairwise(frames):
+            if order_like(a, b, first, second):
+                raise ValueError(
+                    f"{first} and {second} have their columns in different orders, and y_true has "
+                    "no names to match them by. Make y_true a frame, or give them one order"
+                )
 
 
 def matching_order(
@@ -115,6 +179,9 @@ def _classes(names: tuple[Any, ...], y: Array, task: Task) -> list[Any] | None:
         return None
     classes: list[Any] = [x.item() if isinstance(x, np.generic) else x for x in names]
     if isinstance(y, Coded) or getattr(y.dtype, "kind", "") in ("O", "U"):  # Or lazy text.
+        if classes != list(range(len(classes))) and isinstance(y, Coded):
+            classes = [str(x) if str(x) in y.names else x for x in classes]
+            classes = list(map(str, classes)) if len(set(map(type, classes))) > 1 else classes
         seen = {*getattr(y, "names", classes), *(task.column_labels or ())}
         is_named = len(set(map(type, classes))) == 1 and not seen.isdisjoint(classes)
     else:

@@ -227,7 +227,7 @@ def _is_table(shapes: dict[str, Shape], labels: Shape, task: Task) -> bool:
         raise ValueError(
             f"y_true has shape {truth}, so it could hold class ids or rows of several labels. For "
             "ids, such as a mask of pixels, pass num_classes=; for yes-or-no labels along the last "
-            "axis, multilabel=True; for one-hot rows, multilabel=False"
+            "axis, multilabel=True; for one-hot rows, multilabel=False. Flatten text labels"
         )
     return True
 

@@ -76,7 +76,7 @@ def input_options(
         _label("ignore_index", ignore_index),
         _label("pos_label", pos_label),
         labels,
-        _threshold(frozen(threshold)),
+        _threshold(threshold),
         num_groups,
     )
 
@@ -116,6 +116,12 @@ def _label(name: str, value: Any) -> Any:
 
 
 def _threshold(value: Any) -> Any:
+    if any(isinstance(key, str) for key in getattr(value, "keys", tuple)()):
+        raise ValueError(
+            "threshold has names, but is paired with the labels by position. Pass a list, in the "
+            "order of y_true's columns"
+        )
+    value = frozen(value)
     each = value if isinstance(value, tuple) else (value,)
     if value is not None and not all(isinstance(x, int | float) and 0 <= x <= 1 for x in each):
         raise ValueError(f"threshold must be a probability, or one for each label, not {value!r}")

@@ -14,7 +14,7 @@ from ..backends.ambient import on_the_datas_device
 from ..engine.one_shot import delivered
 from ..inputs import checks
 from ..inputs.batch import read_argument
-from ..inputs.frames import check_indexes
+from ..inputs.frames import check_indexes, check_models, in_order, order_like
 from ..inputs.lazy import whole
 from ..inputs.naming import renamed
 from ..inputs.text import share_names
@@ -102,10 +102,16 @@ def bias_variance(
 def _read(loss: str, **given: ArrayLike) -> tuple[dict[str, Array], Backend, Backend]:
     """The arguments as arrays, the backend that works on them, and the one that results go to."""
     models = given["predictions"]
-    each = enumerate(models if isinstance(models, list | tuple) else ())
     rows = {name: x for name, x in given.items() if name != "predictions"}
-    for model in [{f"predictions[{number}]": x} for number, x in each] or [{}]:
-        check_indexes(rows | model)
+    if isinstance(models, list | tuple):
+        each = {f"predictions[{number}]": x for number, x in enumerate(models)}
+        check_models(given["y_true"], each)
+        for name, x in each.items():
+            check_indexes(rows | {name: x})
+        given["predictions"] = models = [_like(rows["y_true"], n, x) for n, x in each.items()]
+    else:  # A frame has a row for each model, so its columns are the others' index.
+        check_indexes(rows | {"predictions.T": models.T if hasattr(models, "iloc") else None})
+    given["y_noiseless"] = _like(rows["y_true"], "y_noiseless", rows["y_noiseless"])
     if isinstance(models, list | tuple) and models and library_of(models[0]):
         given["predictions"] = backend_of({"predictions": models[0]}).xp.stack(list(models))
     required = ("y_true", "predictions")
@@ -127,6 +133,12 @@ def _read(loss: str, **given: ArrayLike) -> tuple[dict[str, Array], Backend, Bac
         if name in arrays:
             arrays[name] = _shaped(name, arrays[name], models)
     return arrays, backend, home
+
+
+def _like(y_true: ArrayLike, name: str, x: ArrayLike) -> ArrayLike:
+    """With its columns in the truth's order, if both have names."""
+    order = order_like(y_true, x, "y_true", name)
+    return x if order is None else in_order(_array(name, x, NUMPY), order)
 
 
 def _array(name: str, x: ArrayLike, home: Backend) -> Array:
@@ -155,9 +167,16 @@ def _squared(
     def real(x: Array) -> Array:
         return xp.astype(x, backend.real, copy=False)
 
+    def difference(a: Array, b: Array) -> Array:
+        if not all(backend.dtype_name(x).endswith(f"int{backend.bits}") for x in (a, b)):
+            return real(a) - real(b)
+        # Such integers may be too long for a float, but neither of their halves is.
+        half = 2 ** (backend.bits // 2)
+        return (real(a // half) - real(b // half)) * half + (real(a % half) - real(b % half))
+
     def moments(span: slice) -> tuple[Array, Array]:
         # Errors, not predictions, so that a large common offset costs no digits.
-        errors = real(models[:, span, ...]) - real(y[span, ...])
+        errors = difference(models[:, span, ...], y[span, ...])
         mean = xp.sum(errors, axis=0) / count
         errors -= mean
         errors *= errors

@@ -123,6 +123,8 @@ class Inquiry:
         source = next(name for name in sources if name in batch.arrays)
         x = xp.astype(batch.arrays[source], batch.backend.real)
         constant = references.constant(metric).arrays[sources[0]]
+        if not xp.isdtype(constant.dtype, "real floating"):  # Floats would round such integers.
+            return None
         doubled = {source: _twice_as_far(xp, source, x, constant)}
         try:
             bolder = self._scorer(self.deciding, with_predictions(batch, **doubled))

@@ -13,7 +13,7 @@ from ..backends.ambient import on_the_datas_device
 from ..engine.one_shot import delivered
 from ..inputs import checks
 from ..inputs.batch import Batch
-from ..inputs.frames import check_indexes
+from ..inputs.frames import check_indexes, check_models
 from ..inputs.naming import within
 from ..inputs.schema import PREDICTIONS
 from ..inputs.task import input_options
@@ -195,6 +195,7 @@ def _same_rows(
 ) -> dict[str, Batch]:
     """For each of two models, its predictions beside the data that they share."""
     check_indexes(models)
+    check_models(shared["y_true"], models)
     batches, kept = {}, []
     allowed = [
         *PREDICTIONS,

@@ -61,7 +61,10 @@ class References:
             if reads == "labels":
                 is_one_hot = self._test.schema.task.options.multilabel is False
                 x = np.arange(len(x)) == x.argmax() if is_one_hot else x > 0.5
-            x = backend.asarray(x, None if reads == "labels" else backend.real)
+            if reads == "values" and self._is_too_long(x):
+                x = self._whole_means
+            else:
+                x = backend.asarray(x, None if reads == "labels" else backend.real)
         elif reads == "labels":
             labels = self._resolved(metric).found(predicted=False) or ()
             x = backend.asarray(labels[self._frequencies(labels).argmax()], backend.index)
@@ -122,6 +125,22 @@ class References:
             first = first._replace(arrays={"y_true": backend.sample(arrays["y_true"], _SAMPLE)})
         rough = self._mean_from(np.zeros(self._y_train.shape[1:]), first)
         return self._mean_from(rough, self._train)
+
+    def _is_too_long(self, means: Array) -> bool:
+        """Whether the truth is integers, such as timestamps, that a float would round."""
+        dtype, bits = self._backend.dtype_name(self._y_train), self._backend.bits
+        return "int" in dtype and bool((np.abs(means) >= 2 ** (53 if bits == 64 else 24)).any())
+
+    @lazy_property
+    def _whole_means(self) -> Array:
+        """The nearest integers, found from a row of the truth."""
+        backend, start = self._backend, self._y_train[0, ...]
+        for _ in range(2):
+            batch = with_predictions(self._train, y_pred=_in_every_row(self._train, start))
+            step = np.round(score_of(declaration_of(_mean_error).metric, batch))
+            up, down = (backend.asarray(np.maximum(x, 0), start.dtype) for x in (step, -step))
+            start = start + up - down
+        return start
 
     def _mean_from(self, guess: Array, batch: Batch) -> Array:
         """The mean truth, as a guess plus its mean error."""

@@ -14,10 +14,9 @@ from ..engine.plan import task_for
 from ..engine.resampled import of_counts
 from ..inputs import checks
 from ..inputs.batch import Batch
-from ..inputs.task import input_options
 from ..metrics.curves import confusion_matrix_at_thresholds
 from ..metrics.precision_recall import f1_score, precision_score, recall_score
-from ..metrics.thresholds import count_metric
+from ..metrics.thresholds import count_metric, options_for_thresholds
 from ..statistics.totals import nonzero
 from .batches import kept_rows
 from .choice import Function, not_scalar
@@ -79,7 +78,8 @@ def best_threshold(
     objective = _objective(metric or _usual_metric(min_precision, min_recall), pos_label)
     data = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
     curve = declaration_of(partial(confusion_matrix_at_thresholds, pos_label=pos_label)).metric
-    batch, _ = kept_rows(data, task_for((curve,), input_options(ignore_index=ignore_index)))
+    meaning = options_for_thresholds(y_true, y_score, metric, ignore_index)
+    batch, _ = kept_rows(data, task_for((curve,), meaning))
     backend, xp = batch.backend, batch.backend.xp
     counts, thresholds = _candidates(batch, curve)
 

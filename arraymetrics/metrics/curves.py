@@ -27,9 +27,7 @@ def _needs(pos_label: Any, **_: Any) -> Needs:
 _curve = metric(cellwise=False, keeps_rows=True, result="curve", needs=_needs, smooth=False)
 
 
-def _thresholds(
-    rows: Rows, pos_label: Any
-) -> Callable[[Totals], tuple[Backend, Array, Array, Array]]:
+def _thresholds(rows: Rows, pos_label: Any) -> Callable[..., tuple[Backend, Array, Array, Array]]:
     """Reads true positives, false positives and thresholds, from the highest threshold down."""
     require_one_class_per_row(rows, "a curve")
     score, classes = predictions.scores(rows), rows.classes
@@ -41,7 +39,7 @@ def _thresholds(
     else:
         positive = equals(rows, truth(rows), classes.code(pos_label))
     ranked = ranking(rows, score, positive)
-    return lambda totals: (totals.rows.backend, *ranked.curve(totals.rows))
+    return lambda totals, **side: (totals.rows.backend, *ranked.curve(totals.rows, **side))
 
 
 def _without_inner(backend: Backend, needless: Array, *arrays: Array) -> list[Array]:
@@ -83,11 +81,14 @@ def confusion_matrix_at_thresholds(
     >>> confusion_matrix_at_thresholds([0, 1, 1], [0.1, 0.4, 0.8])[3]
     array([1., 2., 2.])
     """
-    curve = _thresholds(y_true.rows, pos_label)
+    curve, is_weighted = _thresholds(y_true.rows, pos_label), y_true.rows.has("sample_weight")
 
     def formula(totals: Totals) -> tuple[Array, ...]:
         _, tp, fp, thresholds = curve(totals)
-        return fp[-1] - fp, fp, tp[-1] - tp, tp, thresholds
+        if not is_weighted:
+            return fp[-1] - fp, fp, tp[-1] - tp, tp, thresholds
+        _, fn, tn, _ = curve(totals, below=True)  # Subtracting would cancel their digits.
+        return tn, fp, fn, tp, thresholds
 
     return deferred(formula)
 

@@ -50,8 +50,9 @@ class _Problem:
         elif rows.cells is not None:
             raise ValueError(
                 "classes that exclude each other are scored by whole rows, so mask needs one entry "
-                "for each. For independent yes-or-no labels pass multilabel=True; for "
-                "ignore_index= beside one-hot rows, multilabel=False"
+                "for each. For independent yes-or-no labels pass multilabel=True; to "
+                "ignore one class of one-hot rows, multilabel=False; for whole rows of padding, "
+                "mask= in place of ignore_index="
             )
         elif rows.shape:
             self.truth = distribution(rows)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from math import isfinite
+from math import isfinite, prod
 from typing import Any
+
+import numpy as np
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
@@ -17,7 +19,7 @@ from ..inputs.batch import read_batch
 from ..inputs.columns import flattened
 from ..inputs.lazy import whole
 from ..inputs.schema import CELLS
-from ..inputs.task import Task, input_options
+from ..inputs.task import InputOptions, Task, input_options
 from .curves import confusion_matrix_at_thresholds
 
 
@@ -43,9 +45,8 @@ def metric_at_thresholds(
     function = partial(metric_func, **metric_params or {})
     given = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
     given = {name: x for name, x in given.items() if x is not None}
-    arrays, schema, backend, home = read_batch(
-        given, Task(input_options(ignore_index=ignore_index))
-    )
+    task = Task(options_for_thresholds(y_true, y_score, function, ignore_index))
+    arrays, schema, backend, home = read_batch(given, task)
     if backend.traced:
         check_traceable(declaration_of(confusion_matrix_at_thresholds).metric)
     columns = {name: whole(x) for name, x in flattened(backend.xp, schema, arrays).items()}
@@ -62,6 +63,24 @@ def metric_at_thresholds(
         values = of_counts(backend, metric, counts, whole=sample_weight is None)
     values, thresholds = delivered(home, [values, thresholds])
     return values, thresholds
+
+
+def options_for_thresholds(
+    y_true: ArrayLike, y_score: ArrayLike, function: Callable[..., Any] | None, ignore_index: Any
+) -> InputOptions:
+    """The rows that a metric ignores are left out before the thresholds are found."""
+    shape = tuple(np.shape(y_true))
+    if prod(shape[1:]) > 1 and shape == tuple(np.shape(y_score)):
+        raise ValueError(
+            f"y_true has shape {shape}, but thresholds need one label for each row. Pass one "
+            "column of y_true and y_score, or flatten both to pool their entries"
+        )
+    if function is None or definition_of(function) is None:
+        return input_options(ignore_index=ignore_index)
+    own = declaration_of(function).options.ignore_index
+    if None not in (own, ignore_index) and own != ignore_index:
+        raise ValueError(f"ignore_index is {ignore_index!r}, but the metric's own is {own!r}")
+    return input_options(ignore_index=own if ignore_index is None else ignore_index)
 
 
 def count_metric(function: Callable[..., Any]) -> Metric | None:

@@ -152,7 +152,10 @@ def comparable_scores(rows: Rows) -> Term:
 
 
 def decisions(rows: Rows) -> Term:
-    """Whether a single score, or each of a multilabel row, is above the threshold."""
+    """Whether a single score, or each of a multilabel row, reaches the threshold.
+
+    Without one, a probability of one half is a tie, which goes to the first class as in an argmax.
+    """
     source, threshold = source_of(rows, "labels"), rows.schema.task.options.threshold
     x = logits(rows, softmax=False) if source == "logits" else given_probabilities(rows)
     if threshold is None:
@@ -166,8 +169,8 @@ def decisions(rows: Rows) -> Term:
         with np.errstate(divide="ignore"):
             cuts = np.log(cuts) - np.log1p(-cuts)
     rows.widen()
-    cuts = rounded_down(cuts, rows.schema.bits)
-    return x > (rows.graph.constant(cuts) if x.shape else cuts.item())
+    cuts = -rounded_down(-cuts, rows.schema.bits)
+    return x >= (rows.graph.constant(cuts) if x.shape else cuts.item())
 
 
 def rounded_down(edges: Array, bits: int) -> Array:

@@ -141,8 +141,11 @@ class Ranking:
         terms = sort.score, self._positive
         return Declared(terms, sort.weight, sort.pooled, list(self._heights), positions)
 
-    def curve(self, sample: Sample) -> tuple[Array, Array, Array]:
-        """True positives, false positives and the threshold at each score, highest first."""
+    def curve(self, sample: Sample, *, below: bool = False) -> tuple[Array, Array, Array]:
+        """True positives, false positives and the threshold at each score, highest first.
+
+        Or the weight ``below`` each: false negatives and true negatives.
+        """
         backend, xp = sample.backend, sample.backend.xp
         (ordered,) = self._sort(sample, self._positive)
         scores, positive, negative, _, _ = ordered
@@ -150,10 +153,16 @@ class Ranking:
             real = xp.astype(positive, xp.bool) | xp.astype(negative, xp.bool)
             if not xp.all(real) and xp.any(real):
                 ordered = _Ordered(scores[real], positive[real], negative[real], None, 1)
+        if below:
+            scores, positive, negative = (x if x is None else xp.flip(x) for x in ordered[:3])
+            ordered = _Ordered(scores, positive, negative, None, 1)
         runs = Runs(backend, ordered.scores)
-        (_, tp), (_, fp) = _running(backend, ordered, slice(None), runs)
+        (fn, tp), (tn, fp) = _running(backend, ordered, slice(None), runs)
         real = slice(None if backend.host else int(xp.count_nonzero(runs.edges < runs.edges[-1])))
-        return tp[real], fp[real], runs.firsts(ordered.scores)[real]
+        thresholds = runs.firsts(ordered.scores)[real]
+        if below:
+            return xp.flip(fn[real]), xp.flip(tn[real]), xp.flip(thresholds)
+        return tp[real], fp[real], thresholds
 
 
 def ranking(

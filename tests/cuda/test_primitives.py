@@ -86,9 +86,9 @@ def test_a_term_that_no_kernel_knows_runs_on_the_portable_path(lib, backend):
     from arraymetrics.backends.program import Program, Reduction
     from arraymetrics.backends.terms import REAL, Graph, elementwise
 
-    unknown = elementwise("tanh", Graph().column("y_true", "float64", ()), dtype=REAL)
+    unknown = elementwise("reciprocal", Graph().column("y_true", "float64", ()), dtype=REAL)
     assert not expressible(unknown)
-    x = np.linspace(0, 2, 300)
+    x = np.linspace(1, 2, 300)
     program = Program([Reduction("add", unknown * 2, None, ())])
     (total,), _ = backend.run(program, {"y_true": lib.array(x)})
-    assert float(total) == pytest.approx(2 * np.tanh(x).sum(), 1e-14)
+    assert float(total) == pytest.approx((2 / x).sum(), 1e-14)
