@@ -2,20 +2,20 @@
 
 from . import formulas, plot, testing
 from ._warnings import UndefinedMetricWarning
-from .engine.logging import flatten
-from .engine.metric import metric
-from .engine.metric_set import MetricSet
-from .engine.state import State
-from .engine.summarising import max_of, mean_of, min_of, std_of, sum_of
-from .judging.baselines import baseline
-from .judging.decomposition import BiasVariance, bias_variance
-from .judging.evaluation import evaluate
-from .judging.intervals import Comparison, Interval, bootstrap, compare
-from .judging.penalties import elastic_net_penalty, l1_penalty, l2_penalty, project_l1_ball
-from .judging.reports import Report
-from .judging.splits import Split, split
-from .judging.thresholds import Threshold, best_threshold
-from .metrics.accuracy import (
+from .core.column_metrics import max_of, mean_of, min_of, std_of, sum_of
+from .core.decorator import metric
+from .core.flatten import flatten
+from .core.state import State
+from .evaluation.baselines import baseline
+from .evaluation.bias_variance import BiasVariance, bias_variance
+from .evaluation.bootstrap import Comparison, Interval, bootstrap, compare
+from .evaluation.evaluate import evaluate
+from .evaluation.reports import Report
+from .evaluation.splits import Split, split
+from .evaluation.thresholds import Threshold, best_threshold
+from .metric_set import MetricSet
+from .metrics.calibration import calibration_curve, calibration_error
+from .metrics.classification import (
     accuracy_score,
     balanced_accuracy_score,
     cohen_kappa_score,
@@ -23,8 +23,6 @@ from .metrics.accuracy import (
     matthews_corrcoef,
     zero_one_loss,
 )
-from .metrics.areas import average_precision_score, roc_auc_error_bound, roc_auc_score
-from .metrics.calibration import calibration_curve, calibration_error
 from .metrics.confusion import (
     class_likelihood_ratios,
     confusion_counts,
@@ -42,18 +40,6 @@ from .metrics.deviance import (
     mean_gamma_deviance,
     mean_poisson_deviance,
     mean_tweedie_deviance,
-)
-from .metrics.errors import (
-    huber_loss,
-    max_error,
-    mean_absolute_error,
-    mean_absolute_percentage_error,
-    mean_squared_error,
-    mean_squared_log_error,
-    residuals,
-    root_mean_squared_error,
-    root_mean_squared_log_error,
-    symmetric_mean_absolute_percentage_error,
 )
 from .metrics.margins import hinge_loss, top_k_accuracy_score
 from .metrics.precision_recall import (
@@ -79,6 +65,19 @@ from .metrics.quantiles import (
     mean_pinball_loss,
     median_absolute_error,
 )
+from .metrics.ranking import average_precision_score, roc_auc_error_bound, roc_auc_score
+from .metrics.regression import (
+    huber_loss,
+    max_error,
+    mean_absolute_error,
+    mean_absolute_percentage_error,
+    mean_squared_error,
+    mean_squared_log_error,
+    residuals,
+    root_mean_squared_error,
+    root_mean_squared_log_error,
+    symmetric_mean_absolute_percentage_error,
+)
 from .metrics.report import classification_report
 from .metrics.retrieval import (
     coverage_error,
@@ -96,6 +95,7 @@ from .metrics.variance import (
     r2_score,
     spearman_corrcoef,
 )
+from .penalties import elastic_net_penalty, l1_penalty, l2_penalty, project_l1_ball
 from .statistics.counts import ConfusionCounts
 
 __version__ = "0.1.0"

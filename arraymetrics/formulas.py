@@ -10,7 +10,7 @@ from ._typing import Array, ArrayLike
 from ._warnings import UndefinedMetricWarning
 from .inputs import checks
 from .inputs.errors import Cause
-from .statistics.totals import Totals
+from .statistics.values import StatisticValues
 from .tracing import reductions
 from .tracing.expressions import Expression
 from .tracing.summaries import Summary, as_totals
@@ -51,11 +51,13 @@ def advise_if(condition: Array, message: str, value: Array) -> Array:
     )
 
 
-def _after(value: Array, condition: Array, effect: Callable[[Totals, Array], None]) -> Array:
+def _after(
+    value: Array, condition: Array, effect: Callable[[StatisticValues, Array], None]
+) -> Array:
     if not isinstance(value, Summary):
         return value
 
-    def function(totals: Totals, x: Array, holds: Array) -> Array:
+    def function(totals: StatisticValues, x: Array, holds: Array) -> Array:
         effect(totals, holds)
         return x
 
@@ -132,7 +134,9 @@ def explained(unexplained: Array, spread: Array, *, force_finite: bool = True) -
     return xp.where((spread == 0) & force_finite, of_constant, 1 - unexplained / spread)
 
 
-def _explained(totals: Totals, unexplained: Array, spread: Array, force_finite: bool) -> Array:
+def _explained(
+    totals: StatisticValues, unexplained: Array, spread: Array, force_finite: bool
+) -> Array:
     # NaN if the spread has overflowed, which would leave a plausible 1.
     one = 1 + (spread - spread)
     if not force_finite:
@@ -146,7 +150,7 @@ def unless_single_row(score: Array, data: Array) -> Array:
         return score if data.shape[0] > 1 else score * nan
     count = data.rows.count
 
-    def function(totals: Totals, score: Array) -> Array:
+    def function(totals: StatisticValues, score: Array) -> Array:
         single = count(totals) < 2
         if totals.backend.host and not single.ndim and not single:
             return score
@@ -161,7 +165,7 @@ def unless_single_row(score: Array, data: Array) -> Array:
 def within_one(x: Array) -> Array:
     """Undoes a rounding past -1 or 1, and leaves the derivatives alone."""
     if isinstance(x, Summary):
-        return Summary(Totals.within_one, x.shape, x)
+        return Summary(StatisticValues.within_one, x.shape, x)
     return array_namespace(x).clip(x, -1.0, 1.0)
 
 

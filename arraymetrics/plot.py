@@ -17,16 +17,16 @@ import numpy as np
 from ._typing import Array, ArrayLike
 from .backends import backend_of, library_of
 from .backends.ambient import on_the_datas_device
-from .engine.metric import declaration_of
-from .engine.one_shot import measured
-from .engine.plan import task_for
+from .core.metric import declaration_of
+from .core.one_shot import measured
+from .core.plan import task_for
+from .evaluation.batches import kept_rows
+from .evaluation.bias_variance import BiasVariance
+from .evaluation.reports import Report
+from .evaluation.verdicts import Scores, number
 from .inputs.batch import read_batch
 from .inputs.task import Task
-from .judging.batches import kept_rows
-from .judging.decomposition import BiasVariance
-from .judging.reports import Report
-from .judging.verdicts import Scores, number
-from .metrics import calibration, confusion, curves, errors
+from .metrics import calibration, confusion, curves, regression
 from .statistics.counts import ClassCounts
 
 if TYPE_CHECKING:
@@ -236,7 +236,7 @@ def residuals(
     >>> residuals([250, 300, 210], [260, 295, 225]).get_xlabel()
     'Prediction'
     """
-    error = _host(errors.residuals(y_true, y_pred, **options)).ravel()
+    error = _host(regression.residuals(y_true, y_pred, **options)).ravel()
     kept = ~np.isnan(error)
     as_read = read_batch({"y_true": y_true, "y_pred": y_pred}, Task()).arrays["y_pred"]
     predicted, count = _host(as_read).ravel()[kept].astype(np.float64), np.count_nonzero(kept)

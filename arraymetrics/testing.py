@@ -11,9 +11,9 @@ import numpy as np
 
 from ._typing import Array, ArrayLike
 from .backends import backend_of, library_of
-from .engine.logging import flatten
-from .engine.metric import declaration_of
-from .engine.metric_set import MetricSet
+from .core.flatten import flatten
+from .core.metric import declaration_of
+from .metric_set import MetricSet
 
 __all__ = ["check_metric"]
 

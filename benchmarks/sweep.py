@@ -10,7 +10,7 @@ import numpy as np
 
 import arraymetrics as am
 from arraymetrics.backends import NUMPY
-from arraymetrics.engine.metric import declaration_of
+from arraymetrics.core.metric import declaration_of
 
 from . import timing
 from .peers import peers

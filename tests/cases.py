@@ -12,7 +12,7 @@ import sklearn.calibration
 import sklearn.metrics
 
 import arraymetrics as am
-from arraymetrics.engine.metric import declaration_of
+from arraymetrics.core.metric import declaration_of
 
 from . import data as d
 from . import exact

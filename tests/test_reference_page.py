@@ -8,7 +8,7 @@ import sklearn.calibration
 import sklearn.metrics
 
 import arraymetrics as am
-from arraymetrics.engine.metric import declaration_of
+from arraymetrics.core.metric import declaration_of
 
 from .cases import CASES
 

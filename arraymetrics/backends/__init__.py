@@ -12,8 +12,8 @@ import array_api_compat
 import numpy as np
 
 from .._typing import Array, Namespace
+from .base import Backend
 from .numpy import NUMPY
-from .portable import Backend
 
 __all__ = ["NUMPY", "Backend", "backend_of", "backend_of_namespace", "library_of"]
 

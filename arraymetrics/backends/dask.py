@@ -10,10 +10,10 @@ import dask.array as da
 import numpy as np
 
 from .._typing import Array
+from ..graph.program import MASK, Program
 from . import backend_of as backend_of_chunk
+from .base import Backend, Columns, Value
 from .numpy import NUMPY, NumPyBackend
-from .portable import Backend, Columns, Value
-from .program import MASK, Program
 
 _FAN_IN = 8
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._typing import Array
-from .program import MASK, Check
-from .terms import BOOL, INDEX, LABEL, REAL, Term
+from ..graph.program import MASK, Check
+from ..graph.terms import BOOL, INDEX, LABEL, REAL, Term
 
 if TYPE_CHECKING:
-    from .portable import Backend
+    from .base import Backend
 
 
 class Interpreter:

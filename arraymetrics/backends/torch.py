@@ -11,7 +11,7 @@ from torch.autograd.forward_ad import unpack_dual
 
 from .._typing import Array
 from . import common_device
-from .portable import Backend
+from .base import Backend
 
 
 class TorchBackend(Backend):

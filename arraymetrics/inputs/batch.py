@@ -10,7 +10,7 @@ import numpy as np
 from .._typing import Array, ArrayLike
 from .._warnings import warn
 from ..backends import NUMPY, Backend, backend_of, library_of
-from ..backends.program import MASK
+from ..graph.program import MASK
 from . import frames
 from .conversion import Coded, is_plain, to_numpy
 from .lazy import whole
@@ -27,7 +27,7 @@ class Batch(NamedTuple):
     schema: Schema
     backend: Backend
     """The backend that ``arrays`` are on, and that does the work."""
-    home: Backend
+    output_backend: Backend
     """The backend that results go to. It differs when NumPy works on another library's memory."""
 
     @property
@@ -42,7 +42,7 @@ def read_batch(
     mode: Mode = "eager",
     state: Array | None = None,
     mergeable: Callable[[], bool] = bool,
-    home: Backend | None = None,
+    output_backend: Backend | None = None,
 ) -> Batch:
     """``data`` has the arguments that were given, ``y_true`` first if at all.
 
@@ -55,16 +55,18 @@ def read_batch(
             _refuse_one_hot_ids(data.get("y_true"), schema)
         return Batch(data, schema, NUMPY, NUMPY)
 
-    home = home or backend_of(data if state is None else {**data, "the state": state})
-    if home.lazy and not mergeable():
+    output_backend = output_backend or backend_of(
+        data if state is None else {**data, "the state": state}
+    )
+    if output_backend.lazy and not mergeable():
         message = (
             "This needs all the rows at once, so the Dask arrays are gathered into this process. "
             "With bins=, ROC AUC and average precision leave them on the workers."
         )
         warn(message, UserWarning)
-        return read_batch(home.gathered(data), task, mode=mode)  # type: ignore[attr-defined]
-    backend = NUMPY if home.shares_host_memory else home
-    arrays = {name: read_argument(name, x, home) for name, x in data.items()}
+        return read_batch(output_backend.gathered(data), task, mode=mode)  # type: ignore[attr-defined]
+    backend = NUMPY if output_backend.shares_host_memory else output_backend
+    arrays = {name: read_argument(name, x, output_backend) for name, x in data.items()}
     metadata = Metadata()
     if frames.has_metadata(data):
         frames.check_indexes(data)
@@ -77,10 +79,10 @@ def read_batch(
     mode = "traced" if backend.traced and mode == "eager" else mode
     schema = schema_of(described, mode, backend.bits, task, ignored)
     _refuse_one_hot_ids(arrays.get("y_true"), schema)
-    home = NUMPY if home.lazy else home
-    state_bits = home.bits if mode == "stream" else 64
+    output_backend = NUMPY if output_backend.lazy else output_backend
+    state_bits = output_backend.bits if mode == "stream" else 64
     schema = schema._replace(names=names, metadata=metadata, state_bits=state_bits)
-    return Batch(arrays, schema, backend, home)
+    return Batch(arrays, schema, backend, output_backend)
 
 
 def plain_arguments(data: Mapping[str, ArrayLike], options: InputOptions) -> Arguments | None:
@@ -93,17 +95,17 @@ def plain_arguments(data: Mapping[str, ArrayLike], options: InputOptions) -> Arg
     return tuple(arguments) if options.class_axis is options.ignore_index is None else None
 
 
-def read_argument(name: str, x: ArrayLike, home: Backend) -> Array:
+def read_argument(name: str, x: ArrayLike, output_backend: Backend) -> Array:
     """As a NumPy array, unless it lies where NumPy cannot work on it."""
     if library_of(x) is None:
-        if home.lazy and isinstance(x, np.ma.MaskedArray):
+        if output_backend.lazy and isinstance(x, np.ma.MaskedArray):
             raise TypeError("beside Dask arrays, pass a masked array as its data and mask=")
-        return whole(to_numpy(name, x)) if home.lazy else to_numpy(name, x)
+        return whole(to_numpy(name, x)) if output_backend.lazy else to_numpy(name, x)
     if is_description(x):
         return x
-    if home.lazy:
-        return home.asarray(x)
-    return to_numpy(name, home.to_host(x)) if home.shares_host_memory else x
+    if output_backend.lazy:
+        return output_backend.asarray(x)
+    return to_numpy(name, output_backend.to_host(x)) if output_backend.shares_host_memory else x
 
 
 def with_outputs(batch: Batch, outputs: tuple[str, ...] | None, first: str, second: str) -> Batch:

@@ -7,8 +7,8 @@ from math import prod
 import numpy as np
 
 from .._typing import Array, Namespace
-from ..backends.program import MASK
-from ..backends.terms import Shape
+from ..graph.program import MASK
+from ..graph.terms import Shape
 from .lazy import LARGE, LazyRows, MappedRows, rows_of, whole
 from .schema import CELLS, Schema
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._typing import Array
 from ..backends import Backend
-from ..backends.program import MASK
+from ..graph.program import MASK
 from .errors import Cause, error_for
 from .limits import MOST_CLASSES, check_classes
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array, ArrayLike
-from ..backends.program import MASK
+from ..graph.program import MASK
 from .conversion import Coded
 from .lazy import whole
 from .schema import PREDICTIONS, SCORES, Metadata

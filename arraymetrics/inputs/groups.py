@@ -7,7 +7,7 @@ import numpy as np
 
 from .._typing import Array, ArrayLike
 from ..backends import NUMPY, library_of
-from ..backends.program import MASK
+from ..graph.program import MASK
 from .conversion import Coded, to_numpy
 from .lazy import LARGE, LazyRows, mapped, whole
 from .limits import MOST_GROUPS, check_groups

@@ -5,8 +5,8 @@ from math import prod
 from typing import Any, Literal, NamedTuple
 
 from .._cache import cached
-from ..backends.program import MASK
-from ..backends.terms import Shape
+from ..graph.program import MASK
+from ..graph.terms import Shape
 from .task import OF_CLASSES, SOURCES, Task
 
 SCORES = ("y_score", "y_proba", "logits")

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._typing import Array
 from ..backends import library_of
-from ..backends.program import MASK
+from ..graph.program import MASK
 from .conversion import Coded, to_numpy
 from .lazy import whole
 

@@ -5,16 +5,16 @@ from typing import Any, Literal
 import numpy as np
 
 from .._typing import Array, ArrayLike, Result
-from ..backends import symbolic as xp
-from ..backends.terms import INDEX, Term
-from ..engine.metric import metric
+from ..core.decorator import metric
+from ..graph import symbolic as xp
+from ..graph.terms import INDEX, Term
 from ..inputs import checks
 from ..inputs.limits import MOST_BINS
 from ..statistics import predictions
 from ..statistics.labels import require_one_class_per_row, spelling_of_problem, true_column
 from ..statistics.order import cut_points
 from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals
+from ..statistics.values import Formula, StatisticValues
 from ..tracing.trace import deferred
 
 
@@ -49,7 +49,7 @@ def calibration_error(
     checks.one_of("norm", norm, ("l1", "l2", "max"))
     bins = _bins(rows, n_bins, "uniform", pos_label, labels)
 
-    def formula(totals: Totals) -> Array:
+    def formula(totals: StatisticValues) -> Array:
         xp, (weight, happened, predicted) = totals.xp, bins(totals)
         gap = totals.divide(totals.backend.magnitude(happened - predicted), weight, 0.0)
         if norm == "max":
@@ -97,7 +97,7 @@ def calibration_curve(
     checks.one_of("strategy", strategy, ("uniform", "quantile"))
     bins = _bins(rows, n_bins, strategy, pos_label, labels)
 
-    def formula(totals: Totals) -> tuple[Array, Array]:
+    def formula(totals: StatisticValues) -> tuple[Array, Array]:
         weight, happened, predicted = bins(totals)
         return (happened / weight)[weight > 0], (predicted / weight)[weight > 0]
 
@@ -129,7 +129,7 @@ def _bins(
     events = rows.histogram(f"events in {name}", index * 2 + happened, (n_bins, 2))
     predicted = rows.histogram(f"probability in {name}", index, (n_bins,), p)
 
-    def read(totals: Totals) -> tuple[Array, Array, Array]:
+    def read(totals: StatisticValues) -> tuple[Array, Array, Array]:
         table = events(totals)
         return totals.xp.sum(table, axis=-1), table[..., 1], predicted(totals)
 

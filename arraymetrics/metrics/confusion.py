@@ -5,10 +5,10 @@ from math import isnan
 from typing import Any, Literal
 
 from .._typing import Array, ArrayLike, Result
-from ..backends import symbolic
-from ..backends.program import MASK
-from ..backends.terms import BOOL
-from ..engine.metric import metric
+from ..core.decorator import metric
+from ..graph import symbolic
+from ..graph.program import MASK
+from ..graph.terms import BOOL
 from ..inputs import checks
 from ..inputs.task import Known, Needs
 from ..statistics.counts import (
@@ -21,7 +21,7 @@ from ..statistics.counts import (
 )
 from ..statistics.labels import require_one_class_per_row
 from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals
+from ..statistics.values import Formula, StatisticValues
 from ..tracing.trace import deferred
 from .needs import of_counts
 from .ratios import binary_counts
@@ -94,7 +94,7 @@ def confusion_matrix(
     table, size = counts.matrix(), len(counts.classes)
     seen = counts.matrix(weighted=False) if labels and rows.schema.mode == "eager" else None
 
-    def formula(totals: Totals) -> Array:
+    def formula(totals: StatisticValues) -> Array:
         if size == 1 and labels is None:
             totals.warn(True, "Only one class occurs; name the others with labels=.", UserWarning)
         if seen is not None and not seen(totals)[..., :size, :].any():
@@ -152,7 +152,7 @@ def _row_matrices(rows: Rows, labels: ArrayLike | None) -> Formula:
     if rows.has(MASK):
         terms = [symbolic.where(rows.column(MASK).astype(BOOL), x, 0) for x in terms]
 
-    def formula(totals: Totals) -> Array:
+    def formula(totals: StatisticValues) -> Array:
         backend = totals.rows.backend
         return _matrices(backend.xp, ConfusionCounts(*backend.evaluate(terms, totals.rows.given)))
 
@@ -202,7 +202,7 @@ def class_likelihood_ratios(
     positive = pos_label if labels is None else labels[1]
     counts = BinaryCounts(rows, positive, "Likelihood ratios need two.", labels)
 
-    def formula(totals: Totals) -> tuple[Array, Array]:
+    def formula(totals: StatisticValues) -> tuple[Array, Array]:
         xp, (tp, fp, tn, fn) = totals.xp, counts(totals)
         totals.warn(tp + fn == 0, "y_true has no positives, so both ratios are undefined.")
         totals.warn(fp == 0, f"There are no false positives, so LR+ is set to {plus}.")

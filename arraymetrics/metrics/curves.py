@@ -9,14 +9,14 @@ from typing import Any
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
-from ..engine.metric import metric
+from ..core.decorator import metric
 from ..inputs.task import Known, Needs
 from ..statistics import predictions
 from ..statistics.labels import require_one_class_per_row, truth
 from ..statistics.positives import equals
 from ..statistics.ranking import ranking
 from ..statistics.rows import Rows
-from ..statistics.totals import Totals, nonzero
+from ..statistics.values import StatisticValues, nonzero
 from ..tracing.trace import deferred
 
 
@@ -83,7 +83,7 @@ def confusion_matrix_at_thresholds(
     """
     curve, is_weighted = _thresholds(y_true.rows, pos_label), y_true.rows.has("sample_weight")
 
-    def formula(totals: Totals) -> tuple[Array, ...]:
+    def formula(totals: StatisticValues) -> tuple[Array, ...]:
         _, tp, fp, thresholds = curve(totals)
         if not is_weighted:
             return fp[-1] - fp, fp, tp[-1] - tp, tp, thresholds
@@ -120,7 +120,7 @@ def roc_curve(
         steps = x[1:] - x[:-1]
         return steps[1:] == steps[:-1]
 
-    def formula(totals: Totals) -> tuple[Array, ...]:
+    def formula(totals: StatisticValues) -> tuple[Array, ...]:
         backend, tp, fp, thresholds = curve(totals)
         if drop_intermediate and tp.shape[0] > 2:
             needless = midway(tp) & midway(fp)
@@ -157,7 +157,7 @@ def precision_recall_curve(
     """
     curve = _thresholds(y_true.rows, pos_label)
 
-    def formula(totals: Totals) -> tuple[Array, ...]:
+    def formula(totals: StatisticValues) -> tuple[Array, ...]:
         backend, tp, fp, thresholds = curve(totals)
         if drop_intermediate and tp.shape[0] > 2:
             tp, fp, thresholds = _without_inner(backend, _level(tp), tp, fp, thresholds)
@@ -191,7 +191,7 @@ def det_curve(
     """
     curve = _thresholds(y_true.rows, pos_label)
 
-    def formula(totals: Totals) -> tuple[Array, ...]:
+    def formula(totals: StatisticValues) -> tuple[Array, ...]:
         backend, tp, fp, thresholds = curve(totals)
         xp, positives, negatives = backend.xp, tp[-1], fp[-1]
         if totals.live is None and not (positives > 0 and negatives > 0):

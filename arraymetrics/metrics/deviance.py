@@ -7,10 +7,10 @@ from operator import mul
 from typing import Any
 
 from .._typing import ArrayLike, Namespace, Result
-from ..backends import symbolic
-from ..backends.program import Shortcut
-from ..engine.metric import metric
+from ..core.decorator import metric
 from ..formulas import require_one_output, unless_single_row, warn_if
+from ..graph import symbolic
+from ..graph.program import Shortcut
 from ..inputs import checks
 from ..inputs.errors import Cause
 from ..statistics.moments import Deviation, spread

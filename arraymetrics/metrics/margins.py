@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array, ArrayLike, Result
-from ..backends import symbolic as xp
-from ..engine.metric import metric
+from ..core.decorator import metric
+from ..graph import symbolic as xp
 from ..inputs import checks
 from ..statistics import predictions
 from ..statistics.labels import require_one_class_per_row, spelling_of_problem, true_column
 from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals
+from ..statistics.values import Formula, StatisticValues
 from ..tracing.trace import deferred
 
 
@@ -96,7 +96,7 @@ def top_k_accuracy_score(
     else:
         hits = _binary_hits(rows, name, k, pos_label)
 
-    def formula(totals: Totals) -> Array:
+    def formula(totals: StatisticValues) -> Array:
         totals.warn(k >= classes, f"With {classes} classes, every row is in the top {k}.")
         return hits(totals) / rows.total_weight(totals) if normalize else hits(totals)
 

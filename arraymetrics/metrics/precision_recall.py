@@ -10,9 +10,9 @@ from collections.abc import Collection
 from typing import Any
 
 from .._typing import ArrayLike, Result
-from ..engine.metric import metric
+from ..core.decorator import metric
 from ..statistics.counts import CountsByClass
-from ..statistics.totals import Totals
+from ..statistics.values import StatisticValues
 from ..tracing.trace import deferred
 from . import ratios
 from .needs import of_counts
@@ -234,7 +234,7 @@ def precision_recall_fscore_support(
     ]
     by_class = CountsByClass(rows, labels, negatives=False) if average is None else None
 
-    def formula(totals: Totals) -> tuple[Any, ...]:
+    def formula(totals: StatisticValues) -> tuple[Any, ...]:
         counts = by_class and by_class(totals, exact=True)
         return *(score(totals) for score in scores), counts and counts.tp + counts.fn
 

@@ -15,19 +15,19 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from .._typing import Array, ArrayLike, Result
-from ..backends import symbolic as xp
-from ..backends.terms import REAL, Term
-from ..engine.metric import metric
+from ..core.decorator import metric
 from ..formulas import unless_single_row, warn_if
+from ..graph import symbolic as xp
+from ..graph.terms import REAL, Term
 from ..inputs import checks
 from ..inputs.errors import Cause
 from ..statistics import predictions
 from ..statistics.counts import of_other_classes
 from ..statistics.labels import distribution, spelling_of_problem, true_column
 from ..statistics.rows import Rows
-from ..statistics.totals import Totals
+from ..statistics.values import StatisticValues
 from ..tracing.summaries import Summary
-from .errors import EPSILON
+from .regression import EPSILON
 
 _LEAST_LOSS = -log1p(-EPSILON)
 
@@ -62,18 +62,18 @@ class _Problem:
             self.truth = predictions.positive_rows(rows, self.source, pos_label, strict=strict)
         self._warn = predictions.warning_unless_normalised(rows, softmax=self.softmax)
 
-    def _over_labels(self, totals: Totals, x: Array) -> Array:
+    def _over_labels(self, totals: StatisticValues, x: Array) -> Array:
         return totals.xp.sum(x, axis=-1) if self.multilabel else x
 
     def total(self, name: str, loss: Term) -> Summary:
-        slot = self.rows.sum(f"{name} for {self.name}", loss)
-        return Summary(lambda x: self._warn(x) or self._over_labels(x, slot(x)), ())
+        statistic = self.rows.sum(f"{name} for {self.name}", loss)
+        return Summary(lambda x: self._warn(x) or self._over_labels(x, statistic(x)), ())
 
     def mean(self, total: Summary) -> Summary:
         weight = self.rows.weight_per(self.shape if self.multilabel else ())
         return total / Summary(lambda totals: self._over_labels(totals, weight(totals)), ())
 
-    def null_loss(self, of_class: Callable[[Totals, Array, Array], Array]) -> Summary:
+    def null_loss(self, of_class: Callable[[StatisticValues, Array, Array], Array]) -> Summary:
         """The mean loss of always predicting the classes' shares.
 
         ``of_class`` gives one class's part, from the shares of the weight inside and outside it.
@@ -85,7 +85,7 @@ class _Problem:
             weights = rows.sum(name, truth)
             others = rows.sum(f"other {name}", 1.0 - truth if rows.shape else ~truth)
 
-        def read(totals: Totals) -> Array:
+        def read(totals: StatisticValues) -> Array:
             xp, inside = totals.xp, weights(totals)
             outside = (
                 of_other_classes(totals, inside)
@@ -240,7 +240,7 @@ def d2_log_loss_score(
     return unless_single_row(1 - loss / null, y_true)
 
 
-def _entropy(totals: Totals, inside: Array, outside: Array) -> Array:
+def _entropy(totals: StatisticValues, inside: Array, outside: Array) -> Array:
     xp, clip = totals.xp, totals.backend.clip
     of_most, of_few = xp.log1p(-clip(outside, 0.0, 0.75)), xp.log(clip(inside, EPSILON, inf))
     return inside * clip(-xp.where(outside < 0.5, of_most, of_few), _LEAST_LOSS, inf)

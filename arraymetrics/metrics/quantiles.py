@@ -3,7 +3,7 @@
 from array_api_compat import array_namespace
 
 from .._typing import Array, ArrayLike, Result
-from ..engine.metric import metric
+from ..core.decorator import metric
 from ..formulas import Multioutput, average_outputs, explained, unless_single_row
 from ..inputs import checks
 from ..tracing.order import minus_quantile, quantile

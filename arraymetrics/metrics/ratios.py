@@ -11,7 +11,7 @@ from ..inputs import checks
 from ..statistics.counts import BinaryCounts, ConfusionCounts, CountsByClass, per_row_counts
 from ..statistics.labels import spelling
 from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals
+from ..statistics.values import Formula, StatisticValues
 
 Average: TypeAlias = Literal["binary", "micro", "macro", "weighted", "samples"] | None
 ZeroDivision: TypeAlias = Literal["warn"] | float
@@ -77,11 +77,11 @@ def averaged_ratio(
         "0. Choose the value, and silence this, with zero_division=."
     )
 
-    def warn(totals: Totals, undefined: Array) -> None:
+    def warn(totals: StatisticValues, undefined: Array) -> None:
         if zero_division == "warn":
             totals.warn(undefined, message)
 
-    def divide(totals: Totals, counts: ConfusionCounts, counted: Array = True) -> Array:
+    def divide(totals: StatisticValues, counts: ConfusionCounts, counted: Array = True) -> Array:
         numerator, denominator = ratio.fraction(counts)
         if totals.backend.host and np.count_nonzero(denominator) == denominator.size:
             return numerator / denominator
@@ -99,7 +99,7 @@ def averaged_ratio(
     if pos_label in (None, 1):
         return score
 
-    def score_and_warn(totals: Totals) -> Array:
+    def score_and_warn(totals: StatisticValues) -> Array:
         ignored = "pos_label only applies to average='binary'; choose classes with labels=."
         totals.warn(True, ignored, UserWarning)
         return score(totals)
@@ -115,7 +115,7 @@ def _over_classes(
         return lambda totals: divide(totals, pooled(totals))
     occurring = by_class.occurring()
 
-    def formula(totals: Totals) -> Array:
+    def formula(totals: StatisticValues) -> Array:
         xp, counts = totals.xp, by_class(totals)
         counted: Array = True if occurring is None else occurring(totals)
         scores = divide(totals, counts, counted)
@@ -141,7 +141,7 @@ def _over_rows(
     ratio: Ratio,
     labels: ArrayLike | None,
     fill: float,
-    warn: Callable[[Totals, Array], None],
+    warn: Callable[[StatisticValues, Array], None],
 ) -> Formula:
     numerator, denominator = ratio.fraction(per_row_counts(rows, labels))
     name = f"{ratio.name} of labels {spelling(labels)}"
@@ -149,7 +149,7 @@ def _over_rows(
     defined = rows.sum(f"rows with a {name}", denominator != 0)
     undefined = rows.sum(f"rows without a {name}", denominator == 0)
 
-    def formula(totals: Totals) -> Array:
+    def formula(totals: StatisticValues) -> Array:
         warn(totals, undefined(totals) > 0)
         if isnan(fill):
             return total(totals) / defined(totals)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._typing import ArrayLike
-from ..engine.metric import metric
+from ..core.decorator import metric
 from ..inputs import checks
 from ..statistics.counts import ClassCounts, CountsByClass
 from ..statistics.rows import Rows
-from ..statistics.totals import Formula, Totals
+from ..statistics.values import Formula, StatisticValues
 from ..tracing.trace import deferred
 from .needs import of_counts
 from .ratios import PRECISION, RECALL, ZeroDivision, averaged_ratio, f_score
@@ -75,7 +75,7 @@ def classification_report(
     }
     has_every_row = _has_every_row(rows, labels)
 
-    def formula(totals: Totals) -> str | dict[str, Any]:
+    def formula(totals: StatisticValues) -> str | dict[str, Any]:
         if len(names) != len(classes):
             totals.warn(True, "labels and target_names differ in length.", UserWarning)
         counts = by_class(totals, exact=not rows.has("sample_weight"))

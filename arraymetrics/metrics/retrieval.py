@@ -7,9 +7,9 @@ import numpy as np
 
 from .._typing import Array, ArrayLike, Namespace, Result
 from ..backends import Backend
-from ..backends import symbolic as xp
-from ..backends.terms import Term
-from ..engine.metric import metric
+from ..core.decorator import metric
+from ..graph import symbolic as xp
+from ..graph.terms import Term
 from ..inputs import checks
 from ..inputs.errors import Cause
 from ..inputs.task import Known, Needs
@@ -18,8 +18,8 @@ from ..statistics.labels import indicator
 from ..statistics.ranking import Steps, mean_within_row, sorted_within_rows
 from ..statistics.rows import Rows
 from ..statistics.runs import Runs
-from ..statistics.totals import nonzero
-from .areas import precision
+from ..statistics.values import nonzero
+from .ranking import precision
 
 _within_rows = partial(
     metric,

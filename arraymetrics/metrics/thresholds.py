@@ -10,11 +10,11 @@ import numpy as np
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
-from ..backends.program import MASK
-from ..engine.metric import Metric, declaration_of, definition_of
-from ..engine.one_shot import delivered
-from ..engine.plan import check_traceable
-from ..engine.resampled import of_counts
+from ..core.metric import Metric, declaration_of, definition_of
+from ..core.one_shot import delivered
+from ..core.plan import check_traceable
+from ..core.resampled import of_counts
+from ..graph.program import MASK
 from ..inputs.batch import read_batch
 from ..inputs.columns import flattened
 from ..inputs.lazy import whole
@@ -46,7 +46,7 @@ def metric_at_thresholds(
     given = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
     given = {name: x for name, x in given.items() if x is not None}
     task = Task(options_for_thresholds(y_true, y_score, function, ignore_index))
-    arrays, schema, backend, home = read_batch(given, task)
+    arrays, schema, backend, output_backend = read_batch(given, task)
     if backend.traced:
         check_traceable(declaration_of(confusion_matrix_at_thresholds).metric)
     columns = {name: whole(x) for name, x in flattened(backend.xp, schema, arrays).items()}
@@ -61,7 +61,7 @@ def metric_at_thresholds(
         values = _one_by_one(backend, function, columns, thresholds)
     else:
         values = of_counts(backend, metric, counts, whole=sample_weight is None)
-    values, thresholds = delivered(home, [values, thresholds])
+    values, thresholds = delivered(output_backend, [values, thresholds])
     return values, thresholds
 
 

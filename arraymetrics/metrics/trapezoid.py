@@ -6,7 +6,7 @@ import numpy as np
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
-from ..backends.program import MASK
+from ..graph.program import MASK
 from ..inputs.batch import Batch, read_batch
 from ..inputs.lazy import whole
 from ..inputs.naming import renamed
@@ -21,16 +21,16 @@ def auc(x: ArrayLike, y: ArrayLike) -> Result:
     """
     with renamed(y_true="x", y_pred="y"):
         batch = read_batch({"y_true": x, "y_pred": y}, Task())
-    with batch.home.active():
+    with batch.output_backend.active():
         area = _area(batch)
-    if recording := batch.home.for_gradients([x, y]):
-        again = read_batch({"y_true": x, "y_pred": y}, Task(), home=recording)
+    if recording := batch.output_backend.for_gradients([x, y]):
+        again = read_batch({"y_true": x, "y_pred": y}, Task(), output_backend=recording)
         return recording.with_gradient(area, _area(again))
     return area
 
 
 def _area(batch: Batch) -> Result:
-    arrays, schema, backend, home = batch
+    arrays, schema, backend, output_backend = batch
     xp = backend.xp
     x, y = (xp.reshape(whole(arrays[name]), (-1,)) for name in ("y_true", "y_pred"))
     flat = x.shape[0] == arrays["y_true"].shape[0]
@@ -50,7 +50,7 @@ def _area(batch: Batch) -> Result:
         raise ValueError("x or y holds NaN or infinity; drop those points")
     if rises * falls != 0:
         raise ValueError("x both rises and falls; sort the points by x")
-    return home.from_host(area) if backend.host else area
+    return output_backend.from_host(area) if backend.host else area
 
 
 def _trapezoids(backend: Backend, x: Array, y: Array, floating: bool) -> tuple[Array, Array, Array]:

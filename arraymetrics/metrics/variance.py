@@ -5,7 +5,7 @@ from math import inf, nan
 from array_api_compat import array_namespace
 
 from .._typing import Array, ArrayLike, Result
-from ..engine.metric import metric
+from ..core.decorator import metric
 from ..formulas import (
     Multioutput,
     average_outputs,

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
-from ..backends import symbolic as xp
-from ..backends.terms import REAL, Term
+from ..graph import symbolic as xp
+from ..graph.terms import REAL, Term
 from .ranking import Height, Steps
 from .rows import Rows
-from .totals import Formula, Totals, nonzero
+from .values import Formula, StatisticValues, nonzero
 
 _FRACTION_BITS = 8  # Cells in each octave, before they are gathered into bins.
 _LOWEST, _HIGHEST = -48, 16  # Powers of two, beyond which distances share a cell.
@@ -65,7 +65,7 @@ class BinnedRanking:
         self._slot = rows.histogram(f"{name} in {bins} bins", index, (*score.shape, bins, 2))
         self._pooled = pooled and bool(score.shape)
 
-    def _steps(self, totals: Totals) -> tuple[Array, Steps, Array, Array]:
+    def _steps(self, totals: StatisticValues) -> tuple[Array, Steps, Array, Array]:
         """From the highest bin down, the positives and the running totals; then both totals."""
         if self not in totals.memo:
             xp, table = totals.xp, self._slot(totals)
@@ -77,14 +77,14 @@ class BinnedRanking:
             totals.memo[self] = gain, steps, xp.sum(gain, -1), xp.sum(negative, -1)
         return totals.memo[self]
 
-    def positives(self, totals: Totals) -> Array:
+    def positives(self, totals: StatisticValues) -> Array:
         return self._steps(totals)[2]
 
-    def negatives(self, totals: Totals) -> Array:
+    def negatives(self, totals: StatisticValues) -> Array:
         return self._steps(totals)[3]
 
     def mean(self, height: Height, *options: Any) -> Formula:
-        def formula(totals: Totals) -> Array:
+        def formula(totals: StatisticValues) -> Array:
             xp, (gain, steps, positives, _) = totals.xp, self._steps(totals)
             return totals.divide(xp.sum(gain * height(xp, steps, *options), -1), positives, 0.0)
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._typing import Array, Namespace
-from ..backends import symbolic
-from ..backends.terms import Term
+from ..graph import symbolic
+from ..graph.terms import Term
 from ..inputs.limits import MOST_MATRIX_CLASSES, check_classes
 from . import predictions
 from .labels import (
@@ -21,8 +21,8 @@ from .labels import (
     truth,
 )
 from .positives import is_positive
-from .rows import Rows, Slot
-from .totals import Totals
+from .rows import Rows, Statistic
+from .values import StatisticValues
 
 _FEW_CLASSES = 32  # Up to here one histogram of pairs is quicker than two of classes.
 _FEW_PAIRS = 2**16  # Of all groups together. Beyond, the histogram's size outweighs that.
@@ -122,7 +122,7 @@ class BinaryCounts:
             for kind, flag in outcomes(y, predicted)._asdict().items()
         ]
 
-    def __call__(self, totals: Totals, *, exact: bool = False) -> ConfusionCounts:
+    def __call__(self, totals: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
         if exact:
             return ConfusionCounts._make([x and x.counts(totals) for x in self._slots])
         return ConfusionCounts._make([x and x(totals) for x in self._slots])
@@ -169,7 +169,7 @@ class ClassCounts:
             self._predicted = symbolic.maximum(self._predicted, other)
             self._name += " alone"
 
-    def matrix(self, *, weighted: bool = True) -> Slot:
+    def matrix(self, *, weighted: bool = True) -> Statistic:
         """True classes down, predicted across."""
         if len(self.classes) > MOST_MATRIX_CLASSES:
             raise ValueError(
@@ -178,7 +178,7 @@ class ClassCounts:
             )
         return self._histogram("matrix", self._y * self.size + self._predicted, self.size, weighted)
 
-    def _histogram(self, what: str, index: Term, width: int, weighted: bool) -> Slot:
+    def _histogram(self, what: str, index: Term, width: int, weighted: bool) -> Statistic:
         name = f"{'weight' if weighted else 'rows'} in the {what} of {self._name}"
         return self._rows.histogram(name, index, (self.size, width), weighted=weighted)
 
@@ -186,12 +186,12 @@ class ClassCounts:
         self, *, weighted: bool = True, negatives: bool = False
     ) -> Callable[..., ConfusionCounts]:
         """Reads the counts of each class. ``tn`` is None unless ``negatives`` are asked for."""
-        pairs = self.size**2 * (sum(self._rows.lead) or 1)
+        pairs = self.size**2 * (sum(self._rows.group_shape) or 1)
         if self.size <= 4 or (self.size <= _FEW_CLASSES and pairs <= _FEW_PAIRS):
-            slots = [self.matrix(weighted=weighted)]
+            statistics = [self.matrix(weighted=weighted)]
         else:
             hit = self._y == self._predicted
-            slots = [
+            statistics = [
                 self._histogram(f"misses and hits by {side}", index * 2 + hit, 2, weighted)
                 for side, index in (("truth", self._y), ("prediction", self._predicted))
             ]
@@ -204,13 +204,15 @@ class ClassCounts:
             errors, tp = tables[0] * _off_diagonal(self.size), tables[0].diagonal(0, -2, -1).copy()
             return ConfusionCounts(tp, xp.sum(errors, -2), None, xp.sum(errors, -1))
 
-        def read(totals: Totals, *, exact: bool = False) -> ConfusionCounts:
+        def read(totals: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
             if exact:
-                counts = split(totals.xp, [slot.counts(totals) for slot in slots])
-            elif slots[0] in totals.memo:
-                counts = totals.memo[slots[0]]
+                counts = split(totals.xp, [statistic.counts(totals) for statistic in statistics])
+            elif statistics[0] in totals.memo:
+                counts = totals.memo[statistics[0]]
             else:
-                counts = totals.memo[slots[0]] = split(totals.xp, [slot(totals) for slot in slots])
+                counts = totals.memo[statistics[0]] = split(
+                    totals.xp, [statistic(totals) for statistic in statistics]
+                )
             if not negatives:
                 return counts
             tp, fp, _, fn = counts
@@ -218,13 +220,13 @@ class ClassCounts:
 
         return read
 
-    def occurring(self) -> Callable[[Totals], Array] | None:
+    def occurring(self) -> Callable[[StatisticValues], Array] | None:
         """Reads which classes any row has, even one of zero weight. None if all must."""
-        if not (self.are_declared or self._rows.lead or self._rows.schema.partial):
+        if not (self.are_declared or self._rows.group_shape or self._rows.schema.partial):
             return None
         counts = self.per_class(weighted=False)
 
-        def read(totals: Totals) -> Array:
+        def read(totals: StatisticValues) -> Array:
             tp, fp, _, fn = counts(totals)
             return tp + fp + fn > 0
 
@@ -256,13 +258,13 @@ class CountsByClass:
             self._source = None if counts.has_others else counts
             self._unignored = unignored(rows, self.classes)
 
-    def __call__(self, totals: Totals, *, exact: bool = False) -> ConfusionCounts:
+    def __call__(self, totals: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
         counts = self.unchosen(totals, exact=exact)
         if self._chosen is None:
             return counts
         return ConfusionCounts(*[x if x is None else x[..., self._chosen] for x in counts])
 
-    def occurring(self) -> Callable[[Totals], Array] | None:
+    def occurring(self) -> Callable[[StatisticValues], Array] | None:
         """Reads which classes belong in an average. None if all do."""
         if self._maskable:
             return lambda totals: sum(self(totals)) > 0
@@ -278,7 +280,7 @@ class CountsByClass:
         """Reads the counts added up over the classes. An absent one adds no true negatives."""
         occurring = self.occurring() if self._negatives or self._unignored is not None else None
 
-        def read(totals: Totals, *, exact: bool = False) -> ConfusionCounts:
+        def read(totals: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
             counts = self(totals, exact=exact)
             if occurring is not None:
                 counted = occurring(totals)
@@ -308,7 +310,7 @@ def _off_diagonal(size: int) -> Array:
     return ~np.eye(size, dtype=bool)
 
 
-def of_other_classes(totals: Totals, x: Array) -> Array:
+def of_other_classes(totals: StatisticValues, x: Array) -> Array:
     """For each class the sum over the rest, which subtracting from a total would round."""
     xp = totals.xp
     if x.shape[-1] <= _FEW_CLASSES and x.ndim == 1 and totals.backend.host:
@@ -318,7 +320,7 @@ def of_other_classes(totals: Totals, x: Array) -> Array:
     return before + xp.flip(after, axis=-1)
 
 
-def _true_negatives(totals: Totals, tp: Array, fp: Array, fn: Array) -> Array:
+def _true_negatives(totals: StatisticValues, tp: Array, fp: Array, fn: Array) -> Array:
     negatives, rejected = of_other_classes(totals, tp + fn), of_other_classes(totals, tp + fp)
     return totals.xp.maximum(totals.xp.where(fp < fn, negatives - fp, rejected - fn), 0)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import symbolic as xp
-from ..backends.terms import BOOL, LABEL, Term
+from ..graph import symbolic as xp
+from ..graph.terms import BOOL, LABEL, Term
 from ..inputs.errors import Cause
 from .rows import Rows
 

@@ -1,6 +1,6 @@
 """Centred moments: means, and spreads about them, that survive cancellation.
 
-Deviations are summed about a pivot near the mean, and corrected to the mean itself afterwards. The
+Deviations are summed about a shift near the mean, and corrected to the mean itself afterwards. The
 same correction moves two sets of rows to their common mean when they are merged.
 """
 
@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from .._typing import Array, Namespace
-from ..backends import Backend, symbolic
-from ..backends.terms import REAL, Shape, Term
-from .rows import Rows, Slot
+from ..backends import Backend
+from ..graph import symbolic
+from ..graph.terms import REAL, Shape, Term
+from .rows import Rows, Statistic
 
 
 class Deviation(NamedTuple):
@@ -27,32 +28,37 @@ Divergence = Callable[..., Any]
 class Centre(NamedTuple):
     """The mean of a term."""
 
-    slot: Slot
-    weight: Slot
+    statistic: Statistic
+    weight: Statistic
     deviation: Deviation
     rest: str | None
-    """For integers too long for a float: the parameter with what the pivot leaves of the mean."""
+    """For integers too long for a float: the parameter with what the shift leaves of the mean."""
 
-    def pivots(self, backend: Backend, start: Array, step: Array) -> dict[str, Array]:
-        """The parameters that put the pivot at ``start + step``."""
+    def shifts(self, backend: Backend, start: Array, step: Array) -> dict[str, Array]:
+        """The parameters that put the shift at ``start + step``."""
         if self.rest is None:
-            return {self.slot.name: start + step}
-        pivot = backend.opaque(start + step)
-        return {self.slot.name: pivot, self.rest: backend.xp.ceil((start - pivot) + step - 0.5)}
+            return {self.statistic.name: start + step}
+        shift = backend.opaque(start + step)
+        return {
+            self.statistic.name: shift,
+            self.rest: backend.xp.ceil((start - shift) + step - 0.5),
+        }
 
-    def from_pivot(self, pivots: Mapping[str, Array], offset: Array) -> tuple[Array, Array]:
-        """The point that is so far from the pivot, as a large and a small number."""
-        return pivots[self.slot.name], offset if self.rest is None else pivots[self.rest] + offset
+    def from_shift(self, shifts: Mapping[str, Array], offset: Array) -> tuple[Array, Array]:
+        """The point that is so far from the shift, as a large and a small number."""
+        return shifts[self.statistic.name], offset if self.rest is None else shifts[
+            self.rest
+        ] + offset
 
 
 class Spread(NamedTuple):
     """The weighted total divergence of terms from their means."""
 
-    slot: Slot
+    statistic: Statistic
     centres: tuple[Centre, ...]
     divergence: Divergence
     quadratic: bool
-    """If not, the divergence may be undefined about a pivot that is far from the mean."""
+    """If not, the divergence may be undefined about a shift that is far from the mean."""
 
 
 def centre(
@@ -62,34 +68,34 @@ def centre(
     shape = () if pooled else x.shape
 
     def parameter(name: str) -> Term:
-        own = rows.of_own_group(rows.graph.parameter(name, REAL, rows.lead + shape))
-        return own[..., None] if x.shape != shape and rows.lead else own
+        own = rows.of_own_group(rows.graph.parameter(name, REAL, rows.group_shape + shape))
+        return own[..., None] if x.shape != shape and rows.group_shape else own
 
     def make() -> Centre:
-        pivot, rest = parameter(f"mean of {name}"), None
-        value, offset = x, x - pivot
+        shift, rest = parameter(f"mean of {name}"), None
+        value, offset = x, x - shift
         if residue is not None:
             rest = f"rest of the mean of {name}"
             value, offset = value + residue, offset + (residue - parameter(rest))
         weight = rows.weight_per(shape)
         if x.shape != shape:
             weight = rows.sum(f"entries of {name}", _pooled(rows, (x == x) | (x != x), shape))
-        slot = rows.sum(f"mean of {name}", _pooled(rows, offset, shape), kind="mean")
-        return Centre(slot, weight, Deviation(value, pivot, offset), rest)
+        statistic = rows.sum(f"mean of {name}", _pooled(rows, offset, shape), kind="mean")
+        return Centre(statistic, weight, Deviation(value, shift, offset), rest)
 
     return rows.once((Centre, name), make)
 
 
 def spread(
     rows: Rows, name: str, divergence: Divergence, *centres: Centre, quadratic: bool = True
-) -> Slot:
+) -> Statistic:
     def make() -> Spread:
         term = divergence(symbolic, *(centre.deviation for centre in centres))
         if isinstance(term, Term):
-            term = _pooled(rows, term, centres[0].slot.shape[len(rows.lead) :])
+            term = _pooled(rows, term, centres[0].statistic.shape[len(rows.group_shape) :])
         return Spread(rows.sum(name, term, kind="spread"), centres, divergence, quadratic)
 
-    return rows.once((Spread, name), make).slot
+    return rows.once((Spread, name), make).statistic
 
 
 def _pooled(rows: Rows, x: Term, shape: Shape) -> Term:
@@ -97,9 +103,9 @@ def _pooled(rows: Rows, x: Term, shape: Shape) -> Term:
     return x if x.shape == shape else symbolic.sum(rows.in_cells(x.astype(REAL), 0.0), axis=-1)
 
 
-def comoment(rows: Rows, a: Centre, b: Centre) -> Slot:
+def comoment(rows: Rows, a: Centre, b: Centre) -> Statistic:
     """The weighted sum of products of deviations; of squares, if ``a`` is ``b``."""
-    return spread(rows, f"products about {a.slot.name} and {b.slot.name}", _product, a, b)
+    return spread(rows, f"products about {a.statistic.name} and {b.statistic.name}", _product, a, b)
 
 
 def _product(xp: Namespace, a: Deviation, b: Deviation) -> Any:
@@ -118,29 +124,31 @@ class Moments:
         self.centres = [x for x in shared if isinstance(x, Centre)]
         self.spreads = [x for x in shared if isinstance(x, Spread)]
 
-    def correct(self, backend: Backend, values: list[Array], pivots: Mapping[str, Array]) -> None:
-        """Moves the spreads, in place, from the pivots to the means."""
+    def correct(self, backend: Backend, values: list[Array], shifts: Mapping[str, Array]) -> None:
+        """Moves the spreads, in place, from the shifts to the means."""
         xp, means, weights = backend.xp, {}, {}
         for centre in self.centres:
-            slot = centre.slot
-            weight, pivot = values[centre.weight.position], pivots[slot.name]
+            statistic = centre.statistic
+            weight, shift = values[centre.weight.position], shifts[statistic.name]
             weight = weight if backend.host else xp.astype(weight, backend.real)
-            offset = per_weight(xp, values[slot.position], weight)
-            values[slot.position] = centre.from_pivot(pivots, offset)
-            means[slot.name] = Deviation._make((pivot + offset, pivot, offset))
-            weights[slot.name] = weight
-        for slot, centres, divergence, _ in self.spreads:
-            weight = weights[centres[0].slot.name]
-            excess = weight * divergence(xp, *[means[centre.slot.name] for centre in centres])
-            values[slot.position] = values[slot.position] - xp.where(weight > 0, excess, weight)
+            offset = per_weight(xp, values[statistic.position], weight)
+            values[statistic.position] = centre.from_shift(shifts, offset)
+            means[statistic.name] = Deviation._make((shift + offset, shift, offset))
+            weights[statistic.name] = weight
+        for statistic, centres, divergence, _ in self.spreads:
+            weight = weights[centres[0].statistic.name]
+            excess = weight * divergence(xp, *[means[centre.statistic.name] for centre in centres])
+            values[statistic.position] = values[statistic.position] - xp.where(
+                weight > 0, excess, weight
+            )
 
     def merge(
-        self, xp: Namespace, a: Callable[[Slot], Array], b: Callable[[Slot], Array]
+        self, xp: Namespace, a: Callable[[Statistic], Array], b: Callable[[Statistic], Array]
     ) -> dict[str, tuple[Array, Array]]:
-        """For each slot, two (high, low) pairs whose sum is its merged value."""
+        """For each statistic, two (high, low) pairs whose sum is its merged value."""
         addends, moves = {}, {}
-        for slot, weight, *_ in self.centres:
-            mean_a, mean_b = a(slot), b(slot)
+        for statistic, weight, *_ in self.centres:
+            mean_a, mean_b = a(statistic), b(statistic)
             weight_a, weight_b = a(weight)[0, ...], b(weight)[0, ...]
             weight_a, weight_b = weight_a + a(weight)[1, ...], weight_b + b(weight)[1, ...]
             gap = (mean_b[0, ...] - mean_a[0, ...]) + (mean_b[1, ...] - mean_a[1, ...])
@@ -149,17 +157,17 @@ class Moments:
             # Starting from the heavier side keeps the step, and so its rounding error, small.
             start = xp.where(weight_a >= weight_b, mean_a, mean_b)
             step = xp.where(weight_a >= weight_b, from_a, from_b)
-            addends[slot.name] = start, xp.stack([step, xp.zeros_like(step)])
+            addends[statistic.name] = start, xp.stack([step, xp.zeros_like(step)])
             mean = start[0, ...] + (start[1, ...] + step)
-            moves[slot.name] = (
+            moves[statistic.name] = (
                 (weight_a, Deviation(mean_a[0, ...] + mean_a[1, ...], mean, -from_a)),
                 (weight_b, Deviation(mean_b[0, ...] + mean_b[1, ...], mean, -from_b)),
             )
-        for slot, centres, divergence, _ in self.spreads:
-            low = b(slot)[1, ...]
-            for side in zip(*(moves[centre.slot.name] for centre in centres), strict=True):
+        for statistic, centres, divergence, _ in self.spreads:
+            low = b(statistic)[1, ...]
+            for side in zip(*(moves[centre.statistic.name] for centre in centres), strict=True):
                 weight_of_side = side[0][0]
                 gain = weight_of_side * divergence(xp, *(deviation for _, deviation in side))
                 low = xp.where(weight_of_side > 0, low + gain, low)
-            addends[slot.name] = a(slot), xp.stack([b(slot)[0, ...], low])
+            addends[statistic.name] = a(statistic), xp.stack([b(statistic)[0, ...], low])
         return addends

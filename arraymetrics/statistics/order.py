@@ -4,12 +4,12 @@ from math import floor, fsum, inf
 
 from .._typing import Array
 from ..backends import Backend
-from ..backends.portable import Sorted
-from ..backends.terms import INDEX, REAL, Term
+from ..backends.base import Sorted
+from ..graph.terms import INDEX, REAL, Term
 from .rows import Rows
 from .runs import Runs, segment_totals, spread_over
-from .sample import Sample, Segmented, derived
-from .totals import nonzero
+from .sample import AllRows, Segmented, derived
+from .values import nonzero
 
 _SAMPLE = 8192
 _MARGIN = 0.03  # Of the weight: five standard errors of a sample's median.
@@ -92,7 +92,7 @@ def _around(
     return x[rows], weights[rows], before, after
 
 
-def _quantiles(sample: Sample, x: Term, q: float) -> Array:
+def _quantiles(sample: AllRows, x: Term, q: float) -> Array:
     backend, pieces = sample.backend, sample.pieces((x,), sample.rows.weight_of(x.shape))
     quantiles = backend.map(lambda piece: _quantile(backend, piece, q), pieces)
     return sample.per_segment(quantiles, x.shape)
@@ -100,7 +100,7 @@ def _quantiles(sample: Sample, x: Term, q: float) -> Array:
 
 def quantile(rows: Rows, x: Term, q: float) -> Term:
     """A parameter: the weighted quantile of ``x``, in each group."""
-    return derived(rows, _quantiles, (x, q), REAL, rows.lead + x.shape, per_row=False)
+    return derived(rows, _quantiles, (x, q), REAL, rows.group_shape + x.shape, per_row=False)
 
 
 def _midranks(backend: Backend, piece: Segmented) -> Array:
@@ -114,7 +114,7 @@ def _midranks(backend: Backend, piece: Segmented) -> Array:
     return backend.unsort(in_order, ordered.carried[0])
 
 
-def _ranks(sample: Sample, x: Term) -> Array:
+def _ranks(sample: AllRows, x: Term) -> Array:
     backend, pieces = sample.backend, sample.pieces((x,), sample.rows.weight_of(x.shape))
     return sample.per_row(backend.map(lambda piece: _midranks(backend, piece), pieces), x.shape)
 
@@ -127,7 +127,7 @@ def ranks(rows: Rows, x: Term) -> Term:
     return derived(rows, _ranks, (x,), REAL, x.shape)
 
 
-def _cut_points(sample: Sample, x: Term, parts: int) -> Array:
+def _cut_points(sample: AllRows, x: Term, parts: int) -> Array:
     backend, xp = sample.backend, sample.backend.xp
     (piece,) = sample.pieces((x,), sample.rows.weight)
     ordered, runs, _, below = _sorted_runs(backend, piece)
@@ -144,7 +144,7 @@ def cut_points(rows: Rows, x: Term, parts: int) -> Term:
     return derived(rows, _cut_points, (x, parts), REAL, (parts,), per_row=False)
 
 
-def _balanced_weights(sample: Sample, column: Term, classes: int) -> Array:
+def _balanced_weights(sample: AllRows, column: Term, classes: int) -> Array:
     backend, xp = sample.backend, sample.backend.xp
     (((index,), weight, groups, count),) = sample.pieces((column,), sample.rows.weight)
     weight = xp.astype(xp.ones_like(index) if weight is None else weight, backend.real)

@@ -4,14 +4,14 @@ from functools import reduce
 from zlib import crc32
 
 from .._typing import Array
-from ..backends import symbolic as xp
-from ..backends.program import Reduction
-from ..backends.terms import INDEX, Term
+from ..graph import symbolic as xp
+from ..graph.program import Reduction
+from ..graph.terms import INDEX, Term
 from ..inputs.classes import Binary
 from ..inputs.errors import Cause
 from .labels import position_among, spelling
-from .rows import Rows, Slot
-from .sample import Sample, derived
+from .rows import Rows, Statistic
+from .sample import AllRows, derived
 
 _MARK = 2**22 - 1  # Labels are told apart by so few bits that a float32 holds them exactly.
 
@@ -69,15 +69,17 @@ def _require_one_other_label(
         highest.append(mark * ~flag)
         lowest.append((_MARK - mark) * ~flag)
 
-    def largest(end: str, marked: list[Term]) -> Slot:
+    def largest(end: str, marked: list[Term]) -> Statistic:
         name = f"{end} label of {' and '.join(terms)} other than {positive}"
-        return rows.slot(name, "max", Reduction("max", reduce(xp.maximum, marked), None, ()), ())
+        return rows.statistic(
+            name, "max", Reduction("max", reduce(xp.maximum, marked), None, ()), ()
+        )
 
     high, low = largest("highest", highest), largest("lowest", lowest)
     rows.refuse(lambda x: high(x) + low(x) > _MARK, "y_true", Cause.THIRD_LABEL, once=high.name)
 
 
-def _greater_label(sample: Sample, y: Term) -> Array:
+def _greater_label(sample: AllRows, y: Term) -> Array:
     """The positive label; the lowest integer if there is a lone one that could be either."""
     xp, index = sample.backend.xp, sample.backend.index
     (x,) = sample.values(y)

@@ -7,13 +7,14 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from .._typing import Array
-from ..backends import Backend, symbolic
-from ..backends.portable import Sorted
-from ..backends.terms import Term
+from ..backends import Backend
+from ..backends.base import Sorted
+from ..graph import symbolic
+from ..graph.terms import Term
 from .rows import Rows
 from .runs import Runs, segment_totals, spread_over
-from .sample import Sample, Segmented
-from .totals import Formula, Totals, nonzero
+from .sample import AllRows, Segmented
+from .values import Formula, StatisticValues, nonzero
 
 
 class Steps(NamedTuple):
@@ -73,7 +74,7 @@ class _Sort:
         self.score, self.weight, self.pooled = score, weight, pooled
         self.flags: dict[Term, int] = {}
 
-    def __call__(self, sample: Sample, positive: Term) -> list[_Ordered]:
+    def __call__(self, sample: AllRows, positive: Term) -> list[_Ordered]:
         backend, flag = sample.backend, self.flags[positive]
 
         def sort(piece: Segmented) -> tuple[Sorted, int]:
@@ -112,10 +113,10 @@ class Ranking:
         self._heights: dict[tuple[Height, tuple[Any, ...]], int] = {}
         self._positions = rows.reserve(), rows.reserve()
 
-    def positives(self, totals: Totals) -> Array:
+    def positives(self, totals: StatisticValues) -> Array:
         return totals.values[self._positions[0]]
 
-    def negatives(self, totals: Totals) -> Array:
+    def negatives(self, totals: StatisticValues) -> Array:
         return totals.values[self._positions[1]]
 
     def mean(self, height: Height, *options: Any) -> Formula:
@@ -125,7 +126,7 @@ class Ranking:
         position = self._heights[height, options]
         return lambda totals: totals.values[position]
 
-    def measure(self, sample: Sample, values: list[Array]) -> None:
+    def measure(self, sample: AllRows, values: list[Array]) -> None:
         """Fill in the values that were asked for."""
         if self._heights:
             backend, heights = sample.backend, list(self._heights)
@@ -141,7 +142,7 @@ class Ranking:
         terms = sort.score, self._positive
         return Declared(terms, sort.weight, sort.pooled, list(self._heights), positions)
 
-    def curve(self, sample: Sample, *, below: bool = False) -> tuple[Array, Array, Array]:
+    def curve(self, sample: AllRows, *, below: bool = False) -> tuple[Array, Array, Array]:
         """True positives, false positives and the threshold at each score, highest first.
 
         Or the weight ``below`` each: false negatives and true negatives.

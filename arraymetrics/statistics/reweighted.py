@@ -10,11 +10,11 @@ from typing import NamedTuple
 from .._cache import lazy_property
 from .._typing import Array
 from ..backends import Backend
-from ..backends.program import Reduction
+from ..graph.program import Reduction
 from .ranking import Declared
 from .runs import Runs
 from .sample import Segmented
-from .totals import nonzero
+from .values import nonzero
 
 
 def by_column(backend: Backend, x: Array) -> Array:

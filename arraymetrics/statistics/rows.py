@@ -10,14 +10,14 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from .._typing import Array
-from ..backends import symbolic as xp
-from ..backends.program import MASK, Check, Floor, Reduction, Shortcut, key_of
-from ..backends.terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term
+from ..graph import symbolic as xp
+from ..graph.program import MASK, Check, Floor, Reduction, Shortcut, key_of
+from ..graph.terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term
 from ..inputs.classes import Classes
 from ..inputs.errors import FIRST_COLUMN, Cause
 from ..inputs.limits import MOST_TABLE_ENTRIES
 from ..inputs.schema import CELLS, Column, Schema
-from .totals import Formula, Totals
+from .values import Formula, StatisticValues
 
 Shared = TypeVar("Shared")
 Cancelling = tuple[Term, Shortcut]
@@ -31,7 +31,7 @@ _WEIGHTS = {32: (1e-17, 1e18), 64: (1e-140, 1e140)}
 
 
 @dataclass(frozen=True, eq=False)
-class Slot:
+class Statistic:
     """A statistic of fixed size. Its name identifies it, in a set and in saved states."""
 
     name: str
@@ -41,10 +41,10 @@ class Slot:
     reduction: Reduction | None
     """None if no row of this schema adds anything."""
 
-    def __call__(self, totals: Totals) -> Array:
+    def __call__(self, totals: StatisticValues) -> Array:
         return totals.values[self.position]
 
-    def counts(self, totals: Totals) -> Array:
+    def counts(self, totals: StatisticValues) -> Array:
         """The value as exact integers, unless it was weighted by floats."""
         if totals.fractional:
             return self(totals)
@@ -53,10 +53,10 @@ class Slot:
         return sum(x.round().astype(totals.backend.index) for x in totals.parts[self.position])
 
 
-class Table(Slot):
+class Table(Statistic):
     """A histogram, which a backend may have counted in integers."""
 
-    def __call__(self, totals: Totals) -> Array:
+    def __call__(self, totals: StatisticValues) -> Array:
         return totals.xp.astype(totals.values[self.position], totals.backend.real, copy=False)
 
 
@@ -70,8 +70,8 @@ class Rows:
         options = schema.task.options
         self.multilabel = bool(self.shape) and options.multilabel is not False
         """Whether a truth of classes has independent labels in each row, rather than one class."""
-        self.lead: Shape = () if options.num_groups is None else (options.num_groups,)
-        self.slots: dict[str, Slot] = {}
+        self.group_shape: Shape = () if options.num_groups is None else (options.num_groups,)
+        self.statistics: dict[str, Statistic] = {}
         self.checks: dict[Hashable, Check] = {}
         self.shared: dict[Hashable, Any] = {}
         self.late_faults: dict[Hashable, tuple[Formula, int]] = {}
@@ -89,7 +89,7 @@ class Rows:
             if self.has(name) and self.columns[name].dtype != BOOL:
                 given = self.column(name).astype(REAL)
                 self.require((given == 0) | (given == 1), MASK, Cause.NOT_BOOLEAN)
-        self.group = self._group() if self.lead else None
+        self.group = self._group() if self.group_shape else None
         self.weight = self.real("sample_weight") if self.has("sample_weight") else None
         if self.weight is not None:
             self.require_within(self.weight, 0, inf, "sample_weight", Cause.NEGATIVE)
@@ -144,7 +144,7 @@ class Rows:
         return xp.where(self.cells, x, otherwise)
 
     def _group(self) -> Term:
-        ids, last = self.label("groups"), self.lead[0] - 1
+        ids, last = self.label("groups"), self.group_shape[0] - 1
         self.require_within(ids, 0, last, "groups", Cause.UNKNOWN_GROUP)
         return xp.minimum(xp.maximum(ids, 0), last)
 
@@ -204,12 +204,14 @@ class Rows:
         """A fault if the condition holds anywhere, when all the rows have been seen."""
         self.late_faults.setdefault(once or condition, (condition, cause.at(argument)))
 
-    def _has_extreme_weights(self, totals: Totals) -> Array:
+    def _has_extreme_weights(self, totals: StatisticValues) -> Array:
         least, most = _WEIGHTS[min(self.schema.bits, self.schema.state_bits)]
         weight = self.total_weight(totals)
         return (weight > most) | ((weight > 0) & (weight < least * self.count(totals)))
 
-    def refuse_underflow(self, name: str, x: Term, squares: Slot, also: Slot | None = None) -> None:
+    def refuse_underflow(
+        self, name: str, x: Term, squares: Statistic, also: Statistic | None = None
+    ) -> None:
         """A fault if ``squares``, plus ``also``, is so small that squares which vanished matter.
 
         They are squares of ``x``, or of its deviations, which can be as small as a rounding of it.
@@ -236,7 +238,7 @@ class Rows:
             tiny / eps,
         )
 
-        def underflows(totals: Totals) -> Array:
+        def underflows(totals: StatisticValues) -> Array:
             x = totals.values
             return (x[first] if second is None else x[first] + x[second]) < x[count] * factor
 
@@ -255,7 +257,7 @@ class Rows:
 
     def sum(
         self, name: str, x: Term | Cancelling | None, *, weighted: bool = True, kind: Kind = "add"
-    ) -> Slot:
+    ) -> Statistic:
         """The weighted total of a term, or of 1."""
         x, shortcut = x if isinstance(x, tuple) else (x, None)
         shape = () if x is None else x.shape
@@ -269,15 +271,17 @@ class Rows:
         total, weight = self.sum(name, x).position, self.weight_per(x.shape).position
         return lambda totals: totals.values[total] / totals.values[weight]
 
-    def weight_per(self, shape: Shape) -> Slot:
+    def weight_per(self, shape: Shape) -> Statistic:
         """The total weight of each entry of a term of this shape."""
         if not shape:
             return self.total_weight
         if self.cells is not None:
             return self._reduce("weight per output", "add", self.weight_of(shape), None, shape)
-        return self.slot("weight per output", "add", self.total_weight.reduction, self.lead + shape)
+        return self.statistic(
+            "weight per output", "add", self.total_weight.reduction, self.group_shape + shape
+        )
 
-    def max(self, name: str, x: Term, *, signed: bool) -> Slot:
+    def max(self, name: str, x: Term, *, signed: bool) -> Statistic:
         """The maximum of a term over the rows that have weight."""
         if (weight := self.weight_of(x.shape)) is not None:
             x = xp.where(weight > 0, x, -inf) if signed else x * (weight > 0)
@@ -285,7 +289,7 @@ class Rows:
 
     def histogram(
         self, name: str, index: Term, shape: Shape, x: Term | None = None, *, weighted: bool = True
-    ) -> Slot:
+    ) -> Statistic:
         """The weighted total of a term, or of 1, in bins that ``index`` numbers in C order."""
         weight = self.weight_of(index.shape) if weighted else None
         return self._reduce(name, "add", _product(weight, x), index, shape)
@@ -299,8 +303,8 @@ class Rows:
         shape: Shape,
         shortcut: Shortcut | None = None,
         unless: Floor | None = None,
-    ) -> Slot:
-        _check_size(self.lead, shape)
+    ) -> Statistic:
+        _check_size(self.group_shape, shape)
         if self.group is not None:
             shortcut = None  # Good enough for the total is not good enough for each group.
             if index is None and shape:
@@ -311,21 +315,25 @@ class Rows:
             x = x.astype(REAL)
         index = None if index is None else index.astype(INDEX)
         reduction = Reduction(
-            "max" if "max" in kind else "add", x, index, self.lead + shape, shortcut, unless
+            "max" if "max" in kind else "add", x, index, self.group_shape + shape, shortcut, unless
         )
-        return self.slot(name, kind, reduction, reduction.shape)
+        return self.statistic(name, kind, reduction, reduction.shape)
 
-    def slot(self, name: str, kind: Kind, reduction: Reduction | None, shape: Shape) -> Slot:
-        if name not in self.slots:
+    def statistic(
+        self, name: str, kind: Kind, reduction: Reduction | None, shape: Shape
+    ) -> Statistic:
+        if name not in self.statistics:
             binned = (
                 reduction is not None and reduction.value is None and reduction.index is not None
             )
-            self.slots[name] = (Table if binned else Slot)(
+            self.statistics[name] = (Table if binned else Statistic)(
                 name, self.reserve(), kind, shape, reduction
             )
-        slot = self.slots[name]
-        assert key_of(slot.reduction) == key_of(reduction), f"two statistics are named {name!r}"
-        return slot
+        statistic = self.statistics[name]
+        assert key_of(statistic.reduction) == key_of(reduction), (
+            f"two statistics are named {name!r}"
+        )
+        return statistic
 
     def reserve(self) -> int:
         """A new position among the values that formulas are given."""

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from .._typing import Array
 from ..backends import Backend
-from ..backends.program import MASK
-from ..backends.terms import Term
+from ..graph.program import MASK
+from ..graph.terms import Term
 from ..inputs.lazy import whole
 from .rows import Rows
-from .totals import Formula
+from .values import Formula
 
 Memo = TypeVar("Memo")
 
@@ -30,7 +30,7 @@ class Segmented(NamedTuple):
     """Of segments."""
 
 
-class Sample:
+class AllRows:
     """The columns of a one-shot call."""
 
     def __init__(
@@ -66,7 +66,7 @@ class Sample:
         """The terms, cut into long columns or in one piece. ``pooled`` ignores the columns."""
         xp, shape = self.backend.xp, terms[0].shape
         group, weights, *arrays = self.values(self.rows.group, weight, *terms)
-        groups = sum(self.rows.lead) or 1
+        groups = sum(self.rows.group_shape) or 1
         if self.keep is not None:
             keep = self.keep[:, None] if shape else self.keep
             weights = keep if weights is None else xp.where(keep, weights, xp.zeros_like(weights))
@@ -92,11 +92,13 @@ class Sample:
 
     def per_segment(self, results: list[Array], shape: tuple[int, ...]) -> Array:
         """One result for each segment of each piece, as groups by columns."""
-        xp, lead = self.backend.xp, self.rows.lead
+        xp, group_shape = self.backend.xp, self.rows.group_shape
         if not shape:
             return results[0]
-        by_column = xp.reshape(xp.concat([xp.reshape(x, (-1,)) for x in results]), shape + lead)
-        return by_column.T if lead else by_column
+        by_column = xp.reshape(
+            xp.concat([xp.reshape(x, (-1,)) for x in results]), shape + group_shape
+        )
+        return by_column.T if group_shape else by_column
 
     def per_row(self, results: list[Array], shape: tuple[int, ...]) -> Array:
         """One result for each entry of each piece, as rows by columns."""
@@ -108,7 +110,7 @@ class Derived(NamedTuple):
     """A column or parameter that depends on all the rows, such as each row's rank."""
 
     name: str
-    compute: Callable[[Sample], Array]
+    compute: Callable[[AllRows], Array]
     position: int | None
     """Where formulas find a parameter."""
 

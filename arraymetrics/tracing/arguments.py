@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from ..backends.terms import Term
+from ..graph.terms import Term
 from ..inputs.task import OF_SCORES, SOURCES
 from ..statistics import counts, predictions
 from ..statistics.labels import true_column, truth

@@ -9,8 +9,9 @@ import numpy as np
 
 from .._cache import lazy_property
 from .._typing import Array
-from ..backends import Backend, symbolic, terms
-from ..backends.terms import BOOL, REAL, Shape, Term
+from ..backends import Backend
+from ..graph import symbolic, terms
+from ..graph.terms import BOOL, REAL, Shape, Term
 from ..statistics import counts
 from ..statistics.rows import Rows
 from .errors import cannot

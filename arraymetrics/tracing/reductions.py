@@ -5,10 +5,11 @@ from math import nan
 from typing import Any
 
 from .._typing import Array, Namespace
-from ..backends import Backend, symbolic
-from ..backends.terms import BOOL, REAL, Term
+from ..backends import Backend
+from ..graph import symbolic
+from ..graph.terms import BOOL, REAL, Term
 from ..statistics.moments import Centre, Deviation, centre, comoment, spread
-from ..statistics.rows import Slot
+from ..statistics.rows import Statistic
 from . import summaries
 from .errors import cannot
 from .expressions import Expression, Facts, require_whole_rows, rowwise, text_of, words
@@ -56,27 +57,29 @@ def _to_add(x: Expression) -> Term:
     return symbolic.where(weight > 0, x.real, 0.0)
 
 
-def total_of(x: Expression) -> Slot:
+def total_of(x: Expression) -> Statistic:
     if not x.facts.nonnegative:
         x.rows.widen_unless_stable()  # Terms of both signs cancel.
     return x.rows.sum(f"sum({x.text})", _to_add(x))
 
 
 def _sum(x: Expression) -> Summary:
-    slot = total_of(x)
+    statistic = total_of(x)
 
     def refuse_underflow() -> None:
-        x.rows.refuse_underflow(x.operands[0].text, x.operands[0].real, slot)
+        x.rows.refuse_underflow(x.operands[0].text, x.operands[0].real, statistic)
 
-    return Summary(slot, x.width, on_root=refuse_underflow if x.op == "square" else None)
+    return Summary(statistic, x.width, on_root=refuse_underflow if x.op == "square" else None)
 
 
 def _max(x: Expression) -> Summary:
-    slot = x.rows.max(f"max({x.text})", x.real, signed=not (x.facts.nonnegative and x.facts.finite))
+    statistic = x.rows.max(
+        f"max({x.text})", x.real, signed=not (x.facts.nonnegative and x.facts.finite)
+    )
     if x.facts.finite:
-        return Summary(slot, x.width)
+        return Summary(statistic, x.width)
     # Libraries differ in whether a maximum passes NaN on.
-    operands = [_any(x != x), nan, Summary(slot, x.width)]
+    operands = [_any(x != x), nan, Summary(statistic, x.width)]
     return summaries.elementwise("where", operands, is_bool=False)
 
 
@@ -101,7 +104,7 @@ def centre_of(x: Expression, *, pooled: bool = False) -> Centre:
     return centre(x.rows, f"all of {x.text}" if pooled else x.text, *parts, pooled=pooled)
 
 
-def squares_of(x: Expression, *, pooled: bool = False) -> Slot:
+def squares_of(x: Expression, *, pooled: bool = False) -> Statistic:
     """The weighted sum of squared deviations from the mean."""
     rows = x.rows
     if x.op == "subtract" and not pooled and all(getattr(a, "column", None) for a in x.operands):
@@ -122,10 +125,10 @@ def _squares(x: Expression, *, pooled: bool) -> tuple[Summary, Summary]:
     return Summary(squares_of(x, pooled=pooled), width), weight
 
 
-def _squares_of_difference(a: Expression, b: Expression) -> Slot:
+def _squares_of_difference(a: Expression, b: Expression) -> Statistic:
     """Each is centred before they are subtracted, so that a large bias costs no digits."""
     centres = centre_of(a), centre_of(b)
-    for mean in centres:  # Its own spread shows whether a pivot is near enough to the mean.
+    for mean in centres:  # Its own spread shows whether a shift is near enough to the mean.
         comoment(a.rows, mean, mean)
     name = f"squares about the mean of ({a.text} - {b.text})"
     return spread(a.rows, name, _squared_difference, *centres)

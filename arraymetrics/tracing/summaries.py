@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
-from ..backends.terms import Shape
-from ..statistics.totals import Formula, Totals
+from ..graph.terms import Shape
+from ..statistics.values import Formula, StatisticValues
 from .errors import cannot
 from .symbol import Symbol
 
@@ -65,11 +65,11 @@ def numeric(x: Any) -> Any:
     return Summary(lambda totals, x: totals.xp.where(x, *_pair(totals)), x.shape, x)
 
 
-def _pair(totals: Totals) -> tuple[Array, Array]:
+def _pair(totals: StatisticValues) -> tuple[Array, Array]:
     return _on_backend(totals, 1.0), _on_backend(totals, 0.0)
 
 
-def _on_backend(totals: Totals, x: Any) -> Array:
+def _on_backend(totals: StatisticValues, x: Any) -> Array:
     return np.float64(x) if totals.backend.host else totals.backend.asarray(x, totals.backend.real)
 
 
@@ -105,7 +105,7 @@ def elementwise(name: str, operands: Sequence[Any], *, is_bool: bool) -> Summary
     if name in OPERATORS:
         plain = [x if isinstance(x, Summary) else float(x) for x in operands]
         return Summary(OPERATORS[name], shape, *plain, is_bool=is_bool)
-    special = {"sqrt": Totals.root, "abs": lambda totals, x: totals.backend.magnitude(x)}
+    special = {"sqrt": StatisticValues.root, "abs": lambda totals, x: totals.backend.magnitude(x)}
     return Summary(special.get(name, partial(_called, name, {})), shape, *operands, is_bool=is_bool)
 
 
@@ -126,7 +126,7 @@ def _flag(x: Any) -> Summary:
     )
 
 
-def _called(name: str, options: dict[str, Any], totals: Totals, *operands: Array) -> Array:
+def _called(name: str, options: dict[str, Any], totals: StatisticValues, *operands: Array) -> Array:
     return getattr(totals.xp, name)(*operands, **options)
 
 
@@ -142,7 +142,7 @@ def along(name: str, x: Summary, axis: Any, **options: Any) -> Summary:
     options["axis"] = last[0] if len(last) == 1 else last
     shape = np.shape(getattr(np, name)(np.ones(x.shape), **options))
 
-    def function(totals: Totals, values: Array) -> Array:
+    def function(totals: StatisticValues, values: Array) -> Array:
         result = _called(name, options, totals, values)
         return result if is_bool else totals.xp.astype(result, totals.backend.real, copy=False)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from ..statistics.rows import Rows
-from ..statistics.totals import Formula
+from ..statistics.values import Formula
 from .arguments import argument
 from .errors import TracingError
 from .summaries import Summary, compiled

@@ -83,8 +83,8 @@ def test_sort(lib, backend, rows, dtype, carry, count, descending):
 
 def test_a_term_that_no_kernel_knows_runs_on_the_portable_path(lib, backend):
     from arraymetrics.backends.cupy.expressions import expressible
-    from arraymetrics.backends.program import Program, Reduction
-    from arraymetrics.backends.terms import REAL, Graph, elementwise
+    from arraymetrics.graph.program import Program, Reduction
+    from arraymetrics.graph.terms import REAL, Graph, elementwise
 
     unknown = elementwise("reciprocal", Graph().column("y_true", "float64", ()), dtype=REAL)
     assert not expressible(unknown)

@@ -91,7 +91,7 @@ def test_classification_from_logits_is_one_pass(lib):
 @pytest.mark.parametrize("groups", [None, 5])
 def test_weighted_and_masked_moments_read_the_rows_once(lib, monkeypatch, groups):
     monkeypatch.setattr("arraymetrics.backends.cupy.recording.MANY_ROWS", 1000)
-    monkeypatch.setattr("arraymetrics.statistics.pivots._TRIAL_SAMPLE", 200)
+    monkeypatch.setattr("arraymetrics.statistics.shifts._TRIAL_SAMPLE", 200)
     data = values(20_000) | extras(20_000, groups)
     metrics, on_device = am.MetricSet(SIX, num_groups=groups), lib.arrays(data)
     assert_close(metrics(**on_device), metrics(**data), 1e-12)

@@ -13,10 +13,10 @@ import numpy as np
 
 from ..._cache import cached
 from ..._typing import Array
+from ...graph.program import MASK, Program
+from ...graph.terms import Term
 from .. import common_device
-from ..portable import Backend, Columns, Sorted, Value
-from ..program import MASK, Program
-from ..terms import Term
+from ..base import Backend, Columns, Sorted, Value
 from . import recording, sorting
 from .expressions import STORAGE
 from .launch import fixed

@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import symbolic
-from ..terms import INDEX, REAL, Graph, Shape, Term
+from ...graph import symbolic
+from ...graph.terms import INDEX, REAL, Graph, Shape, Term
 
 Element = Callable[[int, Term, int], Term]
 """``element(example, base, offset)``: the term at the flat index ``base + offset``, which is in the

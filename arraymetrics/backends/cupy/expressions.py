@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._typing import Array
-from ..terms import BOOL, INDEX, REAL, Term
+from ...graph.terms import BOOL, INDEX, REAL, Term
 
 STORAGE = {
     "bool": "unsigned char",
@@ -90,7 +90,7 @@ def expressible(term: Term) -> bool:
 class Stored(NamedTuple):
     """An array that will be on the device when a kernel is launched."""
 
-    slot: int
+    statistic: int
     """Its place among the inputs of a recording and the results of its steps."""
     dtype: str
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..program import Reduction
-from ..terms import BOOL
+from ...graph.program import Reduction
+from ...graph.terms import BOOL
 from .launch import BLOCK
 
 SHARED_BYTES = 44 * 1024

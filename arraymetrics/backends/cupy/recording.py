@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array
-from ..portable import Backend, Columns
-from ..program import MASK, NEEDED, Program, Reduction
-from ..terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term, first_column
+from ...graph.program import MASK, NEEDED, Program, Reduction
+from ...graph.terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term, first_column
+from ..base import Backend, Columns
 from . import deferred, rows, steps
 from .deferred import Deferred
 from .expressions import Stored, expressible
@@ -71,8 +71,8 @@ def _picker(tree: Any, stored: Mapping[Deferred, Stored]) -> Callable[[list[Arra
     if type(tree) in (list, tuple):
         kind, branches = type(tree), [_picker(branch, stored) for branch in tree]
         return lambda arrays: kind([branch(arrays) for branch in branches])
-    slot = (stored[tree] if isinstance(tree, Deferred) else tree).slot
-    return lambda arrays: arrays[slot]
+    statistic = (stored[tree] if isinstance(tree, Deferred) else tree).statistic
+    return lambda arrays: arrays[statistic]
 
 
 class _Recorder(Backend):
@@ -88,7 +88,7 @@ class _Recorder(Backend):
 
     def reserve(self, *dtypes: str) -> list[Stored]:
         first, self._slots = self._slots, self._slots + len(dtypes)
-        return [Stored(slot, dtype) for slot, dtype in enumerate(dtypes, first)]
+        return [Stored(statistic, dtype) for statistic, dtype in enumerate(dtypes, first)]
 
     def _then(self, step: steps.Step, *dtypes: str) -> list[Stored]:
         self.steps.append(step)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..program import Check, Reduction
-from ..terms import BOOL, Term
+from ...graph.program import Check, Reduction
+from ...graph.terms import BOOL, Term
 from .expressions import (
     ACROSS_ROW,
     STORAGE,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cupy
 
 from ..._typing import Array
-from ..portable import Backend, Sorted
+from ..base import Backend, Sorted
 from .launch import fixed
 
 SPARE_BITS = 32

@@ -13,8 +13,8 @@ from jax import lax
 
 from ..._cache import cached
 from ..._typing import Array
-from ..portable import Backend, Columns, Sorted, Value
-from ..program import Program
+from ...graph.program import Program
+from ..base import Backend, Columns, Sorted, Value
 from . import integers, meshes, placement, reductions, sorting, sums
 
 _LARGE = 2**18  # Entries of a result from which copying it takes longer than handing it over.

@@ -5,8 +5,8 @@ from functools import reduce
 import jax.numpy as jnp
 
 from ..._typing import Array
+from ...graph.terms import Term
 from ..interpreter import Interpreter
-from ..terms import Term
 
 _WIDEST = 32
 _COMBINE = {"sum": jnp.add, "max": jnp.maximum, "min": jnp.minimum, "any": jnp.logical_or}

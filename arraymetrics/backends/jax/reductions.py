@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jax import lax
 
 from ..._typing import Array
+from ...graph.program import MASK, Check, Parts, Program, Reduction
+from ...graph.terms import REAL
+from ..base import Backend, Columns
 from ..interpreter import Interpreter
-from ..portable import Backend, Columns
-from ..program import MASK, Check, Parts, Program, Reduction
-from ..terms import REAL
 from . import integers, meshes
 from .columns import ColumnByColumn
 

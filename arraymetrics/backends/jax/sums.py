@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from ..._typing import Array
-from ..portable import Backend
+from ..base import Backend
 
 _SCATTER_ROWS = 2**22  # A plain float32 sum of this many terms is still within a factor of 2.
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array
-from ..portable import Backend, Columns, Item, Sorted, Value
-from ..program import Parts, Program
-from ..terms import Shape, Term
+from ...graph.program import Parts, Program
+from ...graph.terms import Shape, Term
+from ..base import Backend, Columns, Item, Sorted, Value
 from . import blocks, distinct, draws, sorting, sums
 from .namespace import NAMESPACE
 from .threads import parallel_map, slices

@@ -11,9 +11,9 @@ import numpy as np
 
 from ..._cache import lazy_property
 from ..._typing import Array
+from ...graph.program import MASK, Program
+from ..base import Backend, Columns
 from ..interpreter import Interpreter
-from ..portable import Backend, Columns
-from ..program import MASK, Program
 from .blanking import KEEP, blanked
 from .kernels import reducing_kernel
 from .source import Kernel

@@ -6,8 +6,8 @@ must be gathered after all.
 
 from dataclasses import replace
 
-from ..program import MASK, Program, Reduction, Shortcut
-from ..terms import BOOL, REAL, Term
+from ...graph.program import MASK, Program, Reduction, Shortcut
+from ...graph.terms import BOOL, REAL, Term
 
 KEEP = "keep"
 """The column of booleans that a blanked program reads in place of the mask."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..._cache import cached
 from ..._typing import Array
-from ..portable import Backend, Columns
-from ..program import MASK, Program, Reduction
-from ..terms import Term, in_order
+from ...graph.program import MASK, Program, Reduction
+from ...graph.terms import Term, in_order
+from ..base import Backend, Columns
 from .attempts import Attempts, Outcome, block_of
 from .kernels import mapping_kernel
 from .source import Kernel
@@ -22,10 +22,6 @@ _HEAD_START_BYTES = 2**21  # What the calling thread gets through while another 
 _SCRATCH_BYTES = 24 * 2**20  # Of all threads together.
 _MOST_SPANS = 128
 _USEFUL_THREADS = 6  # Blocks are lengthened only as far as leaves room for so many.
-
-# glibc returns freed memory to the system, to be faulted in again for the next block, until it has
-# once seen an allocation this large come and go. The pages are never touched.
-np.empty(2**24, np.uint8)
 
 
 class BlockedProgram:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..program import Check, Program, Reduction
-from ..terms import BOOL, REAL, Term, in_order
+from ...graph.program import Check, Program, Reduction
+from ...graph.terms import BOOL, REAL, Term, in_order
 from .source import Kernel, Source
 
 # These leave a few roundings at under 1e-6 and 1e-12.

@@ -1,4 +1,4 @@
-"""Sorting by packing everything into one integer per row.
+"""Sorting by layout everything into one integer per row.
 
 NumPy's ``sort`` is vectorised and many times faster than its ``argsort``. So the segment, the
 value's place in the order, and a flag or the row number go into the bits of one key.
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array
-from ..portable import Sorted
+from ..base import Sorted
 from .threads import parallel_map, slices, thread_count
 
 _BLOCK = 2**16

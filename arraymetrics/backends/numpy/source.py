@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..terms import BOOL, INDEX, LABEL, REAL, Term, in_order
+from ...graph.terms import BOOL, INDEX, LABEL, REAL, Term, in_order
 from . import operations, sums
 
 _TEMPLATES = {

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from ..._typing import Array
-from ..terms import Shape
+from ...graph.terms import Shape
 from .operations import within
 from .threads import slices
 

@@ -1,0 +1,94 @@
+"""How a plain function becomes a metric that users can call."""
+
+from functools import partial
+from typing import Any, Literal, Protocol, TypeVar, overload
+
+from .._typing import ArrayLike
+from ..inputs.naming import renamed
+from ..inputs.task import OF_CLASSES, InputOptions
+from .arguments import data_for
+from .metric import Definition, Function
+from .one_shot import evaluate
+from .signature import public_function
+
+
+class _TakesMask(Protocol):
+    def __call__(self, *args: Any, mask: Any, **options: Any) -> Any: ...
+
+
+Whole = TypeVar("Whole", bound=_TakesMask)
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, function: Whole) -> Whole: ...
+    @overload
+    def __call__(self, function: object) -> Function: ...
+
+
+@overload
+def metric(function: Function, /) -> Function: ...
+@overload
+def metric(
+    *,
+    best: Literal["highest", "lowest"] | None = None,
+    reads: Literal["values", "labels"] = "values",
+    stable: bool = False,
+    **traits: Any,
+) -> _Decorator: ...
+def metric(function: Function | None = None, /, **traits: Any) -> Any:
+    """Makes a metric of a function that is written against the Array API standard.
+
+    The function is run once on symbolic arrays. What it computes for each row, and reduces over the
+    rows, then runs on any backend, with weights and masks, in sets, streams and resamples. Its
+    positional parameters name the data, and its keyword-only ones are options.
+
+    Args:
+        function: The function, if the decorator is used without options.
+        best: Whether the ``"highest"`` or the ``"lowest"`` value is best; ``evaluate`` needs it.
+        reads: Whether ``y_pred`` holds ``"values"`` or class ``"labels"``.
+        stable: True if no term loses digits in float32, and none overflows, so that float32 data
+            need not be widened. By default that is worked out, cautiously, from the operations.
+        **traits: For metrics of counts and ranks; see the page on the architecture.
+
+    Returns:
+        The function, which now also takes ``sample_weight`` and ``mask``. The original is its
+        ``__wrapped__``.
+
+    >>> from array_api_compat import array_namespace
+    >>> @metric(best="lowest")
+    ... def wape(y_true, y_pred):
+    ...     xp = array_namespace(y_true, y_pred)
+    ...     return xp.sum(xp.abs(y_true - y_pred)) / xp.sum(xp.abs(y_true))
+    >>> wape([10, 30, 99], [12, 28, 0], mask=[True, True, False])
+    0.1
+    """
+    if function is None:
+        return partial(metric, **traits)
+    return published(Definition(function, **traits))
+
+
+def published(definition: Definition) -> Function:
+    has_truth = "y_true" in definition.signature.data.values()
+    definition.public = public_function(
+        definition.function,
+        definition.signature,
+        partial(score, definition),
+        of_classes=has_truth and bool(OF_CLASSES.intersection(definition.all_reads)),
+    )
+    definition.public.definition = definition  # type: ignore[attr-defined]
+    return definition.public
+
+
+def score(
+    definition: Definition,
+    data: dict[str, ArrayLike],
+    options: tuple[Any, ...],
+    meaning: InputOptions,
+) -> Any:
+    metrics = (definition.with_options(options),)
+    try:
+        return evaluate(metrics, data_for(metrics, data) if definition.pooled else data, meaning)[0]
+    except ValueError:
+        with renamed(**definition.aliases):
+            raise

@@ -1,0 +1,87 @@
+"""The score of a constant prediction, which any model should beat."""
+
+from typing import Any
+
+from .._typing import ArrayLike
+from ..backends.ambient import on_the_datas_device
+from ..core.metric import Metric, declaration_of
+from ..core.one_shot import delivered
+from ..inputs.batch import Batch
+from ..inputs.naming import renamed
+from ..inputs.task import input_options
+from ..metrics.classification import hamming_loss
+from .alignment import aligned
+from .batches import kept_rows, with_predictions
+from .choice import Metrics, chosen
+from .references import References, score_of, without_rounding
+
+_TRAIN = {"y_true": "y_train", "sample_weight": "train_weight", "mask": "train_mask"}
+_TEST = {"y_true": "y_test"}
+
+
+@on_the_datas_device
+def baseline(
+    metric: Metrics,
+    y_train: ArrayLike,
+    y_test: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    train_weight: ArrayLike | None = None,
+    train_mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+    labels: ArrayLike | None = None,
+    multilabel: bool | None = None,
+    pos_label: Any = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    **columns: ArrayLike,
+) -> Any:
+    """The score on ``y_test`` of a constant that was fitted on ``y_train``; for a set, a dict.
+
+    The constant is the mean for metrics of values, the commonest class (the least, on a tie) for
+    metrics of labels, and the classes' frequencies for metrics of probabilities and scores.
+    ``sample_weight`` and ``mask`` belong to ``y_test``. The options from ``num_classes`` on are
+    those of a ``MetricSet``.
+
+    >>> baseline(accuracy_score, [1, 1, 1, 0, 0], [0, 1, 0, 1, 1])
+    0.6
+    """
+    meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label, labels)
+    metrics = chosen(metric, meaning)
+    declared = metrics.declared("which constant suits it").values()
+    for name, x in metrics.traced.items():
+        if len(x.definition.all_reads) > 1 or x.definition.reads == "columns":
+            raise ValueError(
+                f"{name} does not read one kind of prediction, so no constant suits it"
+            )
+    with renamed(**_TRAIN):
+        data = {"y_true": y_train, "sample_weight": train_weight, "mask": train_mask}
+        train, _ = kept_rows(data, metrics.task)
+    with renamed(**_TEST):
+        data = {"y_true": y_test, "sample_weight": sample_weight, "mask": mask}
+        test, _ = metrics.rows(data | columns)
+    if any(_truth_is_labels(x, train) for x in declared):
+        _check_labels(train, _TRAIN)
+        _check_labels(test, _TEST)
+    train, test = aligned({"y_train": train, "y_test": test}, list(declared), "y_test").values()
+    references, values = References(train, test, ("y_train", "y_test")), []
+    for x in declared:
+        with renamed(**_TRAIN):
+            constant = references.constant(x)
+        with renamed(**_TEST, y_pred="the constant fitted on y_train"):
+            values.append(without_rounding(x, score_of(x, constant), test.backend.bits))
+    return metrics.shaped(delivered(test.output_backend, values))
+
+
+def _truth_is_labels(metric: Metric, batch: Batch) -> bool:
+    """A table of truths may also hold degrees of relevance, or soft labels."""
+    reads = metric.definition.reads
+    return reads == "labels" or (reads != "values" and batch.arrays["y_true"].ndim == 1)
+
+
+def _check_labels(batch: Batch, aliases: dict[str, str]) -> None:
+    """Scores the truth against itself, which raises for whatever is wrong with it."""
+    against_itself = with_predictions(batch, y_pred=batch.arrays["y_true"])
+    with renamed(**aliases):
+        score_of(declaration_of(hamming_loss).metric, against_itself)

@@ -1,0 +1,106 @@
+"""The metrics that a judging tool is given: one function, several, or a set."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from .._typing import Array, ArrayLike
+from ..backends import library_of
+from ..core.arguments import data_for
+from ..core.declarations import agreed, by_name, declared_together
+from ..core.metric import Metric, definition_of, unwrapped
+from ..inputs.batch import Batch
+from ..inputs.conversion import Coded, to_numpy
+from ..inputs.schema import PREDICTIONS
+from ..inputs.task import SOURCES, InputOptions, Task
+from ..metric_set import MetricSet
+from .batches import kept_rows
+
+Function: TypeAlias = Callable[..., Any]
+Metrics: TypeAlias = Function | MetricSet | Mapping[str, Function] | Iterable[Function]
+
+
+class Chosen(NamedTuple):
+    """Metrics by name. An undecorated function stays a plain function."""
+
+    metrics: Mapping[str, Metric | Function]
+    task: Task
+    alone: bool
+    """Whether the caller passed one function, and so expects one result."""
+
+    @property
+    def traced(self) -> dict[str, Metric]:
+        return {name: x for name, x in self.metrics.items() if isinstance(x, Metric)}
+
+    def declared(self, needed: str) -> dict[str, Metric]:
+        """All the metrics, for a tool that needs something which only a declaration tells."""
+        for name, metric in self.metrics.items():
+            if not isinstance(metric, Metric):
+                raise TypeError(
+                    f"{name} is not an arraymetrics metric, so {needed} is not known; "
+                    "decorate it with @arraymetrics.metric"
+                )
+        return self.traced
+
+    def rows(self, given: Mapping[str, ArrayLike]) -> tuple[Batch, Array | None]:
+        """As ``kept_rows``, of the data that these metrics read."""
+        data = {name: x for name, x in given.items() if x is not None}
+        return kept_rows(data_for(self.traced.values(), data), self.task)
+
+    def shaped(self, results: Iterable[Any]) -> Any:
+        """One result for a function, and a dict for a set."""
+        return next(iter(results)) if self.alone else dict(zip(self.metrics, results, strict=True))
+
+    def named_predictions(self, predictions: ArrayLike) -> dict[str, ArrayLike]:
+        """Predictions that came without a name, under the names that the metrics read.
+
+        Beside metrics of probabilities or scores, those of labels derive theirs from probabilities.
+        """
+        if isinstance(predictions, Mapping):
+            return dict(predictions)
+        definitions = [metric.definition for metric in self.traced.values()]
+        reads = {kind for x in definitions for kind in x.all_reads if kind != "columns"}
+        if wanted := [
+            name for x in definitions for name in x.inputs if name in PREDICTIONS and not reads
+        ]:
+            return {wanted[0]: predictions}
+        if not reads:  # Scores may have a column for each class, but only labels may be text.
+            reads = {"labels" if _is_text(predictions) else "scores"}
+        if "labels" in reads and reads & {"probabilities", "scores"}:
+            reads = reads - {"labels"} | {"probabilities"}
+        return {SOURCES[kind][0]: predictions for kind in sorted(reads)}
+
+
+def chosen(metrics: Metrics, options: InputOptions) -> Chosen:
+    if isinstance(metrics, MetricSet):
+        if metrics.num_groups is not None:
+            raise ValueError("this set has num_groups=; drop it, and judge one group with mask=")
+        return _of_set(metrics.metrics, agreed(metrics.options, options), alone=False)
+    if callable(metrics):
+        if definition_of(metrics) is not None:
+            return _of_set([metrics], options, alone=True)
+        name = getattr(unwrapped(metrics), "__name__", "metric")
+        return Chosen({name: metrics}, Task(options), alone=True)
+    if isinstance(metrics, Iterable) and not isinstance(metrics, str):
+        return _of_set(metrics, options, alone=False)
+    raise TypeError(f"pass a metric function, such as f1_score, or a MetricSet, not {metrics!r}")
+
+
+def not_scalar(name: str) -> ValueError:
+    return ValueError(
+        f"{name} does not give a single number here. Choose a metric that does, or set its "
+        "average= or multioutput= with functools.partial"
+    )
+
+
+def _of_set(
+    functions: Mapping[str, Function] | Iterable[Function], options: InputOptions, *, alone: bool
+) -> Chosen:
+    metrics, task = declared_together(by_name(functions), options)
+    for name, metric in metrics.items():
+        if metric.result != "fixed":
+            raise not_scalar(name)
+    return Chosen(metrics, task, alone)
+
+
+def _is_text(x: ArrayLike) -> bool:
+    return library_of(x) is None and isinstance(to_numpy("y_pred", x), Coded)

@@ -1,0 +1,192 @@
+"""Measures a model on its splits: the figures of a report, and those that a verdict may ask for."""
+
+from collections.abc import Mapping
+from math import nan
+
+import numpy as np
+
+from .._typing import Array, Namespace
+from ..core.metric import Metric
+from ..inputs.batch import Batch
+from ..inputs.naming import within
+from ..inputs.schema import PREDICTIONS
+from ..inputs.task import SOURCES
+from ..statistics.values import nonzero
+from .batches import row_count, with_predictions
+from .bootstrap import Interval, interval_of, rounding, tails
+from .choice import Chosen
+from .references import References, without_rounding
+from .resampling import Draws, draw, progress_bar
+from .scorers import Scorer, scorer
+from .sources import seed_sequence
+from .verdicts import Scores
+
+
+class Evaluator:
+    """``splits`` has ``"train"`` and ``"test"``, and may have ``"validation"``, all aligned."""
+
+    def __init__(
+        self,
+        metrics: Chosen,
+        splits: Mapping[str, Batch],
+        n_resamples: int,
+        confidence: float,
+        seed: int | None,
+    ) -> None:
+        self._chosen, self._splits = metrics, splits
+        self._n_resamples, self._levels = n_resamples, tails(confidence)
+        self._unknown = Interval(nan, nan, nan, nan, n_resamples)
+        self._metrics = metrics.declared("whether high or low is better")
+        self._signs = {name: _direction(name, metric) for name, metric in self._metrics.items()}
+        self.deciding = next(iter(self._metrics))
+        """The name of the metric that the verdict rests on."""
+        seeds = seed_sequence(seed).spawn(3)
+        self._seeds = dict(zip(("train", "test", "shuffle"), seeds, strict=True))
+        self._models: dict[str, dict[str, Scorer]] = {}
+        for split, batch in splits.items():
+            with within(split):
+                self._models[split] = {name: self._scorer(name, batch) for name in self._metrics}
+        self._references = {
+            split: References(splits["train"], batch, ("train", split))
+            for split, batch in splits.items()
+        }
+
+    # The figures of a report
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{name} on {split}: {message}"
+            for split, models in self._models.items()
+            for name, model in models.items()
+            for message in model.warnings
+        ]
+
+    def scores(self, progress: bool) -> dict[str, Scores]:
+        names, resamples = list(self._metrics), self._n_resamples
+        on_test = [[self._models["test"][name], self._constant(name, "test")] for name in names]
+        on_train = [[self._models["train"][name]] for name in names]
+        with progress_bar(progress, 2 * resamples * len(names)) as advance:
+            tested = draw(on_test, resamples, self._seeds["test"], advance)
+            trained = draw(on_train, resamples, self._seeds["train"], advance)
+        return {
+            name: self._line(name, train, test)
+            for name, train, test in zip(names, trained, tested, strict=True)
+        }
+
+    def _line(self, name: str, train: Draws, test: Draws) -> Scores:
+        """``test`` has the model's values, and then the constant's."""
+        # The splits are resampled independently, so any pairing of their resamples will do.
+        train_and_test = Draws(
+            np.stack([train.estimates[0], test.estimates[0]]),
+            np.stack([train.resampled[0], test.resampled[0]]),
+        )
+        validation, bits = self._models.get("validation"), self._splits["test"].backend.bits
+        return Scores(
+            train=float(train.estimates[0]),
+            validation=None if validation is None else float(validation[name].estimate),
+            test=interval_of(test.estimates[0], test.resampled[0], self._levels),
+            baseline=float(without_rounding(self._metrics[name], test.estimates[1], bits)),
+            perfect=self._perfect(name, "test"),
+            gain=self._advantage(name, test),
+            gap=self._advantage(name, train_and_test),
+            higher_is_better=self._signs[name] > 0,
+        )
+
+    # What a verdict may ask for, as ``verdicts.Witness`` describes
+
+    def train_gain(self) -> tuple[Interval, float]:
+        name, constant = self.deciding, self._constant(self.deciding, "train")
+        room = self._signs[name] * (self._perfect(name, "train") - float(constant.estimate))
+        return self._paired("train", self._model("train"), constant), room
+
+    def over_shuffled(self) -> Interval:
+        batch, backend = self._splits["test"], self._splits["test"].backend
+        order = np.random.default_rng(self._seeds["shuffle"]).permutation(row_count(batch))
+        order = backend.asarray(order, backend.index)
+        given = [name for name in batch.arrays if name in PREDICTIONS]
+        dealt = {name: backend.lookup(batch.arrays[name], order) for name in given}
+        try:
+            shuffled = self._scorer(self.deciding, with_predictions(batch, **dealt))
+        except ValueError:  # What a masked cell held has landed in one that counts.
+            return self._unknown
+        return self._paired("test", self._model("test"), shuffled)
+
+    @np.errstate(all="ignore")
+    def from_boldness(self) -> Interval | None:
+        batch, references = self._splits["train"], self._references["train"]
+        metric, xp = self._metrics[self.deciding], batch.backend.xp
+        if metric.definition.reads not in ("values", "probabilities"):
+            return None
+        if batch.schema.task.options.multilabel and metric.definition.reads == "probabilities":
+            return None
+        sources = SOURCES[metric.definition.reads]
+        source = next(name for name in sources if name in batch.arrays)
+        x = xp.astype(batch.arrays[source], batch.backend.real)
+        constant = references.constant(metric).arrays[sources[0]]
+        if not xp.isdtype(constant.dtype, "real floating"):  # Floats would round such integers.
+            return None
+        doubled = {source: _twice_as_far(xp, source, x, constant)}
+        try:
+            bolder = self._scorer(self.deciding, with_predictions(batch, **doubled))
+        except ValueError:  # That far, predictions have left the metric's domain.
+            return None
+        return self._paired("train", bolder, self._model("train"))
+
+    # Scorers, and the differences between them
+
+    def _scorer(self, name: str, batch: Batch) -> Scorer:
+        return scorer(self._chosen, name, batch, quiet=True)
+
+    def _model(self, split: str) -> Scorer:
+        """A fresh scorer, because one that has been drawn from may have kept only some rows."""
+        return self._scorer(self.deciding, self._splits[split])
+
+    def _constant(self, name: str, split: str) -> Scorer:
+        return self._scorer(name, self._references[split].constant(self._metrics[name]))
+
+    def _perfect(self, name: str, split: str) -> float:
+        metric = self._metrics[name]
+        try:
+            return float(self._scorer(name, self._references[split].perfect(metric)).estimate)
+        except ValueError:  # A deviance accepts a truth of 0, but not a prediction of 0.
+            return 1.0 if metric.definition.best == "highest" else 0.0
+
+    def _paired(self, split: str, first: Scorer, second: Scorer) -> Interval:
+        (draws,) = draw([[first, second]], self._n_resamples, self._seeds[split])
+        return self._advantage(self.deciding, draws)
+
+    def _advantage(self, name: str, draws: Draws) -> Interval:
+        """Of the first over the second. A difference that is only rounding is none."""
+        if not np.isfinite(draws.estimates).all():
+            return self._unknown
+        slack = rounding(self._splits["test"].backend, draws)
+
+        def ahead(x: Array) -> Array:
+            difference = self._signs[name] * (x[0] - x[1])
+            return np.where(np.abs(difference) <= slack, 0.0, difference)
+
+        return interval_of(ahead(draws.estimates), ahead(draws.resampled), self._levels)
+
+
+def _direction(name: str, metric: Metric) -> int:
+    if metric.definition.best is None:
+        raise ValueError(f"neither a high nor a low {name} is better, so it cannot judge a model")
+    if len(metric.definition.all_reads) > 1 or metric.definition.reads == "columns":
+        raise ValueError(f"{name} does not read one kind of prediction, so it has no baseline")
+    if metric.named_options.get("normalize") is False:
+        raise ValueError(
+            f"{name} is a total, which splits of different sizes cannot share; drop normalize=False"
+        )
+    return 1 if metric.definition.best == "highest" else -1
+
+
+def _twice_as_far(xp: Namespace, source: str, x: Array, constant: Array) -> Array:
+    """From the constant: in value, or for probabilities in log-odds."""
+    if source == "y_pred":
+        return 2 * x - constant
+    prior = nonzero(xp, constant if x.ndim == 2 else xp.stack([1 - constant, constant], axis=1))
+    if source == "logits":
+        return 2 * x - xp.log(prior if x.ndim == 2 else prior[:, 1] / prior[:, 0])
+    odds = (x if x.ndim == 2 else xp.stack([1 - x, x], axis=1)) ** 2 / prior
+    shares = odds / xp.sum(odds, axis=1, keepdims=True)
+    return shares if x.ndim == 2 else shares[:, 1]

@@ -1,0 +1,191 @@
+"""Predictions to hold a model against: a constant, and the truth itself."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from .._cache import lazy_property
+from .._typing import Array
+from ..backends import NUMPY
+from ..core.decorator import metric
+from ..core.metric import Metric, declaration_of
+from ..core.one_shot import evaluate_batch
+from ..core.plan import start_for
+from ..inputs.batch import Batch
+from ..inputs.classes import Classes
+from ..inputs.task import SOURCES
+from ..tracing.errors import TracingError
+from .batches import row_count, with_predictions, with_task
+
+_SAMPLE = 2**14
+
+
+@metric
+def _mean_error(y_true: Array, y_pred: Array) -> Array:
+    return array_namespace(y_true, y_pred).mean(y_true - y_pred, axis=0)
+
+
+def score_of(metric: Metric, batch: Batch) -> Any:
+    """A metric's value, left on the host."""
+    (value,) = evaluate_batch((metric,), batch._replace(output_backend=NUMPY), False)
+    return value
+
+
+def without_rounding(metric: Metric, value: Any, bits: int) -> Any:
+    """R2 and its kin give the best constant 0, which rounding must not turn into a gain."""
+    definition = metric.definition
+    if definition.best == "highest" and definition.reads in ("values", "probabilities"):
+        rounding = 1e-12 if bits == 64 else 1e-6
+        return np.where((value > 0) & (value < rounding), 0.0, value)[()]
+    return np.float64(value) if type(value) is float else value
+
+
+class References:
+    """Predictions for the rows of ``test`` that need no model.
+
+    The two batches are ``aligned``, their labels are checked, and errors call them by ``names``.
+    """
+
+    def __init__(self, train: Batch, test: Batch, names: tuple[str, str]) -> None:
+        self._backend, self._train, self._test = test.backend, train, test
+        self._train_name, self._test_name = names
+        self._y_train, self._y_test = train.arrays["y_true"], test.arrays["y_true"]
+        self._classes: dict[Metric, Classes] = {}
+
+    def constant(self, metric: Metric) -> Batch:
+        """The test rows, each with the one prediction that suits the training rows best."""
+        backend, reads = self._backend, metric.definition.reads
+        if reads == "values" or self._y_test.ndim == 2:
+            x = self._means
+            if reads == "labels":
+                is_one_hot = self._test.schema.task.options.multilabel is False
+                x = np.arange(len(x)) == x.argmax() if is_one_hot else x > 0.5
+            if reads == "values" and self._is_too_long(x):
+                x = self._whole_means
+            else:
+                x = backend.asarray(x, None if reads == "labels" else backend.real)
+        elif reads == "labels":
+            labels = self._resolved(metric).found(predicted=False) or ()
+            x = backend.asarray(labels[self._frequencies(labels).argmax()], backend.index)
+        else:
+            x = backend.asarray(self._frequencies(self._columns(metric)), backend.real)
+        return self._predicting(metric, _in_every_row(self._test, x))
+
+    def perfect(self, metric: Metric) -> Batch:
+        """The test rows, each with its own truth as the prediction."""
+        if metric.definition.reads in ("values", "labels") or self._y_test.ndim == 2:
+            return self._predicting(metric, self._y_test)
+        classes = self._columns(metric)
+        column = self._column(self._y_test, classes, self._test_name)
+        return self._predicting(metric, column[:, None] == self._backend.arange(len(classes)))
+
+    def _positive_is_lesser(self, metric: Metric) -> bool:
+        """Whether the metric takes a single score to be for the lesser of two classes."""
+        positive = self._resolved(metric).of_score("y_proba", metric.needs[0].pos_label).positive
+        return positive == self._columns(metric)[0]
+
+    def _predicting(self, metric: Metric, x: Array) -> Batch:
+        reads = metric.definition.reads
+        if reads in ("values", "labels") or self._y_test.ndim == 2:
+            return with_predictions(self._test, **{SOURCES[reads][0]: x})
+        labels = tuple(self._resolved(metric).spelled(self._columns(metric)))
+        test = with_task(self._test, self._test.schema.task._replace(column_labels=labels))
+        xp, real = self._backend.xp, self._backend.real
+        if reads == "logits":
+            x = xp.log(self._backend.clip(xp.astype(x, real), 1e-30, 1.0))
+        batch, given = with_predictions(test, **{SOURCES[reads][0]: x}), test.schema.source(reads)
+        if len(labels) == 2 and (not given.shape if given else not _takes(metric, batch)):
+            # A metric may be written for a single score, and not for a column of each class.
+            column = 0 if given and self._positive_is_lesser(metric) else 1
+            single = x[:, column] - x[:, 1 - column] if reads == "logits" else x[:, column]
+            return with_predictions(test, **{SOURCES[reads][0]: single})
+        return batch
+
+    def _resolved(self, metric: Metric) -> Classes:
+        """The classes as the metric reads them beside the model's own predictions, if any."""
+        if metric not in self._classes:
+            self._classes[metric] = Classes(self._test.schema, metric.needs)
+        return self._classes[metric]
+
+    def _columns(self, metric: Metric) -> Sequence[int]:
+        """The label that each column of a prediction stands for."""
+        classes = self._resolved(metric).of_constant()
+        if len(classes) == 1:
+            raise ValueError(
+                f"{self._train_name} and {self._test_name} have one class. Name all with labels="
+            )
+        return classes
+
+    @lazy_property
+    def _means(self) -> Array:
+        """Of the training truth. The second round makes that of a constant the very constant."""
+        arrays, _, backend, _ = first = self._train
+        if backend.host and arrays.keys() == {"y_true"}:  # Then any sample has weight.
+            first = first._replace(arrays={"y_true": backend.sample(arrays["y_true"], _SAMPLE)})
+        rough = self._mean_from(np.zeros(self._y_train.shape[1:]), first)
+        return self._mean_from(rough, self._train)
+
+    def _is_too_long(self, means: Array) -> bool:
+        """Whether the truth is integers, such as timestamps, that a float would round."""
+        dtype, bits = self._backend.dtype_name(self._y_train), self._backend.bits
+        return "int" in dtype and bool((np.abs(means) >= 2 ** (53 if bits == 64 else 24)).any())
+
+    @lazy_property
+    def _whole_means(self) -> Array:
+        """The nearest integers, found from a row of the truth."""
+        backend, start = self._backend, self._y_train[0, ...]
+        for _ in range(2):
+            batch = with_predictions(self._train, y_pred=_in_every_row(self._train, start))
+            step = np.round(score_of(declaration_of(_mean_error).metric, batch))
+            up, down = (backend.asarray(np.maximum(x, 0), start.dtype) for x in (step, -step))
+            start = start + up - down
+        return start
+
+    def _mean_from(self, guess: Array, batch: Batch) -> Array:
+        """The mean truth, as a guess plus its mean error."""
+        backend, guess = self._backend, guess.astype(f"float{self._backend.bits}")
+        predicted = _in_every_row(batch, backend.asarray(guess, backend.real))
+        shortfall = score_of(
+            declaration_of(_mean_error).metric, with_predictions(batch, y_pred=predicted)
+        )
+        if not np.isfinite(shortfall).all():
+            raise ValueError(
+                f"an output of {self._train_name} has no weight, or is too large to add up. Leave "
+                "it out, or scale it down"
+            )
+        return np.add(guess, shortfall, dtype=np.float64)
+
+    def _frequencies(self, classes: Sequence[int]) -> Array:
+        """Each class's share of the training rows' weight, on the host."""
+        backend, xp = self._backend, self._backend.xp
+        column = self._column(self._y_train, classes, self._train_name)
+        weights = self._train.arrays.get("sample_weight")
+        weights = xp.ones_like(column) if weights is None else xp.astype(weights, backend.real)
+        (totals,) = backend.fetch([backend.scatter_add(column, weights, len(classes))])
+        return totals / totals.sum()
+
+    def _column(self, y: Array, classes: Sequence[int], argument: str) -> Array:
+        """Each label's position among the classes."""
+        backend, xp = self._backend, self._backend.xp
+        y, order = xp.astype(y, backend.index, copy=False), np.argsort(classes)
+        ordered = backend.asarray(np.array(classes)[order], backend.index)
+        place = xp.searchsorted(ordered, y)
+        if not xp.all(backend.lookup(ordered, place) == y):
+            raise ValueError(
+                f"{argument} holds a class that is out of range, or that labels= lacks"
+            )
+        return backend.lookup(backend.asarray(order, backend.index), place)
+
+
+def _takes(metric: Metric, batch: Batch) -> bool:
+    try:
+        start_for((metric,), batch.schema)
+    except TracingError:
+        return False
+    return True
+
+
+def _in_every_row(batch: Batch, x: Array) -> Array:
+    return batch.backend.xp.broadcast_to(x, (row_count(batch), *x.shape))

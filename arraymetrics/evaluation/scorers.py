@@ -1,0 +1,74 @@
+"""A scorer gives one metric's value on resamples of one set of predictions."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from .._typing import Array, Result
+from ..core.metric import Metric
+from ..core.resampled import Resampled, repeated, rows_at
+from ..inputs.batch import Batch
+from ..inputs.schema import CELLS, PREDICTIONS
+from .batches import row_count
+from .choice import Chosen, Function, not_scalar
+
+
+class Called:
+    """Serves as ``Resampled`` does for a function from elsewhere, by calling it on each."""
+
+    def __init__(self, function: Function, batch: Batch) -> None:
+        self._function, self._batch = function, batch
+        self.backend, self.columns = batch.backend, batch.arrays
+        if CELLS in self.columns:
+            raise ValueError("for a function from elsewhere, mask needs one entry for each row")
+        self._predictions, *others = self.columns.keys() & PREDICTIONS
+        if others or self._predictions == "logits":
+            raise TypeError("for a function from elsewhere, pass the predictions by position")
+        self.rows = row_count(batch)
+        self.warnings: list[str] = []
+        self.estimate = self._score(self.columns)
+
+    def discrete_terms(self) -> None:
+        """What the function reads of a row is not known."""
+
+    def prepare(self, rows: Array | None = None) -> None:
+        """Nothing can be computed ahead."""
+
+    def __call__(self, counts: Array) -> Array:
+        backend = self.backend
+        resamples = (repeated(backend, x) for x in backend.xp.unstack(counts))
+        values = np.array([self._score(rows_at(backend, self.columns, x)) for x in resamples])
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def _score(self, columns: Mapping[str, Array]) -> Result:
+        given = {name: self._as_given(name, x) for name, x in columns.items()}
+        y_true, predictions = given.pop("y_true"), given.pop(self._predictions)
+        value = self._function(y_true, predictions, **given)  # Only weights can be left.
+        return value if isinstance(value, tuple) or getattr(value, "ndim", None) else float(value)
+
+    def _as_given(self, name: str, column: Array) -> Array:
+        """A column as text again, or back in the caller's library."""
+        _, schema, backend, output_backend = self._batch
+        if schema.names is None:
+            return column if output_backend is backend else output_backend.from_host(column)
+        if name not in ("y_true", "y_pred"):
+            return column
+        if np.isnan(column).any():
+            raise ValueError("a label is missing. Repair those rows, or use mask=")
+        return np.array(schema.names)[column.astype(np.intp)]
+
+
+Scorer: TypeAlias = Resampled | Called
+
+
+def scorer(metrics: Chosen, name: str, batch: Batch, *, quiet: bool = False) -> Scorer:
+    metric = metrics.metrics[name]
+    made: Scorer
+    if not isinstance(metric, Metric):
+        made = Called(metric, batch)
+    else:
+        made = Resampled(metric, batch, quiet=quiet)
+    if isinstance(made.estimate, tuple) or np.ndim(made.estimate):
+        raise not_scalar(name)
+    return made

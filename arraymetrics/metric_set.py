@@ -1,0 +1,235 @@
+"""Several metrics in one pass, in one shot or as a stream."""
+
+import os
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from operator import itemgetter
+from typing import Any, cast
+
+from ._typing import ArrayLike, Namespace, Result
+from .backends import NUMPY, backend_of_namespace, library_of
+from .core import checkpoint
+from .core.arguments import data_for
+from .core.declarations import by_name, declared_together
+from .core.one_shot import evaluate
+from .core.state import State
+from .core.stream import Stream
+from .inputs.frames import check_indexes
+from .inputs.groups import group_ids
+from .inputs.task import input_options, positive_integer
+
+Function = Callable[..., Any]
+
+_USUAL = ("y_true", "y_pred", "y_proba", "y_score", "logits", "sample_weight", "mask", "groups")
+
+
+class MetricSet:
+    """Metrics that share one pass over the rows, and every statistic that they have in common.
+
+    ``metrics`` maps names to metric functions, or to ``functools.partial`` objects that set their
+    options; in a list, each is named after its function. Each metric takes what it needs from the
+    data arguments. Labels and probabilities are derived from ``logits``, and labels from
+    ``y_proba``, when they are not given.
+
+    Args:
+        metrics: The metrics, as a list or by name.
+        num_classes: The labels are ids in ``range(num_classes)``, of any shape.
+        labels: Every class. Beside scores they must be sorted, as the columns then are.
+        multilabel: Whether a truth with several entries in each row has independent yes-or-no
+            labels (True), or a distribution over the classes, one-hot or soft (False).
+        pos_label: The class that a single score is for, and the positive class of each metric
+            that does not name its own.
+        class_axis: The axis of the scores that runs over the classes; by default the last.
+        ignore_index: A true label whose rows are left out, as its class is of averages.
+        threshold: The probability from which a single score, or each of a multilabel row,
+            predicts its label; or one for each label. By default 0.5.
+        num_groups: ``groups`` gives each row's id, and every value gains a leading axis.
+        capacity: How many rows a stream can keep for exact ranks and medians.
+
+    >>> metrics = MetricSet([mean_absolute_error, max_error])
+    >>> state = metrics.update(None, [1, 2, 3], [2, 3, 4])
+    >>> metrics.compute(metrics.update(state, [5], [0]))
+    {'mean_absolute_error': 2.0, 'max_error': 5.0}
+    """
+
+    def __init__(
+        self,
+        metrics: Mapping[str, Function] | Iterable[Function],
+        *,
+        num_classes: int | None = None,
+        labels: ArrayLike | None = None,
+        multilabel: bool | None = None,
+        pos_label: Any = None,
+        class_axis: int | None = None,
+        ignore_index: Any = None,
+        threshold: ArrayLike | None = None,
+        num_groups: int | None = None,
+        capacity: int | None = None,
+    ) -> None:
+        self.metrics = by_name(metrics)
+        self.options = input_options(
+            num_classes,
+            multilabel,
+            class_axis,
+            ignore_index,
+            pos_label,
+            labels,
+            threshold,
+            num_groups,
+        )
+        declared, self._task = declared_together(self.metrics, self.options)
+        self._declared = tuple(declared.values())
+        self.num_classes, self.num_groups = self._task.options.num_classes, self.options.num_groups
+        self.capacity = positive_integer("capacity", capacity)
+        self._stream = Stream(declared, self._task, self.capacity)
+
+    def __repr__(self) -> str:
+        options = self._task.options.given() | (
+            {"capacity": self.capacity} if self.capacity else {}
+        )
+        return (
+            f"MetricSet({list(self.metrics)}{''.join(f', {n}={x!r}' for n, x in options.items())})"
+        )
+
+    def __call__(
+        self,
+        y_true: ArrayLike | None = None,
+        y_pred: ArrayLike | None = None,
+        *,
+        y_proba: ArrayLike | None = None,
+        y_score: ArrayLike | None = None,
+        logits: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **columns: ArrayLike,
+    ) -> dict[str, Result]:
+        """Every metric's value on these rows.
+
+        Without ``num_groups``, ``groups`` may hold any keys that are on the host. The result then
+        lists them, in the order of the values' leading axis, under ``"groups"``.
+        """
+        num_groups, options, keys = self.num_groups, self._task.options, {}
+        if groups is not None and num_groups is None and library_of(groups) is None:
+            if "groups" in self.metrics:
+                raise ValueError('the name "groups" is needed for the keys; rename that metric')
+            given = (y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups)
+            check_indexes(dict(zip(_USUAL, given, strict=True)) | columns)
+            groups, keys["groups"] = group_ids(groups, mask)
+            num_groups = len(keys["groups"])
+            options = options._replace(num_groups=num_groups)
+        data = self._data(
+            num_groups,
+            columns,
+            y_true,
+            y_pred,
+            y_proba,
+            y_score,
+            logits,
+            sample_weight,
+            mask,
+            groups,
+        )
+        values = evaluate(self._declared, data, options)
+        return keys | dict(zip(self.metrics, values, strict=True))
+
+    def init(
+        self,
+        y_true: ArrayLike | None = None,
+        y_pred: ArrayLike | None = None,
+        *,
+        y_proba: ArrayLike | None = None,
+        y_score: ArrayLike | None = None,
+        logits: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **columns: ArrayLike,
+    ) -> State:
+        """A state with no rows, for batches of these shapes, dtypes and devices."""
+        if groups is None and self.num_groups is not None:
+            groups = 0
+        data = self._data(
+            self.num_groups,
+            columns,
+            y_true,
+            y_pred,
+            y_proba,
+            y_score,
+            logits,
+            sample_weight,
+            mask,
+            groups,
+        )
+        return self._stream.init(data)
+
+    def update(
+        self,
+        state: State | None,
+        y_true: ArrayLike | None = None,
+        y_pred: ArrayLike | None = None,
+        *,
+        y_proba: ArrayLike | None = None,
+        y_score: ArrayLike | None = None,
+        logits: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **columns: ArrayLike,
+    ) -> State:
+        """A new state that also has these rows. Bad values are reported by ``compute``."""
+        data = self._data(
+            self.num_groups,
+            columns,
+            y_true,
+            y_pred,
+            y_proba,
+            y_score,
+            logits,
+            sample_weight,
+            mask,
+            groups,
+        )
+        return cast(State, self._stream.update(state, data))  # An empty list leaves None as it is.
+
+    def merge(self, state: State | None, other: State | None) -> State | None:
+        """A new state with the rows of both."""
+        if state is not None and other is not None:
+            return self._stream.merge(state, other)
+        only = other if state is None else state
+        if only is not None:
+            self._stream.opened(only)
+        return only
+
+    def all_reduce(self, state: State, axis_name: Hashable) -> State:
+        """Inside ``jax.shard_map`` or ``jax.pmap``: the merged states of all devices on an axis."""
+        return self._stream.all_reduce(state, axis_name)
+
+    def compute(self, state: State | None) -> dict[str, Result]:
+        """Every metric's value on the rows so far; NaN if there are none."""
+        if state is None:
+            return dict.fromkeys(self.metrics, float("nan"))
+        return self._stream.compute(state)
+
+    def save(self, state: State | None, path: str | os.PathLike[str]) -> None:
+        """Write a state to one ``.npz`` file, atomically. Every later release can load it."""
+        checkpoint.save(self._stream, state, path)
+
+    def load(self, path: str | os.PathLike[str], xp: Namespace | None = None) -> State | None:
+        """A state that an equal set saved, as arrays of ``xp``, or of NumPy by default."""
+        return checkpoint.load(
+            self._stream, path, NUMPY if xp is None else backend_of_namespace(xp)
+        )
+
+    def _data(
+        self, num_groups: int | None, columns: Mapping[str, ArrayLike], *usual: ArrayLike | None
+    ) -> dict[str, ArrayLike]:
+        data = {name: x for name, x in zip(_USUAL, usual, strict=True) if x is not None}
+        if "groups" in data and num_groups is None:
+            raise ValueError("groups= in a stream or on a device needs MetricSet(..., num_groups=)")
+        if "groups" not in data and num_groups is not None:
+            raise ValueError(
+                f"this set has num_groups={num_groups}, so pass each row's id as groups="
+            )
+        if columns or self._task.columns or not data:
+            return data_for(self._declared, data | dict(sorted(columns.items(), key=itemgetter(0))))
+        return data
