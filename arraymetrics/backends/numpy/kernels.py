@@ -44,7 +44,7 @@ def reducing_kernel(program: Program, real: type, backend: object, *, rough: boo
     ]
     results = ", ".join(f"r{position}" for position in range(len(program.reductions)))
     source.emit(f"return [{results}], {' and '.join(proofs) or True}", [])
-    return source.compile()
+    return source.compile(reduces=True)
 
 
 def mapping_kernel(terms: Sequence[Term], backend: object) -> Kernel:

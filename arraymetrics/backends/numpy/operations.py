@@ -16,6 +16,16 @@ def arranged(x: Array) -> Array:
     return np.asarray(x, order="F" if x.shape[1] <= NARROW_ROW else "C")
 
 
+def workspace(count: int, rows: int, real: type) -> Array:
+    """Room for several temporaries, each a whole number of cache lines from the first."""
+    return np.empty((count, rows + -rows % 16), real)[:, :rows]
+
+
+def cast(x: Array, out: Array) -> Array:
+    np.copyto(out, x, "unsafe")
+    return out
+
+
 def within(x: Array, low: float, high: float) -> bool:
     """Whether all of ``x`` is in ``[low, high]``. NaN is not."""
     if low == 0 and x.dtype in _UNSIGNED and high < 1 << 8 * x.itemsize - 1:

@@ -25,6 +25,7 @@ _TEMPLATES = {
     "float_bits": "ops.float_bits({0})",
 }
 _ACROSS_ROWS = {"expand", "sum", "max", "min", "any", "argmax", "pick", "replace", "lookup"}
+_LONG_BLOCK = 2**14  # The temporaries of a shorter one are quick to allocate.
 _VIEWING = ("expand", "slice", "astype", "rowwise")
 """Every operation whose result may share its operand's memory, which must then not be reused."""
 
@@ -43,6 +44,35 @@ class _Line(NamedTuple):
     text: str
     uses: Sequence[Term]
     makes: Term | None = None
+
+
+class _Workspace:
+    """Which row of one array each temporary is in.
+
+    Allocators give the memory of several large arrays back to the system as they are freed, and
+    every block would then spend most of its time on page faults. They keep that of a single one.
+    """
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._rows: dict[Term, int] = {}
+
+    def claim(self, term: Term) -> str:
+        row = self._rows[term] = min(set(range(self.size + 1)) - set(self._rows.values()))
+        self.size = max(self.size, row + 1)
+        return f"w[{row}]"
+
+    def hand_over(self, old: Term, new: Term) -> None:
+        if old in self._rows:
+            self._rows[new] = self._rows.pop(old)
+
+    def release(self, terms: Iterable[Term]) -> None:
+        for term in terms:
+            self._rows.pop(term, None)
+
+
+def _with_out(call: str, out: str) -> str:
+    return f"{call.removesuffix(')')}, out={out})"
 
 
 class Source:
@@ -86,28 +116,53 @@ class Source:
         (a, a_terms), (b, b_terms) = (self.wrapping(arg, dtype, piece) for arg in x.args)
         return f"np.{x.op}({a}, {b})", a_terms + b_terms
 
-    def compile(self) -> Kernel:
+    def compile(self, *, reduces: bool = False) -> Kernel:
+        """A kernel that ``reduces`` returns no temporary, so they may share one allocation."""
         last_use = {term: at for at, line in enumerate(self._lines) for term in line.uses}
         viewed = {x for term in self._names if term.op in _VIEWING for x in term.operands}
-        reusable = self._writable - viewed
-        body, live, peak = [], 0, 0
+        reusable, workspace = self._writable - viewed, _Workspace()
+        plain: list[str] = []
+        shared: list[str] = []
+        live = peak = 0
         for at, (text, uses, made) in enumerate(self._lines):
             dead = [term for term in dict.fromkeys(uses) if last_use[term] == at]
-            if made is not None and made in self._writable:
+            in_workspace = None
+            if made is not None:
                 alike = (x for x in dead if (x.dtype, x.shape) == (made.dtype, made.shape))
-                spare = [self._names[x] for x in alike if x in reusable]
-                text = f"{text.removesuffix(')')}, out={spare[0]})" if spare else text
+                spare = next((x for x in alike if x in reusable), None)
+                if made in self._writable and spare is not None:
+                    text = _with_out(text, self._names[spare])
+                    workspace.hand_over(spare, made)
+                elif made.dtype == REAL and not made.shape:
+                    in_workspace = self._into(workspace, made, text)
             # Freed at once, a temporary's memory is still in the cache when it is next handed out.
-            body += [text, *(f"del {self._names[term]}" for term in dead)]
+            deletions = [f"del {self._names[term]}" for term in dead]
+            plain += [text, *deletions]
+            shared += [in_workspace or text, *deletions]
+            workspace.release(x for x in dead if x not in viewed)
             if made is not None:
                 live += self._row_bytes(made)
                 if made.op == "rowwise":  # Sorting takes temporaries of its own.
                     peak = max(peak, live + 13 * self._row_bytes(made))
             peak, live = max(peak, live), live - sum(map(self._row_bytes, dead))
-        exec("def kernel(columns, rows):\n    " + "\n    ".join(body), self._scope)
+        if reduces and workspace.size > 1:
+            allocation = (
+                f"w = ops.workspace({workspace.size}, rows, {self.name(self._dtypes[REAL])})"
+            )
+            plain[:0] = [f"if rows >= {_LONG_BLOCK}:", *(f"    {x}" for x in (allocation, *shared))]
+        exec("def kernel(columns, rows):\n    " + "\n    ".join(plain), self._scope)
         largest = max([4, *map(self._row_bytes, self._names)])
         passes = len(self._writable) + sum(x.makes is None and bool(x.uses) for x in self._lines)
         return Kernel(self._scope["kernel"], largest, peak + largest, max(passes, 1))
+
+    def _into(self, workspace: _Workspace, made: Term, text: str) -> str | None:
+        """The line that writes a new temporary into the workspace, if there is one."""
+        if made in self._writable:
+            return _with_out(text, workspace.claim(made))
+        if made.op == "astype" and made.is_per_row and ".astype(" in text:
+            source = text.partition(" = ")[2].partition(".astype(")[0]
+            return f"{self._names[made]} = ops.cast({source}, {workspace.claim(made)})"
+        return None
 
     def _row_bytes(self, term: Term) -> int:
         if term.op in ("constant", "parameter"):
