@@ -34,9 +34,10 @@ def lint(session):
 
 @nox.session
 def types(session):
-    """Strict mypy, on the package."""
+    """Strict mypy, on the package and on what it shows its users."""
     install(session, "jax,plot", groups=(), also=["mypy"])
     session.run("mypy")
+    session.run("mypy", "examples/typed.py")
 
 
 @nox.session

@@ -107,6 +107,17 @@ class MetricSet:
 
         Without ``num_groups``, ``groups`` may hold any keys that are on the host. The result then
         lists them, in the order of the values' leading axis, under ``"groups"``.
+
+        Args:
+            y_true: The true values or labels.
+            y_pred: The predicted values or labels.
+            y_proba: The probability of the positive class, or of each class.
+            y_score: A score for each row, or for each class; higher means likelier.
+            logits: Values before a sigmoid or softmax, from which the others are derived.
+            sample_weight: A weight for each row, which counts as that many copies of it.
+            mask: False for the rows to leave out, such as padding.
+            groups: Each row's group; every value then has a leading axis of groups.
+            **columns: Data that metrics of your own read, by name.
         """
         num_groups, options, keys = self.num_groups, self._task.options, {}
         if groups is not None and num_groups is None and library_of(groups) is None:
@@ -145,7 +156,19 @@ class MetricSet:
         groups: ArrayLike | None = None,
         **columns: ArrayLike,
     ) -> State:
-        """A state with no rows, for batches of these shapes, dtypes and devices."""
+        """A state with no rows, for batches of these shapes, dtypes and devices.
+
+        Args:
+            y_true: The true values or labels.
+            y_pred: The predicted values or labels.
+            y_proba: The probability of the positive class, or of each class.
+            y_score: A score for each row, or for each class; higher means likelier.
+            logits: Values before a sigmoid or softmax, from which the others are derived.
+            sample_weight: A weight for each row, which counts as that many copies of it.
+            mask: False for the rows to leave out, such as padding.
+            groups: Each row's group; every value then has a leading axis of groups.
+            **columns: Data that metrics of your own read, by name.
+        """
         if groups is None and self.num_groups is not None:
             groups = 0
         data = self._data(
@@ -176,7 +199,20 @@ class MetricSet:
         groups: ArrayLike | None = None,
         **columns: ArrayLike,
     ) -> State:
-        """A new state that also has these rows. Bad values are reported by ``compute``."""
+        """A new state that also has these rows. Bad values are reported by ``compute``.
+
+        Args:
+            state: The rows so far, or None if there are none.
+            y_true: The true values or labels.
+            y_pred: The predicted values or labels.
+            y_proba: The probability of the positive class, or of each class.
+            y_score: A score for each row, or for each class; higher means likelier.
+            logits: Values before a sigmoid or softmax, from which the others are derived.
+            sample_weight: A weight for each row, which counts as that many copies of it.
+            mask: False for the rows to leave out, such as padding.
+            groups: Each row's group; every value then has a leading axis of groups.
+            **columns: Data that metrics of your own read, by name.
+        """
         data = self._data(
             self.num_groups,
             columns,
@@ -192,7 +228,12 @@ class MetricSet:
         return cast(State, self._stream.update(state, data))  # An empty list leaves None as it is.
 
     def merge(self, state: State | None, other: State | None) -> State | None:
-        """A new state with the rows of both."""
+        """A new state with the rows of both.
+
+        Args:
+            state: The rows so far, or None if there are none.
+            other: More rows, or None.
+        """
         if state is not None and other is not None:
             return self._stream.merge(state, other)
         only = other if state is None else state
@@ -201,21 +242,40 @@ class MetricSet:
         return only
 
     def all_reduce(self, state: State, axis_name: Hashable) -> State:
-        """Inside ``jax.shard_map`` or ``jax.pmap``: the merged states of all devices on an axis."""
+        """Inside ``jax.shard_map`` or ``jax.pmap``: the merged states of all devices on an axis.
+
+        Args:
+            state: This device's rows.
+            axis_name: The mapped axis whose devices to merge.
+        """
         return self._stream.all_reduce(state, axis_name)
 
     def compute(self, state: State | None) -> dict[str, Result]:
-        """Every metric's value on the rows so far; NaN if there are none."""
+        """Every metric's value on the rows so far; NaN if there are none.
+
+        Args:
+            state: The rows so far, or None if there are none.
+        """
         if state is None:
             return dict.fromkeys(self.metrics, float("nan"))
         return self._stream.compute(state)
 
     def save(self, state: State | None, path: str | os.PathLike[str]) -> None:
-        """Write a state to one ``.npz`` file, atomically. Every later release can load it."""
+        """Write a state to one ``.npz`` file, atomically. Every later release can load it.
+
+        Args:
+            state: The rows so far, or None if there are none.
+            path: The file.
+        """
         checkpoint.save(self._stream, state, path)
 
     def load(self, path: str | os.PathLike[str], xp: Namespace | None = None) -> State | None:
-        """A state that an equal set saved, as arrays of ``xp``, or of NumPy by default."""
+        """A state that an equal set saved, as arrays of ``xp``, or of NumPy by default.
+
+        Args:
+            path: The file.
+            xp: The namespace of an array library, such as ``jax.numpy``.
+        """
         return checkpoint.load(
             self._stream, path, NUMPY if xp is None else backend_of_namespace(xp)
         )

@@ -38,6 +38,10 @@ _RANGES = {
 def l1_penalty(params: Any, strength: Any = 1.0) -> Result:
     """``strength * sum(|w|)``, as in the lasso. Its gradient is 0 where ``w`` is 0.
 
+    Args:
+        params: An array, or any nest of dicts, lists and tuples of arrays.
+        strength: The factor of the whole penalty.
+
     >>> l1_penalty({"kernel": np.array([3.0, -4.0]), "scale": np.array(1.0)}, 0.5)
     4.0
     """
@@ -47,6 +51,10 @@ def l1_penalty(params: Any, strength: Any = 1.0) -> Result:
 def l2_penalty(params: Any, strength: Any = 1.0) -> Result:
     """``strength * sum(w**2)``, as in ridge regression. There is no factor of a half.
 
+    Args:
+        params: An array, or any nest of dicts, lists and tuples of arrays.
+        strength: The factor of the whole penalty.
+
     >>> l2_penalty(np.array([3.0, -4.0]), 0.5)
     12.5
     """
@@ -55,6 +63,11 @@ def l2_penalty(params: Any, strength: Any = 1.0) -> Result:
 
 def elastic_net_penalty(params: Any, strength: Any = 1.0, l1_ratio: Any = 0.5) -> Result:
     """``l1_ratio * l1_penalty + (1 - l1_ratio) * l2_penalty``, both at this ``strength``.
+
+    Args:
+        params: An array, or any nest of dicts, lists and tuples of arrays.
+        strength: The factor of the whole penalty.
+        l1_ratio: The share of the L1 penalty, from 0 to 1.
 
     >>> elastic_net_penalty(np.array([3.0, -4.0]), 0.5, l1_ratio=0.5)
     8.0
@@ -66,6 +79,10 @@ def project_l1_ball(params: Any, radius: Any = 1.0) -> Any:
     """The nearest parameters whose ``sum(|w|)``, over the whole tree, is at most ``radius``.
 
     The result has the structure, shapes and float dtypes of ``params``.
+
+    Args:
+        params: An array, or any nest of dicts, lists and tuples of arrays.
+        radius: The largest ``sum(|w|)`` to allow.
 
     >>> project_l1_ball(np.array([3.0, -1.5, 0.25]), 2.5)
     array([ 2. , -0.5,  0. ])

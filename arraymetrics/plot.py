@@ -107,6 +107,16 @@ def confusion_matrix(
 ) -> Axes:
     """True classes down, predicted ones across. ``class_names`` replace the labels on the axes.
 
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        ax: The Matplotlib axes to draw on; by default new ones.
+        class_names: A name to show for each class.
+        **options: Passed to the metric of the same name.
+
+    Returns:
+        The axes.
+
     >>> confusion_matrix(["cat", "dog", "dog"], ["cat", "cat", "dog"]).get_ylabel()
     'True class'
     """
@@ -159,6 +169,16 @@ def roc_curve(
 ) -> Axes:
     """The true against the false positive rate, with the area in the legend.
 
+    Args:
+        y_true: The true labels.
+        y_score: A score for each row; higher means likelier to be positive.
+        ax: The Matplotlib axes to draw on; by default new ones.
+        label: The name in the legend.
+        **options: Passed to the metric of the same name.
+
+    Returns:
+        The axes.
+
     >>> roc_curve([0, 1, 0, 1], [0.2, 0.5, 0.5, 0.9]).get_legend().get_texts()[0].get_text()
     'AUC 0.875'
     """
@@ -182,6 +202,16 @@ def precision_recall_curve(
     """Precision against recall, in steps whose area is the average precision.
 
     The dashed line is the share of positives, which a score that knows nothing would get.
+
+    Args:
+        y_true: The true labels.
+        y_score: A score for each row; higher means likelier to be positive.
+        ax: The Matplotlib axes to draw on; by default new ones.
+        label: The name in the legend.
+        **options: Passed to the metric of the same name.
+
+    Returns:
+        The axes.
 
     >>> precision_recall_curve([0, 1], [0.2, 0.9]).get_xlabel()
     'Recall'
@@ -208,6 +238,16 @@ def calibration_curve(
 ) -> Axes:
     """How often events happened against their predicted probability. The diagonal is perfect.
 
+    Args:
+        y_true: The true labels.
+        y_prob: The probability of the positive class, or of each class.
+        ax: The Matplotlib axes to draw on; by default new ones.
+        label: The name in the legend.
+        **options: Passed to the metric of the same name.
+
+    Returns:
+        The axes.
+
     >>> calibration_curve([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75], n_bins=2).get_ylabel()
     'Observed frequency'
     """
@@ -232,6 +272,16 @@ def residuals(
     **options: Any,
 ) -> Axes:
     """Truth minus prediction, against the prediction. A trend or a funnel is a fault of the model.
+
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        ax: The Matplotlib axes to draw on; by default new ones.
+        label: The name in the legend.
+        **options: ``sample_weight`` and ``mask``.
+
+    Returns:
+        The axes.
 
     >>> residuals([250, 300, 210], [260, 295, 225]).get_xlabel()
     'Prediction'
@@ -259,6 +309,13 @@ def residuals(
 
 def report(report: Report, *, ax: Axes | None = None) -> Axes:
     """Each split's scores, and the test interval, on a scale from the baseline to a perfect score.
+
+    Args:
+        report: What ``evaluate`` gave.
+        ax: The Matplotlib axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
 
     >>> y = np.arange(100) % 2
     >>> report(evaluate(task="classification", train=(y, y), test=(y, y))).get_title()
@@ -314,6 +371,15 @@ def bias_variance(
     xlabel: str = "Model complexity",
 ) -> Axes:
     """The terms of several decompositions, against the complexity of each one's model.
+
+    Args:
+        complexity: A number for each model, such as its depth.
+        results: What ``bias_variance`` gave for each.
+        ax: The Matplotlib axes to draw on; by default new ones.
+        xlabel: The title of the horizontal axis.
+
+    Returns:
+        The axes.
 
     >>> results = [arraymetrics.bias_variance([0], [[d], [-d]]) for d in (1, 2)]
     >>> bias_variance([1, 2], results).get_ylabel()

@@ -1,4 +1,4 @@
-"""Trains a small network with Flax and Optax, and evaluates it jitted, padded and sharded."""
+"""Trains a small network with Flax and Optax, and logs and evaluates it under jit."""
 
 from functools import partial
 
@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import optax
 import sklearn.metrics
+from array_api_compat import array_namespace
 from flax import nnx
 from scipy.special import softmax
 from sklearn.datasets import load_digits
@@ -28,6 +29,19 @@ graph, params = nnx.split(
 optimiser = optax.adam(0.01)
 moments = optimiser.init(params)
 
+
+@am.metric(best="highest")
+def margin(y_true, y_proba):
+    """How far the true class's probability is ahead of the best other one's, on average."""
+    xp = array_namespace(y_true, y_proba)
+    is_true = y_true[:, None] == xp.arange(y_proba.shape[1])
+    own, others = xp.where(is_true, y_proba, 0.0), xp.where(is_true, 0.0, y_proba)
+    return xp.mean(xp.max(own, axis=-1) - xp.max(others, axis=-1))
+
+
+logged = am.MetricSet(
+    {"loss": am.mean_of("loss"), "gradient norm": am.mean_of("norm"), "margin": margin}
+)
 metrics = am.MetricSet(
     {
         "accuracy": am.accuracy_score,
@@ -45,10 +59,15 @@ def predict(params, x):
 
 
 @jax.jit
-def train_step(params, moments, x, y):
-    gradients = jax.grad(lambda params: am.log_loss(y, logits=predict(params, x)))(params)
+def train_step(params, moments, log, x, y):
+    def objective(params):
+        logits = predict(params, x)
+        return am.log_loss(y, logits=logits), logits
+
+    (loss, logits), gradients = jax.value_and_grad(objective, has_aux=True)(params)
+    log = logged.update(log, y, logits=logits, loss=loss, norm=optax.tree.norm(gradients))
     updates, moments = optimiser.update(gradients, moments)
-    return optax.apply_updates(params, updates), moments
+    return optax.apply_updates(params, updates), moments, log
 
 
 @partial(jax.jit, donate_argnums=0)
@@ -65,14 +84,16 @@ def padded_batches(rows):
 
 test_batches = padded_batches(test)
 for epoch in range(1, 6):
+    log = logged.init(digits[:64], logits=predict(params, images[:64]), loss=0.0, norm=0.0)
     for rows in train.reshape(-1, 64):
-        params, moments = train_step(params, moments, images[rows], digits[rows])
+        params, moments, log = train_step(params, moments, log, images[rows], digits[rows])
     x, y = test_batches[0]
     state = metrics.init(y, logits=jax.eval_shape(predict, params, x))
     for x, y in test_batches:
         state = eval_step(state, params, x, y)
     values = metrics.compute(state)
-    print(f"epoch {epoch}:", ", ".join(f"{name} {value:.4f}" for name, value in values.items()))
+    line = am.flatten(logged.compute(log), "train/") | am.flatten(values, "test/")
+    print(f"epoch {epoch}:", ", ".join(f"{name} {value:.4f}" for name, value in line.items()))
 
 y, p = digits[test], softmax(np.asarray(predict(params, images[test]), np.float64), axis=1)
 expected = [

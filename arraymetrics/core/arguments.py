@@ -40,7 +40,15 @@ def data_for(metrics: Iterable[Metric], given: Mapping[str, ArrayLike]) -> dict[
 def _called(function: Callable[..., Any] | None, arguments: dict[str, ArrayLike]) -> ArrayLike:
     assert function is not None
     if any(library_of(x) == "jax" and is_description(x) for x in arguments.values()):
-        return sys.modules["jax"].eval_shape(function, **arguments)
-    return function(
-        **{n: np.asarray(x) if isinstance(x, list) else x for n, x in arguments.items()}
-    )
+        return sys.modules["jax"].eval_shape(lambda x: _called(function, x), arguments)
+    arrays = {n: np.asarray(x) if isinstance(x, list) else x for n, x in arguments.items()}
+    return function(**_without_lone_axis(arrays))
+
+
+def _without_lone_axis(arrays: dict[str, ArrayLike]) -> dict[str, ArrayLike]:
+    """``(n,)`` beside ``(n, 1)`` means the same rows, which must not be broadcast into a square."""
+    shapes = {n: tuple(np.shape(x)) for n, x in arrays.items() if n in ("y_true", *PREDICTIONS)}
+    longer = [n for n, x in shapes.items() if x[-1:] == (1,) and x[:-1] in shapes.values()]
+    return arrays | {
+        n: (arrays[n] if library_of(arrays[n]) else np.asarray(arrays[n]))[..., 0] for n in longer
+    }

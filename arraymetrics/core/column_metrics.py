@@ -1,8 +1,10 @@
 """Metrics that summarise a column of the caller's own, such as a training loop's loss."""
 
+import dis
 import inspect
 from collections.abc import Callable
 from functools import lru_cache
+from hashlib import sha256
 from typing import Any
 
 from array_api_compat import array_namespace
@@ -11,9 +13,12 @@ from .._typing import Array, ArrayLike, Result
 from ..inputs.schema import STANDARD
 from ..inputs.task import NO_OPTIONS
 from .decorator import score
-from .metric import Definition, Metric
+from .metric import Definition, Metric, unwrapped
 
 Function = Callable[..., Any]
+
+_NAMING = ("BINARY_OP", "COMPARE_OP", "LOAD_ATTR", "LOAD_GLOBAL", "LOAD_METHOD")
+_LOADING_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
 
 
 class _Summariser:
@@ -34,11 +39,13 @@ class _Summariser:
         self.definition.pooled, self.definition.public, self.definition.aliases = True, self, {}
         if isinstance(source, str):
             self.definition.inputs = (source,)
+            self.definition.name += f"({source})"
             self.definition.computed = None if source == column else lambda **data: data[source]
         else:
             parameters = inspect.signature(source).parameters.values()
             self.definition.inputs = tuple(x.name for x in parameters if x.default is x.empty)
             self.definition.computed = source
+            self.definition.name += f"({_digest(source)})"  # A saved state remembers this.
 
     def __repr__(self) -> str:
         return f"{self._arguments[0]}_of({self._arguments[1]!r})"
@@ -60,7 +67,21 @@ class _Summariser:
         return self if isinstance(source, str) else _summariser(reduction, source, f"{name}()")
 
 
-_summariser = lru_cache(maxsize=512)(_Summariser)
+@lru_cache(maxsize=512)
+def _summariser(reduction: str, source: str | Function, column: str) -> _Summariser:
+    return _Summariser(reduction, source, column)
+
+
+def _digest(function: Function) -> str:
+    """Of the names, operators and constants in its code, which Python's versions compile alike."""
+    code = getattr(inspect.unwrap(unwrapped(function)), "__code__", None)
+    parts = [
+        x.argrepr if x.opname == "BINARY_OP" else x.argval
+        for x in (dis.get_instructions(code) if code else ())
+        if (x.opname in _NAMING and x.argrepr != "[]")
+        or (x.opname in _LOADING_CONSTANTS and isinstance(x.argval, int | float))
+    ]
+    return sha256(repr(parts).encode()).hexdigest()[:8]
 
 
 def _summary_of(reduction: str, source: str | Function) -> Function:

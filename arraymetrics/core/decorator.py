@@ -1,9 +1,10 @@
 """How a plain function becomes a metric that users can call."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, Protocol, TypeVar, overload
+from typing import Any, Concatenate, Literal, TypeAlias, TypeVar, overload
 
-from .._typing import ArrayLike
+from .._typing import ArrayLike, P, Public, Score
 from ..inputs.naming import renamed
 from ..inputs.task import OF_CLASSES, InputOptions
 from .arguments import data_for
@@ -11,32 +12,41 @@ from .metric import Definition, Function
 from .one_shot import evaluate
 from .signature import public_function
 
-
-class _TakesMask(Protocol):
-    def __call__(self, *args: Any, mask: Any, **options: Any) -> Any: ...
-
-
-Whole = TypeVar("Whole", bound=_TakesMask)
-
-
-class _Decorator(Protocol):
-    @overload
-    def __call__(self, function: Whole) -> Whole: ...
-    @overload
-    def __call__(self, function: object) -> Function: ...
+R = TypeVar("R")
+OfData: TypeAlias = Callable[Concatenate[Any, Any, P], Any]
 
 
 @overload
-def metric(function: Function, /) -> Function: ...
+def metric(function: Callable[P, R], /) -> Public[P, R]: ...
+@overload
+def metric(  # This takes a function of a single column too, which the next cannot.
+    *, best: Literal["highest", "lowest"]
+) -> Callable[[Function], Score[...]]: ...
 @overload
 def metric(
+    *,
+    best: Literal["highest", "lowest"],
+    reads: Literal["values", "labels"] = "values",
+    stable: bool = False,
+    **traits: Any,
+) -> Callable[[OfData[P]], Score[P]]: ...
+@overload
+def metric(
+    *,
+    best: None = None,
+    reads: Literal["values", "labels"] = "values",
+    stable: bool = False,
+    **traits: Any,
+) -> Callable[[Callable[P, R]], Public[P, R]]: ...
+def metric(
+    function: Function | None = None,
+    /,
     *,
     best: Literal["highest", "lowest"] | None = None,
     reads: Literal["values", "labels"] = "values",
     stable: bool = False,
     **traits: Any,
-) -> _Decorator: ...
-def metric(function: Function | None = None, /, **traits: Any) -> Any:
+) -> Any:
     """Makes a metric of a function that is written against the Array API standard.
 
     The function is run once on symbolic arrays. What it computes for each row, and reduces over the
@@ -63,6 +73,7 @@ def metric(function: Function | None = None, /, **traits: Any) -> Any:
     >>> wape([10, 30, 99], [12, 28, 0], mask=[True, True, False])
     0.1
     """
+    traits |= {"best": best, "reads": reads, "stable": stable}
     if function is None:
         return partial(metric, **traits)
     return published(Definition(function, **traits))

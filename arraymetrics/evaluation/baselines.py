@@ -44,6 +44,22 @@ def baseline(
     ``sample_weight`` and ``mask`` belong to ``y_test``. The options from ``num_classes`` on are
     those of a ``MetricSet``.
 
+    Args:
+        metric: A metric, a list or dict of them, or a ``MetricSet``.
+        y_train: The truth that the constant is fitted on.
+        y_test: The truth that it is scored on.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+        train_weight: As ``sample_weight``, for ``y_train``.
+        train_mask: As ``mask``, for ``y_train``.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        labels: Every class, sorted, as the columns of the scores then are.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        pos_label: The positive class, which a single score is for.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        **columns: Data that metrics of your own read, by name.
+
     >>> baseline(accuracy_score, [1, 1, 1, 0, 0], [0, 1, 0, 1, 1])
     0.6
     """

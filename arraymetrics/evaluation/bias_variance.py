@@ -57,6 +57,15 @@ def bias_variance(
     disagreement adds to that; under ``"zero_one"`` it can be negative (Domingos's net variance).
     Noise comes from how ``y_true`` differs from ``y_noiseless``, or else is ``noise_variance``.
 
+    Args:
+        y_true: The true values or labels.
+        predictions: Each model's predictions, stacked along the first axis.
+        loss: ``"squared"`` for values, or ``"zero_one"`` for labels.
+        y_noiseless: The truth without its noise, if that is known.
+        noise_variance: The variance of the noise, if only that is known.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+
     >>> bias_variance([0, 0], [[1, 1], [3, 3]], noise_variance=0.5)
     BiasVariance(total=5.0, bias_squared=3.5, variance=1.0, noise=0.5, bias_includes_noise=False)
     """

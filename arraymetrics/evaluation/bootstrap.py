@@ -19,7 +19,7 @@ from ..inputs.schema import PREDICTIONS
 from ..inputs.task import input_options
 from . import bca
 from .batches import on_one_backend
-from .choice import Chosen, Metrics, chosen
+from .choice import Chosen, Metrics, chosen, for_each_metric
 from .resampling import Draws, draw, progress_bar
 from .scorers import Scorer, scorer
 from .sources import seed_sequence
@@ -51,6 +51,7 @@ class Comparison(NamedTuple):
     """The resamples on which the metric was undefined for either model, which are left out."""
 
 
+@for_each_metric(Interval)
 @on_the_datas_device
 def bootstrap(
     metric: Metrics,
@@ -83,6 +84,29 @@ def bootstrap(
     bias and skew. Resamples on which the metric is undefined are counted, warned of and left out.
     The options from ``num_classes`` to ``threshold`` are those of a ``MetricSet``.
 
+    Args:
+        metric: A metric, a list or dict of them, or a ``MetricSet``.
+        y_true: The true values or labels.
+        y_pred: The predicted values or labels.
+        y_proba: The probability of the positive class, or of each class.
+        y_score: A score for each row, or for each class; higher means likelier.
+        logits: Values before a sigmoid or softmax, from which the others are derived.
+        sample_weight: A weight for each row, which it keeps in every resample.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        labels: Every class, sorted, as the columns of the scores then are.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        pos_label: The positive class, which a single score is for.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        threshold: The probability from which a score predicts its label, or one for each label.
+        n_resamples: How many resamples to draw.
+        confidence: The level of the intervals.
+        method: ``"percentile"`` or ``"bca"``.
+        seed: Fixes the random draws. With None they differ each time.
+        progress: Whether to show a progress bar, which needs tqdm.
+        **columns: Data that metrics of your own read, by name.
+
     >>> result = bootstrap(accuracy_score, [1] * 100, [1] * 80 + [0] * 20)
     >>> result.estimate, round(result.low, 1), round(result.high, 1)
     (0.8, 0.7, 0.9)
@@ -110,6 +134,7 @@ def bootstrap(
     return metrics.shaped(results)
 
 
+@for_each_metric(Comparison)
 @on_the_datas_device
 def compare(
     metric: Metrics,
@@ -138,6 +163,27 @@ def compare(
     Each model's predictions are as for ``bootstrap``, or a dict such as ``{"logits": z}``. The
     p-value is twice the share of differences on the rarer side of zero. The data count as one more,
     so it is at least ``2 / (n_resamples + 1)``.
+
+    Args:
+        metric: A metric, a list or dict of them, or a ``MetricSet``.
+        y_true: The true values or labels.
+        pred_a: One model's predictions.
+        pred_b: The other's. The difference is the first model's value less this one's.
+        sample_weight: A weight for each row, which it keeps in every resample.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        labels: Every class, sorted, as the columns of the scores then are.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        pos_label: The positive class, which a single score is for.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        threshold: The probability from which a score predicts its label, or one for each label.
+        n_resamples: How many resamples to draw.
+        confidence: The level of the intervals.
+        method: ``"percentile"`` or ``"bca"``.
+        seed: Fixes the random draws. With None they differ each time.
+        progress: Whether to show a progress bar, which needs tqdm.
+        **columns: Data that metrics of your own read, by name.
 
     >>> result = compare(accuracy_score, [1] * 100, [1] * 100, [1] * 75 + [0] * 25)
     >>> result.difference, round(result.p_value, 3)

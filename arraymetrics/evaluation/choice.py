@@ -1,9 +1,9 @@
 """The metrics that a judging tool is given: one function, several, or a set."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, cast, overload
 
-from .._typing import Array, ArrayLike
+from .._typing import Array, ArrayLike, P
 from ..backends import library_of
 from ..core.arguments import data_for
 from ..core.declarations import agreed, by_name, declared_together
@@ -16,7 +16,26 @@ from ..metric_set import MetricSet
 from .batches import kept_rows
 
 Function: TypeAlias = Callable[..., Any]
-Metrics: TypeAlias = Function | MetricSet | Mapping[str, Function] | Iterable[Function]
+Several: TypeAlias = MetricSet | Mapping[str, Function] | Iterable[Function]
+Metrics: TypeAlias = Function | Several
+
+R = TypeVar("R")
+
+
+class _Tool(Protocol[P, R]):
+    @overload
+    def __call__(self, metric: Several, *args: P.args, **kwargs: P.kwargs) -> dict[str, R]: ...
+    @overload
+    def __call__(self, metric: Function, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+
+class _TakesMetric(Protocol[P]):
+    def __call__(self, metric: Any, *args: P.args, **kwargs: P.kwargs) -> Any: ...
+
+
+def for_each_metric(_: type[R]) -> Callable[[_TakesMetric[P]], _Tool[P, R]]:
+    """Tells type checkers that a tool gives one result for a metric, and a dict for several."""
+    return lambda tool: cast(Any, tool)
 
 
 class Chosen(NamedTuple):

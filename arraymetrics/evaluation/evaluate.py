@@ -59,6 +59,29 @@ def evaluate(
     ``overfit_above`` its train-test gap, as shares of the room between baseline and perfect score.
     The options from ``num_classes`` to ``threshold`` are those of a ``MetricSet``.
 
+    Args:
+        train: The training rows.
+        test: The test rows.
+        validation: The validation rows, if any.
+        task: ``"regression"`` or ``"classification"``.
+        metrics: In place of ``task``: a metric, a list or dict of them, or a ``MetricSet``.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        labels: Every class, sorted, as the columns of the scores then are.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        pos_label: The positive class, which a single score is for.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        threshold: The probability from which a score predicts its label, or one for each label.
+        n_resamples: How many resamples to draw.
+        confidence: The level of the intervals.
+        underfit_below: The least training gain of a model that is not underfitted.
+        overfit_above: The largest train-test gap of a model that is not overfitted.
+        seed: Fixes the random draws. With None they differ each time.
+        progress: Whether to show a progress bar, which needs tqdm.
+
+    Returns:
+        A ``Report``, which prints as a table.
+
     >>> y = np.arange(200) % 2
     >>> noisy = np.where(np.arange(200) < 60, 1 - y, y)
     >>> report = evaluate(task="classification", train=(y, y), test=(y, noisy))
@@ -154,7 +177,7 @@ def _usual_metrics(task: Problem | None, splits: Mapping[str, Batch]) -> dict[st
     usual: dict[str, Function] = {}
     if "probabilities" in has and not multilabel:
         # First, because it notices timid or rash probabilities, and one row cannot ruin it.
-        usual |= {"brier": brier_score_loss, "log_loss": log_loss}
+        usual.update(brier=brier_score_loss, log_loss=log_loss)
     if "labels" in has or "scores" not in has:
         usual |= dict(reversed(labels.items())) if multilabel else labels
     if "scores" in has:

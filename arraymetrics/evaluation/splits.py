@@ -39,6 +39,16 @@ def split(
     a class label for each row, every part has the classes in the same proportions, as nearly as
     whole rows allow.
 
+    Args:
+        n: How many rows there are.
+        validation: The size of the validation part.
+        test: The size of the test part.
+        stratify: A class label for each row.
+        seed: Fixes the random draws. With None they differ each time.
+
+    Returns:
+        The indices of each part's rows.
+
     >>> [len(rows) for rows in split(10, validation=0.2, test=0.3, stratify=[0, 1] * 5)]
     [5, 2, 3]
     """

@@ -68,6 +68,22 @@ def best_threshold(
     otherwise F1. A cost that is not given is 1. The threshold is one of the scores, or infinity if
     it is best never to predict the positive class. Of equally good ones it is the highest.
 
+    Args:
+        y_true: The true labels.
+        y_score: A score for each row; higher means likelier to be positive.
+        metric: The metric of labels to optimise.
+        fp_cost: The cost of a false positive.
+        fn_cost: The cost of a false negative.
+        min_precision: The least precision to accept.
+        min_recall: The least recall to accept.
+        pos_label: The positive class, which a single score is for.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        The threshold, with the value, precision and recall that it gives.
+
     >>> best_threshold([0, 1, 0, 1], [0.1, 0.3, 0.6, 0.9], metric=f1_score)[:2]
     (0.3, 0.8)
     """

@@ -42,6 +42,24 @@ def calibration_error(
     without one that the likeliest class is right. A probability on the edge between two bins goes
     to the lower.
 
+    Args:
+        y_true: The true labels.
+        y_proba: The probability of the positive class, or of each class.
+        n_bins: How many bins to divide the probabilities into.
+        norm: ``"l1"``, ``"l2"`` or ``"max"``.
+        pos_label: The positive class, which a single score is for.
+        labels: Every class, sorted, as the columns of the scores then are.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        logits: In place of the probabilities or scores: values before a sigmoid or softmax.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
     >>> calibration_error([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75], n_bins=2)
     0.25
     """
@@ -89,6 +107,21 @@ def calibration_curve(
 
     Bins are of equal width, or with ``"quantile"`` hold equal weight. The events are those of
     ``calibration_error``.
+
+    Args:
+        y_true: The true labels.
+        y_prob: The probability of the positive class, or of each class.
+        pos_label: The positive class, which a single score is for.
+        n_bins: How many bins to divide the probabilities into.
+        strategy: ``"uniform"`` for bins of equal width, ``"quantile"`` for equal weight.
+        labels: Every class, sorted, as the columns of the scores then are.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        logits: In place of the probabilities or scores: values before a sigmoid or softmax.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
 
     >>> calibration_curve([0, 1, 1, 1], [0.25, 0.25, 0.75, 0.75], n_bins=2)
     (array([0.5, 1. ]), array([0.25, 0.75]))

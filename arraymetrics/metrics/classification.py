@@ -41,6 +41,20 @@ def accuracy_score(
 
     Without ``normalize``, their number or total weight.
 
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        normalize: If False, the total over the rows in place of the mean.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
     >>> accuracy_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.7
     """
@@ -65,6 +79,20 @@ def zero_one_loss(
 ) -> Result:
     """The share of rows that are predicted wrong; for multilabel, in any label.
 
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        normalize: If False, the total over the rows in place of the mean.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
     >>> zero_one_loss([0, 1, 2, 3], [0, 1, 2, 0])
     0.25
     """
@@ -88,6 +116,19 @@ def hamming_loss(
 ) -> Result:
     """The share of labels that are predicted wrong. Each label of a multilabel row counts.
 
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
     >>> hamming_loss([[0, 1], [1, 1]], [[0, 1], [0, 1]])
     0.25
     """
@@ -108,6 +149,20 @@ def balanced_accuracy_score(
     ignore_index: Any = None,
 ) -> Result:
     """The mean recall of the classes in ``y_true``. ``adjusted`` rescales it so that chance is 0.
+
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        adjusted: Whether to rescale the score so that chance is 0.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> balanced_accuracy_score([0, 0, 0, 0, 1], [0, 0, 0, 0, 0])
     0.5
@@ -147,6 +202,19 @@ def matthews_corrcoef(
     """The correlation of true and predicted classes, from -1 to 1. It is 0 if either is constant.
 
     For two classes, ``(tp * tn - fp * fn) / sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))``.
+
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> round(matthews_corrcoef([1, 1, 0, 0], [1, 0, 0, 0]), 4)
     0.5774
@@ -191,6 +259,22 @@ def cohen_kappa_score(
     ``weights`` counts a disagreement by how far apart the two classes are in order, or its square.
     The order is that of ``labels``, of ordered categories, or of ``range(num_classes)``, absent
     classes included; otherwise it is the sorted order of the classes that occur.
+
+    Args:
+        y1: One rater's labels.
+        y2: The other's.
+        labels: The classes that count, in their order.
+        weights: None, ``"linear"`` or ``"quadratic"``.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        replace_undefined_by: The value where a divisor is 0.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> cohen_kappa_score([0, 0, 1, 1], [0, 0, 1, 0])
     0.5

@@ -48,6 +48,19 @@ def confusion_counts(
     multilabel column; ``"micro"`` adds those up. ``"auto"`` is ``"binary"`` for two classes without
     ``labels``, and otherwise ``None``.
 
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        labels: Which classes to report, and in what order.
+        pos_label: The positive class of two.
+        average: ``"auto"``, ``"binary"``, ``"micro"`` or None.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
     >>> confusion_counts([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     ConfusionCounts(tp=3, fp=1, tn=4, fn=2)
     """
@@ -82,6 +95,18 @@ def confusion_matrix(
 
     ``normalize`` divides by the totals of the true classes, of the predicted ones, or of all.
     At most 8,192 classes.
+
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        labels: Which classes to report, and in what order.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        normalize: ``"true"``, ``"pred"``, ``"all"``, or None for counts.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
 
     >>> confusion_matrix(["cat", "dog", "dog"], ["cat", "cat", "dog"])
     array([[1, 0],
@@ -129,6 +154,18 @@ def multilabel_confusion_matrix(
     """``[[tn, fp], [fn, tp]]`` for each class or label; with ``samplewise``, for each row.
 
     A masked row's own matrix is all zeros.
+
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        labels: Which classes to report, and in what order.
+        samplewise: Whether to give a matrix for each row, and not for each label.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
 
     >>> multilabel_confusion_matrix([[1, 0], [1, 1]], [[1, 1], [0, 1]])[0]
     array([[0, 0],
@@ -185,6 +222,19 @@ def class_likelihood_ratios(
     The positive class is the second of ``labels``, or ``pos_label``, or else the greater one. A
     ratio whose divisor is 0 becomes ``replace_undefined_by``: NaN, 1, or a dict with the keys
     ``"LR+"`` and ``"LR-"``.
+
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        labels: The negative class and the positive one.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        replace_undefined_by: The value where a divisor is 0.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        pos_label: The positive class of two.
 
     >>> class_likelihood_ratios([1, 1, 0, 0, 0, 0], [1, 0, 1, 0, 0, 0])
     (2.0, 0.6666666666666666)

@@ -78,6 +78,17 @@ def confusion_matrix_at_thresholds(
 ) -> tuple[Result, Result, Result, Result, Result]:
     """``tn, fp, fn, tp`` at each distinct score, and those scores, from the highest down.
 
+    Args:
+        y_true: The true labels.
+        y_score: A score for each row, or for each class; higher means likelier.
+        pos_label: The positive class, which a single score is for.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
     >>> confusion_matrix_at_thresholds([0, 1, 1], [0.1, 0.4, 0.8])[3]
     array([1., 2., 2.])
     """
@@ -110,6 +121,18 @@ def roc_curve(
     """False and true positive rates, and their thresholds, from infinity down.
 
     ``drop_intermediate`` leaves out points that lie midway between their neighbours.
+
+    Args:
+        y_true: The true labels.
+        y_score: A score for each row, or for each class; higher means likelier.
+        pos_label: The positive class, which a single score is for.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        drop_intermediate: Whether to leave out points that do not change the curve's shape.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
 
     >>> roc_curve([0, 1, 0, 1], [0.2, 0.5, 0.5, 0.9])
     (array([0. , 0. , 0.5, 1. ]), array([0. , 0.5, 1. , 1. ]), array([inf, 0.9, 0.5, 0.2]))
@@ -152,6 +175,18 @@ def precision_recall_curve(
 
     ``drop_intermediate`` leaves out points with the same recall as both their neighbours.
 
+    Args:
+        y_true: The true labels.
+        y_score: A score for each row, or for each class; higher means likelier.
+        pos_label: The positive class, which a single score is for.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        drop_intermediate: Whether to leave out points that do not change the curve's shape.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
     >>> precision_recall_curve([0, 1], [0.2, 0.9])
     (array([0.5, 1. , 1. ]), array([1., 1., 0.]), array([0.2, 0.9]))
     """
@@ -185,6 +220,18 @@ def det_curve(
     ignore_index: Any = None,
 ) -> tuple[Result, Result, Result]:
     """False positive and false negative rates at rising thresholds, for as long as they trade off.
+
+    Args:
+        y_true: The true labels.
+        y_score: A score for each row, or for each class; higher means likelier.
+        pos_label: The positive class, which a single score is for.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        drop_intermediate: Whether to leave out points that do not change the curve's shape.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
 
     >>> det_curve([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.9])
     (array([0.5, 0.5, 0. ]), array([0. , 0.5, 0.5]), array([0.4, 0.5, 0.9]))

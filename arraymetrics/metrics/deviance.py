@@ -37,6 +37,16 @@ def mean_tweedie_deviance(
     Unless it is 0, ``y_pred`` must be positive; ``y_true`` must be non-negative from power 1 and
     positive from power 2.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        power: Of the mean, to which the variance is proportional; not between 0 and 1.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
     >>> round(mean_tweedie_deviance([0, 4], [1, 4], power=1.5), 6)
     2.0
     """
@@ -52,6 +62,15 @@ def mean_poisson_deviance(
     mask: ArrayLike | None = None,
 ) -> Result:
     """The mean of ``2 * (y * log(y / p) - y + p)``, for ``y >= 0`` and ``p > 0``.
+
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> mean_poisson_deviance([0, 4], [1, 4])
     1.0
@@ -69,6 +88,15 @@ def mean_gamma_deviance(
 ) -> Result:
     """The mean of ``2 * (log(p / y) + y / p - 1)``, for positive ``y`` and ``p``.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
     >>> round(mean_gamma_deviance([2, 4], [1, 4]), 4)
     0.3069
     """
@@ -85,6 +113,16 @@ def d2_tweedie_score(
     mask: ArrayLike | None = None,
 ) -> Result:
     """One minus the Tweedie deviance over that of always predicting the truth's mean.
+
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        power: Of the mean, to which the variance is proportional; not between 0 and 1.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> round(d2_tweedie_score([0, 1, 2, 3], [1, 1, 2, 3]), 6)
     0.8

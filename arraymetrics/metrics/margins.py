@@ -35,6 +35,21 @@ def hinge_loss(
     The margin is the true class's score less the best other one. A single score is the margin of
     ``pos_label``, or else of the greater of two classes.
 
+    Args:
+        y_true: The true labels.
+        pred_decision: A margin for each row, or a score for each class.
+        labels: Every class, sorted, as the columns of the scores then are.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        pos_label: The positive class, which a single score is for.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
     >>> hinge_loss([-1, 1], [-2.0, 0.5])
     0.25
     """
@@ -75,6 +90,24 @@ def top_k_accuracy_score(
 
     Of tied classes the later one ranks higher. A single score for two classes is compared with 0.5
     if all of ``y_score`` is in [0, 1], and otherwise with 0.
+
+    Args:
+        y_true: The true labels.
+        y_score: A score for each row, or for each class; higher means likelier.
+        k: How many of the highest scores count.
+        normalize: If False, the total over the rows in place of the mean.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        labels: Every class, sorted, as the columns of the scores then are.
+        logits: In place of the probabilities or scores: values before a sigmoid or softmax.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        pos_label: The positive class, which a single score is for.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> top_k_accuracy_score([0, 2], logits=[[3, 6, 1], [5, 3, 2]], k=2)
     0.5

@@ -37,6 +37,25 @@ def precision_score(
 ) -> Result:
     """The share of predicted positives that are right, ``tp / (tp + fp)``.
 
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        labels: Which classes to report, and in what order.
+        pos_label: The positive class of two.
+        average: ``"binary"`` for ``pos_label`` alone, None for each class, or how to combine the
+            classes: ``"micro"``, ``"macro"``, ``"weighted"`` or ``"samples"``.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        zero_division: The value of 0/0: 0, 1, NaN, or ``"warn"`` for 0 with a warning.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``average=None``, one for each
+        class.
+
     >>> precision_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.75
     """
@@ -61,6 +80,25 @@ def recall_score(
 ) -> Result:
     """The share of actual positives that are found, ``tp / (tp + fn)``; also called sensitivity.
 
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        labels: Which classes to report, and in what order.
+        pos_label: The positive class of two.
+        average: ``"binary"`` for ``pos_label`` alone, None for each class, or how to combine the
+            classes: ``"micro"``, ``"macro"``, ``"weighted"`` or ``"samples"``.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        zero_division: The value of 0/0: 0, 1, NaN, or ``"warn"`` for 0 with a warning.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``average=None``, one for each
+        class.
+
     >>> recall_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.6
     """
@@ -84,6 +122,25 @@ def specificity_score(
     ignore_index: Any = None,
 ) -> Result:
     """The share of actual negatives that are rejected, ``tn / (tn + fp)``.
+
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        labels: Which classes to report, and in what order.
+        pos_label: The positive class of two.
+        average: ``"binary"`` for ``pos_label`` alone, None for each class, or how to combine the
+            classes: ``"micro"``, ``"macro"``, ``"weighted"`` or ``"samples"``.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        zero_division: The value of 0/0: 0, 1, NaN, or ``"warn"`` for 0 with a warning.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``average=None``, one for each
+        class.
 
     >>> specificity_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.8
@@ -111,6 +168,25 @@ def negative_predictive_value(
 ) -> Result:
     """The share of predicted negatives that are right, ``tn / (tn + fn)``.
 
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        labels: Which classes to report, and in what order.
+        pos_label: The positive class of two.
+        average: ``"binary"`` for ``pos_label`` alone, None for each class, or how to combine the
+            classes: ``"micro"``, ``"macro"``, ``"weighted"`` or ``"samples"``.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        zero_division: The value of 0/0: 0, 1, NaN, or ``"warn"`` for 0 with a warning.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``average=None``, one for each
+        class.
+
     >>> negative_predictive_value([1, 0, 0, 0, 1], [0, 0, 0, 0, 1])
     0.75
     """
@@ -137,6 +213,25 @@ def jaccard_score(
 ) -> Result:
     """Intersection over union of the actual and predicted positives, ``tp / (tp + fp + fn)``.
 
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        labels: Which classes to report, and in what order.
+        pos_label: The positive class of two.
+        average: ``"binary"`` for ``pos_label`` alone, None for each class, or how to combine the
+            classes: ``"micro"``, ``"macro"``, ``"weighted"`` or ``"samples"``.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        zero_division: The value of 0/0: 0, 1, NaN, or ``"warn"`` for 0 with a warning.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``average=None``, one for each
+        class.
+
     >>> jaccard_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0])
     0.5
     """
@@ -160,6 +255,25 @@ def f1_score(
     ignore_index: Any = None,
 ) -> Result:
     """The harmonic mean of precision and recall, ``2 tp / (2 tp + fp + fn)``.
+
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        labels: Which classes to report, and in what order.
+        pos_label: The positive class of two.
+        average: ``"binary"`` for ``pos_label`` alone, None for each class, or how to combine the
+            classes: ``"micro"``, ``"macro"``, ``"weighted"`` or ``"samples"``.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        zero_division: The value of 0/0: 0, 1, NaN, or ``"warn"`` for 0 with a warning.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``average=None``, one for each
+        class.
 
     >>> f1_score(["spam", "spam", "ham"], ["spam", "ham", "ham"], pos_label="spam")
     0.6666666666666666
@@ -185,6 +299,26 @@ def fbeta_score(
     ignore_index: Any = None,
 ) -> Result:
     """``(1 + beta**2) tp / ((1 + beta**2) tp + beta**2 fn + fp)``: recall counts ``beta`` times.
+
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        beta: How many times as much recall counts as precision.
+        labels: Which classes to report, and in what order.
+        pos_label: The positive class of two.
+        average: ``"binary"`` for ``pos_label`` alone, None for each class, or how to combine the
+            classes: ``"micro"``, ``"macro"``, ``"weighted"`` or ``"samples"``.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        zero_division: The value of 0/0: 0, 1, NaN, or ``"warn"`` for 0 with a warning.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``average=None``, one for each
+        class.
 
     >>> fbeta_score([1, 1, 0, 1, 0, 0, 1, 0, 1, 0], [1, 0, 0, 1, 1, 0, 1, 0, 0, 0], beta=2)
     0.625
@@ -215,6 +349,23 @@ def precision_recall_fscore_support(
     """Precision, recall, F-score and each class's weight in ``y_true``, from one pass.
 
     With an ``average``, the support is None.
+
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        beta: How many times as much recall counts as precision.
+        labels: Which classes to report, and in what order.
+        pos_label: The positive class of two.
+        average: ``"binary"`` for ``pos_label`` alone, None for each class, or how to combine the
+            classes: ``"micro"``, ``"macro"``, ``"weighted"`` or ``"samples"``.
+        warn_for: Which scores warn when they are undefined.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        zero_division: The value of 0/0: 0, 1, NaN, or ``"warn"`` for 0 with a warning.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
 
     >>> precision_recall_fscore_support([0, 0, 1, 1], [0, 1, 1, 1], average="micro")
     (0.75, 0.75, 0.75, None)

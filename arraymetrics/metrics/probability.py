@@ -126,6 +126,23 @@ def log_loss(
     Probabilities are clipped to ``[2**-52, 1 - 2**-52]`` in every dtype. ``logits`` need no clip,
     and get none.
 
+    Args:
+        y_true: The true labels.
+        y_proba: The probability of the positive class, or of each class.
+        normalize: If False, the total over the rows in place of the mean.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        labels: Every class, sorted, as the columns of the scores then are.
+        logits: In place of the probabilities or scores: values before a sigmoid or softmax.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        pos_label: The positive class, which a single score is for.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
     >>> round(log_loss([1, 0], [0.5, 0.5]), 4), round(log_loss([2], logits=[[0.0, 0.0, 0.0]]), 4)
     (0.6931, 1.0986)
     """
@@ -207,6 +224,22 @@ def perplexity(
 ) -> Result:
     """``exp(log_loss)``, over all the tokens at once, whatever batches they came in.
 
+    Args:
+        y_true: The true labels.
+        y_proba: The probability of the positive class, or of each class.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        labels: Every class, sorted, as the columns of the scores then are.
+        logits: In place of the probabilities or scores: values before a sigmoid or softmax.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        pos_label: The positive class, which a single score is for.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
     >>> round(perplexity([[3, -100]], logits=[[[0, 0, 0, 0]] * 2], mask=[[True, False]]), 6)
     4.0
     """
@@ -231,6 +264,22 @@ def d2_log_loss_score(
     pos_label: Any = None,
 ) -> Result:
     """One minus the log loss over that of always predicting the classes' shares of ``y_true``.
+
+    Args:
+        y_true: The true labels.
+        y_proba: The probability of the positive class, or of each class.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        labels: Every class, sorted, as the columns of the scores then are.
+        logits: In place of the probabilities or scores: values before a sigmoid or softmax.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        pos_label: The positive class, which a single score is for.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> round(d2_log_loss_score([0, 1], [0.25, 0.75]), 4)
     0.585
@@ -265,6 +314,23 @@ def brier_score_loss(
     """The mean over rows of the squared errors of all classes' probabilities.
 
     ``scale_by_half="auto"`` halves it for two classes, which gives the mean of ``(y - p)**2``.
+
+    Args:
+        y_true: The true labels.
+        y_proba: The probability of the positive class, or of each class.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        pos_label: The positive class, which a single score is for.
+        labels: Every class, sorted, as the columns of the scores then are.
+        scale_by_half: Whether to halve the loss; with ``"auto"``, only for two classes.
+        logits: In place of the probabilities or scores: values before a sigmoid or softmax.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> brier_score_loss([1, 0], [0.5, 0.25])
     0.15625
@@ -304,6 +370,22 @@ def d2_brier_score(
     ignore_index: Any = None,
 ) -> Result:
     """One minus the Brier loss over that of always predicting the classes' shares of ``y_true``.
+
+    Args:
+        y_true: The true labels.
+        y_proba: The probability of the positive class, or of each class.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        pos_label: The positive class, which a single score is for.
+        labels: Every class, sorted, as the columns of the scores then are.
+        logits: In place of the probabilities or scores: values before a sigmoid or softmax.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> d2_brier_score([0, 1], [0.25, 0.75])
     0.75

@@ -33,6 +33,17 @@ def median_absolute_error(
 ) -> Result:
     """The median of ``|y - p|``; midway, where exactly half the weight is on each side of a gap.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
+
     >>> median_absolute_error([0, 0, 0, 0], [1, 2, 4, 100])
     3.0
     """
@@ -52,6 +63,18 @@ def mean_pinball_loss(
 ) -> Result:
     """The mean of ``alpha * (y - p)`` where that is positive, else ``(1 - alpha) * (p - y)``.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        alpha: The quantile that ``y_pred`` estimates.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
+
     >>> mean_pinball_loss([1, 1], [0, 3], alpha=0.75)
     0.625
     """
@@ -70,6 +93,18 @@ def d2_pinball_score(
 ) -> Result:
     """One minus the pinball loss over that of always predicting the truth's ``alpha`` quantile.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        alpha: The quantile that ``y_pred`` estimates.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
+
     >>> d2_pinball_score([1, 2, 3], [1, 3, 3], alpha=0.5)
     0.5
     """
@@ -86,6 +121,17 @@ def d2_absolute_error_score(
     mask: ArrayLike | None = None,
 ) -> Result:
     """One minus the absolute error over that of always predicting the truth's median.
+
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
 
     >>> d2_absolute_error_score([1, 2, 3], [1, 3, 3])
     0.5

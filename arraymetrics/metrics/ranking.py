@@ -35,7 +35,7 @@ from ..statistics.values import Formula, StatisticValues, nonzero
 Average: TypeAlias = Literal["micro", "macro", "weighted", "samples"] | None
 
 _LOOSEST_BOUND = 0.01
-_area = partial(metric, keeps_rows=lambda bins, **_: bins is None, smooth=False)
+_AREA: dict[str, Any] = {"keeps_rows": lambda bins, **_: bins is None, "smooth": False}
 
 
 def share_below(xp: Namespace, steps: Steps) -> Array:
@@ -78,7 +78,7 @@ _PRECISION = _Area(
 )
 
 
-@_area(best="highest")
+@metric(best="highest", **_AREA)
 def roc_auc_score(
     y_true: ArrayLike,
     y_score: ArrayLike | None = None,
@@ -104,6 +104,28 @@ def roc_auc_score(
     pair. ``max_fpr`` keeps the curve up to that false positive rate, rescaled so that chance is
     still 0.5.
 
+    Args:
+        y_true: The true labels.
+        y_score: A score for each row, or for each class; higher means likelier.
+        average: None for each class, or how to combine the classes: ``"micro"``, ``"macro"``,
+            ``"weighted"`` or ``"samples"``.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        max_fpr: The false positive rate at which to cut the curve.
+        multi_class: For more than two classes, ``"ovr"`` or ``"ovo"``.
+        labels: Every class, sorted, as the columns of the scores then are.
+        bins: Ranks the scores in so many bins: approximate, with a state of fixed size.
+        logits: In place of the probabilities or scores: values before a sigmoid or softmax.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        pos_label: The positive class, which a single score is for.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``average=None``, one for each
+        class.
+
     >>> roc_auc_score([0, 1, 0, 1], [0.2, 0.5, 0.5, 0.9])
     0.875
     """
@@ -117,7 +139,7 @@ def roc_auc_score(
     return _roc_area(rows, area, average, multi_class, pos_label, labels, bins)
 
 
-@_area(best="lowest")
+@metric(best="lowest", **_AREA)
 def roc_auc_error_bound(
     y_true: ArrayLike,
     y_score: ArrayLike | None = None,
@@ -140,6 +162,27 @@ def roc_auc_error_bound(
     It is half the share of positive-negative pairs that fall in one bin. In a set it reads the
     same histogram as the binned AUC.
 
+    Args:
+        y_true: The true labels.
+        y_score: A score for each row, or for each class; higher means likelier.
+        bins: The number of bins whose error to bound.
+        average: None for each class, or how to combine the classes: ``"micro"``, ``"macro"``,
+            ``"weighted"`` or ``"samples"``.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multi_class: For more than two classes, ``"ovr"`` or ``"ovo"``.
+        labels: Every class, sorted, as the columns of the scores then are.
+        logits: In place of the probabilities or scores: values before a sigmoid or softmax.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        pos_label: The positive class, which a single score is for.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``average=None``, one for each
+        class.
+
     >>> roc_auc_error_bound([0, 1, 0, 1], [0.2, 0.5, 0.5001, 0.9], bins=1)
     0.5
     """
@@ -148,7 +191,7 @@ def roc_auc_error_bound(
     return _roc_area(rows, _roc(_share_tied), average, multi_class, pos_label, labels, bins)
 
 
-@_area(best="highest")
+@metric(best="highest", **_AREA)
 def average_precision_score(
     y_true: ArrayLike,
     y_score: ArrayLike | None = None,
@@ -166,6 +209,26 @@ def average_precision_score(
     ignore_index: Any = None,
 ) -> Result:
     """The mean, over the positives, of the precision at each one's score. Nothing is interpolated.
+
+    Args:
+        y_true: The true labels.
+        y_score: A score for each row, or for each class; higher means likelier.
+        average: None for each class, or how to combine the classes: ``"micro"``, ``"macro"``,
+            ``"weighted"`` or ``"samples"``.
+        pos_label: The positive class, which a single score is for.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        labels: Every class, sorted, as the columns of the scores then are.
+        bins: Ranks the scores in so many bins: approximate, with a state of fixed size.
+        logits: In place of the probabilities or scores: values before a sigmoid or softmax.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``average=None``, one for each
+        class.
 
     >>> round(average_precision_score([1, 0, 1, 0], [0.9, 0.5, 0.5, 0.3]), 4)
     0.8333

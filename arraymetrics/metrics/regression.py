@@ -36,6 +36,12 @@ def residuals(
 
     A masked row has no residual, and gives NaN. Weights are checked, and change no value.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row.
+        mask: False for the rows to leave out, such as padding.
+
     >>> residuals([250, 300, 210], [260, 295, 225])
     array([-10.,   5., -15.])
     """
@@ -64,6 +70,17 @@ def mean_absolute_error(
 ) -> Result:
     """The mean of ``|y - p|``.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
+
     >>> mean_absolute_error([250, 300, 210, 450, 320], [260, 295, 225, 440, 310])
     10.0
     """
@@ -82,6 +99,17 @@ def mean_squared_error(
 ) -> Result:
     """The mean of ``(y - p)**2``.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
+
     >>> mean_squared_error([250, 300, 210, 450, 320], [260, 295, 225, 440, 310])
     110.0
     """
@@ -99,6 +127,17 @@ def root_mean_squared_error(
     mask: ArrayLike | None = None,
 ) -> Result:
     """The square root of the mean of ``(y - p)**2``, taken before outputs are averaged.
+
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
 
     >>> root_mean_squared_error([0, 0], [1, 7])
     5.0
@@ -125,6 +164,17 @@ def mean_squared_log_error(
 ) -> Result:
     """The mean of ``(log(1 + y) - log(1 + p))**2``, for values above -1.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
+
     >>> round(mean_squared_log_error([0, 3], [1, 3]), 4)
     0.2402
     """
@@ -141,6 +191,17 @@ def root_mean_squared_log_error(
     mask: ArrayLike | None = None,
 ) -> Result:
     """The square root of ``mean_squared_log_error``, taken before outputs are averaged.
+
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
 
     >>> round(root_mean_squared_log_error([0, 3], [1, 3]), 4)
     0.4901
@@ -161,6 +222,17 @@ def mean_absolute_percentage_error(
     """The mean of ``|y - p| / max(|y|, 2**-52)``, as a fraction: 0.25 is 25%.
 
     A truth of 0 makes it huge, and is warned of.
+
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
 
     >>> mean_absolute_percentage_error([100, 200], [150, 200])
     0.25
@@ -187,6 +259,17 @@ def symmetric_mean_absolute_percentage_error(
 ) -> Result:
     """The mean of ``2 |y - p| / (|y| + |p|)``, from 0 to 2. Where both are 0 the error is 0.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
+
     >>> symmetric_mean_absolute_percentage_error([1, 0], [3, 0])
     0.5
     """
@@ -209,6 +292,18 @@ def huber_loss(
 ) -> Result:
     """The mean of ``e**2 / 2`` for errors up to ``delta``, then ``delta * (|e| - delta / 2)``.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        delta: The error from which the loss grows linearly.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
+
     >>> huber_loss([0, 0], [0.5, 3])
     1.3125
     """
@@ -228,6 +323,15 @@ def max_error(
     mask: ArrayLike | None = None,
 ) -> Result:
     """The largest ``|y - p|``, for one output. Rows of zero weight are left out.
+
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> max_error([250, 300, 210], [260, 295, 225])
     15.0

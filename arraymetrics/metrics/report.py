@@ -44,6 +44,21 @@ def classification_report(
 ) -> str | dict[str, Any]:
     """Precision, recall, F1 and support for each class and on average, as text or as a dict.
 
+    Args:
+        y_true: The true labels.
+        y_pred: The predicted labels.
+        labels: Which classes to report, and in what order.
+        target_names: A name to show for each class.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        digits: How many decimals the text has.
+        output_dict: Whether to give a dict in place of text.
+        zero_division: The value of 0/0: 0, 1, NaN, or ``"warn"`` for 0 with a warning.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+
     >>> print(classification_report(["a", "b", "b"], ["a", "a", "b"]))
                   precision    recall  f1-score   support
     <BLANKLINE>

@@ -1,7 +1,7 @@
 """Metrics that rank the labels or documents within each row. Both arguments are (rows, labels)."""
 
-from functools import partial
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -21,12 +21,11 @@ from ..statistics.runs import Runs
 from ..statistics.values import nonzero
 from .ranking import precision
 
-_within_rows = partial(
-    metric,
-    cellwise=False,
-    smooth=False,
-    needs=lambda **_: Needs("scores", Known.NOTHING, table=True),
-)
+_WITHIN_ROWS: dict[str, Any] = {
+    "cellwise": False,
+    "smooth": False,
+    "needs": lambda **_: Needs("scores", Known.NOTHING, table=True),
+}
 
 
 def _scores(rows: Rows) -> Term:
@@ -35,7 +34,7 @@ def _scores(rows: Rows) -> Term:
     return predictions.scores(rows)
 
 
-@_within_rows(best="lowest")
+@metric(best="lowest", **_WITHIN_ROWS)
 def coverage_error(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -44,6 +43,15 @@ def coverage_error(
     mask: ArrayLike | None = None,
 ) -> Result:
     """How far down the scores one must go, on average, to pass all of a row's true labels.
+
+    Args:
+        y_true: 0 or 1 for each label of each row.
+        y_score: A score for each entry of ``y_true``; the highest ranks first.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> coverage_error([[1, 0, 1]], [[0.9, 0.5, 0.2]])
     3.0
@@ -56,7 +64,7 @@ def coverage_error(
     return rows.mean("coverage", depth * xp.any(relevant, axis=-1))
 
 
-@_within_rows(best="lowest")
+@metric(best="lowest", **_WITHIN_ROWS)
 def label_ranking_loss(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -65,6 +73,15 @@ def label_ranking_loss(
     mask: ArrayLike | None = None,
 ) -> Result:
     """The mean share of a row's true-false pairs of labels that the true one does not win.
+
+    Args:
+        y_true: 0 or 1 for each label of each row.
+        y_score: A score for each entry of ``y_true``; the highest ranks first.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> label_ranking_loss([[1, 0, 1]], [[0.9, 0.5, 0.2]])
     0.5
@@ -78,7 +95,7 @@ def _share_not_below(xp: Namespace, steps: Steps) -> Array:
     return steps.fp / steps.negatives
 
 
-@_within_rows(best="highest")
+@metric(best="highest", **_WITHIN_ROWS)
 def label_ranking_average_precision_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -87,6 +104,15 @@ def label_ranking_average_precision_score(
     mask: ArrayLike | None = None,
 ) -> Result:
     """The mean over rows of the average precision of each row's labels; 1 for a row with none.
+
+    Args:
+        y_true: 0 or 1 for each label of each row.
+        y_score: A score for each entry of ``y_true``; the highest ranks first.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> round(label_ranking_average_precision_score([[1, 0, 1]], [[0.9, 0.5, 0.2]]), 4)
     0.8333
@@ -97,7 +123,7 @@ def label_ranking_average_precision_score(
     return rows.mean("label ranking precision", of_row)
 
 
-@_within_rows(best="highest")
+@metric(best="highest", **_WITHIN_ROWS)
 def dcg_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -112,6 +138,18 @@ def dcg_score(
 
     Tied documents share their discounts equally. ``ignore_ties`` changes nothing.
 
+    Args:
+        y_true: Each document's gain, with a row for each query.
+        y_score: A score for each entry of ``y_true``; the highest ranks first.
+        k: How many of the highest scores count; by default all.
+        log_base: The base of the discount's logarithm.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        ignore_ties: Accepted for scikit-learn's sake.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
     >>> dcg_score([[3, 0, 2]], [[0.9, 0.5, 0.2]])
     4.0
     """
@@ -121,7 +159,7 @@ def dcg_score(
     return lambda totals: mean(totals) * float(np.log2(log_base))
 
 
-@_within_rows(best="highest")
+@metric(best="highest", **_WITHIN_ROWS)
 def ndcg_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -132,6 +170,17 @@ def ndcg_score(
     mask: ArrayLike | None = None,
 ) -> Result:
     """The mean over rows of ``dcg_score`` over that of the ideal order; 0 for a row without gain.
+
+    Args:
+        y_true: Each document's gain, with a row for each query.
+        y_score: A score for each entry of ``y_true``; the highest ranks first.
+        k: How many of the highest scores count; by default all.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        ignore_ties: Accepted for scikit-learn's sake.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library.
 
     >>> round(ndcg_score([[3, 0, 2]], [[0.9, 0.5, 0.2]]), 4)
     0.9386

@@ -39,6 +39,15 @@ def metric_at_thresholds(
     The labels are 0 and 1. Metrics of labels take one sort in all; any other function
     is called once for each threshold.
 
+    Args:
+        y_true: The true labels.
+        y_score: A score for each row; higher means likelier to be positive.
+        metric_func: A function of true and predicted labels.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        metric_params: Keyword arguments for ``metric_func``.
+        mask: False for the rows to leave out, such as padding.
+        ignore_index: A true label whose rows are left out.
+
     >>> metric_at_thresholds([0, 1, 1], [0.1, 0.4, 0.8], recall_score)
     (array([0.5, 1. , 1. ]), array([0.8, 0.4, 0.1]))
     """

@@ -16,6 +16,13 @@ from ..inputs.task import Task
 def auc(x: ArrayLike, y: ArrayLike) -> Result:
     """The area under the points ``(x, y)`` by the trapezoid rule. ``x`` must be monotonic.
 
+    Args:
+        x: The points' first coordinates, rising or falling.
+        y: Their second coordinates.
+
+    Returns:
+        The area.
+
     >>> auc([0, 0.5, 1], [0, 1, 1])
     0.75
     """

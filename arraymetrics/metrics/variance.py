@@ -52,6 +52,19 @@ def r2_score(
     A constant truth scores 1 if it is predicted exactly and 0 if not; without ``force_finite``,
     NaN and minus infinity.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, ``"variance_weighted"``, or a weight
+            for each output.
+        force_finite: Whether a constant truth scores 1 or 0, and not NaN or minus infinity.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
+
     >>> round(r2_score([250, 300, 210, 450, 320], [260, 295, 225, 440, 310]), 6)
     0.983493
     """
@@ -73,6 +86,20 @@ def adjusted_r2_score(
 
     Weights count as repeated rows: ``n`` is their sum. It must exceed ``n_features + 1``, or the
     score is NaN.
+
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        n_features: How many features the model was fitted on.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, ``"variance_weighted"``, or a weight
+            for each output.
+        force_finite: Whether a constant truth scores 1 or 0, and not NaN or minus infinity.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
 
     >>> round(adjusted_r2_score([0, 1, 2, 3], [1, 1, 2, 3], n_features=1), 6)
     0.7
@@ -98,6 +125,19 @@ def explained_variance_score(
 ) -> Result:
     """``1 - var(y - p) / var(y)``: like R2, but blind to a constant bias.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, ``"variance_weighted"``, or a weight
+            for each output.
+        force_finite: Whether a constant truth scores 1 or 0, and not NaN or minus infinity.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
+
     >>> explained_variance_score([1, 2, 3], [11, 12, 13])
     1.0
     """
@@ -119,6 +159,17 @@ def pearson_corrcoef(
 ) -> Result:
     """Linear correlation, ``cov(y, p) / sqrt(var(y) * var(p))``. NaN if either is constant.
 
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
+
     >>> round(pearson_corrcoef([1, 2, 3], [1, 2, 9]), 4)
     0.9177
     """
@@ -135,6 +186,17 @@ def spearman_corrcoef(
     mask: ArrayLike | None = None,
 ) -> Result:
     """The linear correlation of the ranks. Tied values share their mean rank.
+
+    Args:
+        y_true: The true values.
+        y_pred: The predicted values.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
+        mask: False for the rows to leave out, such as padding.
+
+    Returns:
+        A float, or for device arrays an array of their library. With ``"raw_values"``, one for each
+        output.
 
     >>> round(spearman_corrcoef([1, 2, 3], [1, 2, 9]), 4)
     1.0

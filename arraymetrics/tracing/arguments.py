@@ -15,6 +15,12 @@ def argument(rows: Rows, name: str, reads: Collection[str], *, checked: bool) ->
 
     Unless it is ``checked``, a named column may hold values that are not finite.
     """
+    x = _argument(rows, name, reads, checked=checked)
+    x.given_dtype = rows.columns[name].dtype if name in rows.columns else ""
+    return x
+
+
+def _argument(rows: Rows, name: str, reads: Collection[str], *, checked: bool) -> Expression:
     if name in ("y_true", "y_pred") and "labels" in reads:
         return _labels(rows, name)
     if name == "y_true":
@@ -28,8 +34,10 @@ def argument(rows: Rows, name: str, reads: Collection[str], *, checked: bool) ->
         return _scores(rows, name)
     if checked:
         return _values(rows, name)
-    width = rows.columns[name].shape
-    return Expression(rows, name, width, lambda: rows.real(name, finite=False), Facts(finite=False))
+    _, dtype, width = rows.columns[name]
+    x = Expression(rows, name, width, lambda: rows.real(name, finite=False), Facts(finite=False))
+    x.column = name if "int" in dtype else None  # Long integers then keep their digits.
+    return x
 
 
 def _values(rows: Rows, name: str) -> Expression:

@@ -2,12 +2,14 @@
 
 import os
 import sys
+from traceback import extract_tb
 from typing import Any
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARIES = tuple(
     f"{os.sep}{name}{os.sep}" for name in ("numpy", "array_api_compat", "jax", "torch")
 )
+USE_XP = "Use xp = array_namespace(...) from array_api_compat, and call the function from xp"
 
 
 class TracingError(TypeError, ValueError):
@@ -25,3 +27,10 @@ def cannot(problem: str, instead: str) -> TracingError:
 
 def _is_internal(path: str) -> bool:
     return path.startswith(_PACKAGE + "tracing") or any(x in path for x in _LIBRARIES)
+
+
+def from_another_library(error: Exception) -> TracingError:
+    """For a function, such as one of JAX's, that has refused a symbolic array."""
+    frames = [x for x in extract_tb(error.__traceback__) if not _is_internal(x.filename)]
+    where = "".join(f"{x.filename}, line {x.lineno}, in {x.name}: " for x in frames[:1])
+    return TracingError(f"{where}this function cannot take a traced array. {USE_XP}")

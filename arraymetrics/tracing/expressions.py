@@ -54,6 +54,8 @@ class Expression(Symbol):
         self.is_bool, self.ndim = is_bool, 1 + len(width)
         self.column = column
         """The argument, if this is one whose values are read as they are."""
+        self.given_dtype = ""
+        """Of an argument: the dtype that it was passed in."""
         self.op, self.operands = "", list[Any]()
 
     @lazy_property
@@ -71,12 +73,14 @@ class Expression(Symbol):
 
     @property
     def shape(self) -> tuple[Any, ...]:
-        """The number of rows is their total weight."""
-        return (Summary(self.rows.total_weight, ()), *self.width)
+        """The number of rows is their total weight; under a mask of cells, in each column."""
+        width = () if self.rows.cells is None else self.width
+        return (Summary(self.rows.weight_per(width), width), *self.width)
 
     @property
     def size(self) -> Summary:
-        return self.shape[0] * (sum(self.width) or 1)
+        rows = self.shape[0]
+        return rows.sum() if rows.ndim else rows * (sum(self.width) or 1)
 
     def __len__(self) -> NoReturn:
         raise cannot("the number of rows is not known when a metric is traced", "Write x.shape[0]")
@@ -102,6 +106,8 @@ class Expression(Symbol):
                 "a traced array has an axis of rows, and at most one more",
                 "Index that with a number, a slice or a list, or use xp.take_along_axis",
             )
+        if key[0] is not ...:
+            require_one_leading_axis(self, "x[:, k]", "x[..., k]")
         chosen = np.arange(self.width[0])[within[0]]
         text = f"{self.text}[:, {chosen.tolist()}]"
         require_whole_rows(self)
@@ -115,6 +121,17 @@ class Expression(Symbol):
     def derived(self, text: str, width: Shape, make: Callable[[], Term]) -> "Expression":
         """Some of the same values, rearranged."""
         return Expression(self.rows, text, width, make, self.facts, is_bool=self.is_bool)
+
+
+def require_one_leading_axis(x: Expression, written: str, instead: str) -> None:
+    """Of data such as (batch, tokens, classes), the second axis has become part of the rows."""
+    if (x.rows.schema.row_axes or 1) > 1:
+        raise cannot(
+            f"{written} names the second axis, but the data's leading axes have all become one "
+            "axis of rows",
+            f"For the last axis write {instead}. To work along another, such as over the tokens of "
+            "each sequence, pass a function to mean_of",
+        )
 
 
 def require_whole_rows(x: Expression) -> None:
@@ -232,6 +249,11 @@ def _term(rows: Rows, name: str, operands: Sequence[Any]) -> Term:
         difference = exact_difference(rows, *(x.column for x in operands))
         return difference if name == "subtract" else terms.elementwise(name, difference, 0.0)
     if name in COMPARISONS:
+        # As the standard says, a constant takes the argument's dtype: float32's 0.7 is then 0.7.
+        dtypes = {x.given_dtype for x in operands if isinstance(x, Expression)}
+        if dtypes in ({"float16"}, {"float32"}):
+            rounded = np.dtype(dtypes.pop()).type
+            operands = [float(rounded(x)) if type(x) is float else x for x in operands]
         return terms.elementwise(name, *(_operand(rows, x, exact=True) for x in operands))
     return terms.elementwise(name, *(_operand(rows, x) for x in operands), dtype=REAL)
 

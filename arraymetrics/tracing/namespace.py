@@ -58,12 +58,34 @@ def _elementwise(name: str) -> Callable[..., Any]:
     return lambda *operands: _apply(name, *operands)
 
 
+def _of_booleans(name: str) -> Callable[..., Any]:
+    def is_boolean(x: Any) -> builtins.bool:
+        if not isinstance(x, Symbol):
+            return np.asarray(x).dtype == np.bool
+        return x.is_bool or "int" not in (getattr(x, "given_dtype", "") or "int")
+
+    def function(*operands: Any) -> Any:
+        if not builtins.all(map(is_boolean, operands)):
+            raise cannot(
+                "&, |, ^ and ~ can be traced only for booleans",
+                "Compare first, as in (x == 1) & (y == 1); for the bit of value k, x // k % 2",
+            )
+        return _apply(f"logical_{name}", *operands)
+
+    return function
+
+
 def _reduction(name: str) -> Callable[..., Any]:
     def reduce(
         x: Any, axis: Any = None, *, keepdims: Any = False, dtype: Any = None, **options: Any
     ) -> Any:
         if "ddof" in options:
             options["correction"] = options.pop("ddof")
+        for unknown in options.keys() - {"correction"}:
+            raise cannot(
+                f"the standard's {name} has no {unknown}=",
+                "Name an axis with axis=, and choose entries with xp.where",
+            )
         if isinstance(x, Summary):
             return summaries.along(name, x, axis, keepdims=keepdims, **options)
         if not isinstance(x, Expression):
@@ -84,6 +106,8 @@ def _axes(x: Expression, axis: Any) -> set[int]:
     if axis is None:
         return set(range(x.ndim))
     axes = axis if isinstance(axis, tuple) else (axis,)
+    if axes == (1,):
+        expressions.require_one_leading_axis(x, "axis=1", "axis=-1")
     if x.ndim == 1 and axes != (0,):
         raise cannot(
             f"axis={axis} asks for the axis within each row, but {x.text} has a single value there",
@@ -100,8 +124,8 @@ def _axes(x: Expression, axis: Any) -> set[int]:
 globals().update({name: getattr(np, name) for name in _FROM_NUMPY.split()})
 globals().update({name: _reduction(name) for name in _REDUCTIONS.split()})
 globals().update({x: _elementwise(x) for x in (*f"{_OF_REALS} {_LOGICAL}".split(), *COMPARISONS)})
-globals().update({f"bitwise_{x}": _elementwise(f"logical_{x}") for x in ("and", "or", "xor")})
-bitwise_invert = _elementwise("logical_not")
+globals().update({f"bitwise_{x}": _of_booleans(x) for x in ("and", "or", "xor")})
+bitwise_invert = _of_booleans("not")
 
 
 # Elementwise functions that are written in terms of others
@@ -242,6 +266,8 @@ def count_nonzero(x: Any, axis: Any = None, *, keepdims: builtins.bool = False) 
 
 
 def _within_row(name: str, x: Expression, axis: Any) -> None:
+    if axis == 1:
+        expressions.require_one_leading_axis(x, "axis=1", "axis=-1")
     if not x.width or axis not in (1, -1):
         raise cannot(
             f"{name} over the rows depends on their order or on all of them", _NOT_MERGEABLE
@@ -280,17 +306,22 @@ def flip(x: Any, axis: Any = None) -> Any:
     return _along("flip", x, axis)
 
 
+def _before(axis: int, ndim: int) -> tuple[Any, ...]:
+    """The start of an index that goes on with this axis."""
+    return (...,) if axis == -1 and ndim > 1 else (slice(None),) * (axis % ndim)
+
+
 def diff(x: Any, *, axis: int = -1) -> Any:
     if isinstance(x, Expression):
         _within_row("diff", x, axis)
-    rest = (slice(None),) * (axis % x.ndim)
+    rest = _before(axis, x.ndim)
     return x[(*rest, slice(1, None))] - x[(*rest, slice(None, -1))]
 
 
 def take(x: Any, indices: Any, *, axis: int = 0) -> Any:
     if isinstance(indices, Expression) and not isinstance(x, Symbol):
         return reductions.looked_up(np.asarray(x, np.float64), indices)
-    return x[(*[slice(None)] * (axis % x.ndim), indices)]
+    return x[(*_before(axis, x.ndim), indices)]
 
 
 def take_along_axis(x: Any, indices: Any, axis: int = -1) -> Any:
@@ -305,7 +336,7 @@ def expand_dims(x: Any, axis: int = 0) -> Any:
 
 
 def squeeze(x: Any, axis: int) -> Any:
-    return x[(*[slice(None)] * (axis % x.ndim), 0)]
+    return x[(*_before(axis, x.ndim), 0)]
 
 
 def concat(arrays: Sequence[Any], *, axis: int = 0) -> Any:

@@ -25,7 +25,10 @@ def over_rows(name: str, x: Expression, *, pooled: bool, correction: float = 0) 
     pooled = pooled and bool(x.width)
     if name in ("var", "std"):
         squares, weight = _squares(x, pooled=pooled)
-        variance = squares / (weight - correction if correction else weight)
+        if correction:  # Weights count as rows, and so few rows have no such variance.
+            choices = [weight > correction, weight - correction, nan]
+            weight = summaries.elementwise("where", choices, is_bool=False)
+        variance = squares / weight
         return (
             variance if name == "var" else summaries.elementwise("sqrt", [variance], is_bool=False)
         )
@@ -94,7 +97,7 @@ def _any(x: Expression) -> Summary:
 
 
 def _all(x: Expression) -> Summary:
-    return ~_any(~x)
+    return ~_any(x == 0)
 
 
 def centre_of(x: Expression, *, pooled: bool = False) -> Centre:
@@ -161,7 +164,7 @@ def within_row(name: str, x: Expression, *, correction: float = 0) -> Expression
         )
         return variance if name == "var" else variance**0.5
     if name == "all":
-        return ~within_row("any", ~x)
+        return ~within_row("any", x == 0)
     if name == "argmin":
         return within_row("argmax", -x)
     if name == "prod":

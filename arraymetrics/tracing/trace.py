@@ -6,7 +6,7 @@ from typing import Any
 from ..statistics.rows import Rows
 from ..statistics.values import Formula
 from .arguments import argument
-from .errors import TracingError
+from .errors import TracingError, from_another_library
 from .summaries import Summary, compiled
 
 
@@ -22,9 +22,13 @@ def traced(
 
     ``data`` says which argument each of the function's parameters reads.
     """
-    result = function(
-        **{x: argument(rows, name, reads, checked=checked) for x, name in data.items()}
-    )
+    arguments = {x: argument(rows, name, reads, checked=checked) for x, name in data.items()}
+    try:
+        result = function(**arguments)
+    except TypeError as error:
+        if isinstance(error, TracingError) or "Expression" not in str(error):
+            raise
+        raise from_another_library(error) from error
     if callable(result):  # A named statistic has made the whole formula.
         return result
     for leaf in _leaves(result):
