@@ -15,6 +15,7 @@ from array_api_compat import array_namespace
 import arraymetrics as am
 from arraymetrics.core.metric import declaration_of
 from arraymetrics.core.plan import plan_for, task_for
+from arraymetrics.formulas import covariance
 from arraymetrics.inputs.batch import read_batch
 from arraymetrics.inputs.task import NO_OPTIONS
 
@@ -323,6 +324,25 @@ def test_the_tools_treat_it_as_they_do_ours():
     model = sklearn.linear_model.LinearRegression().fit(PRED[:, None], Y)
     score = sklearn.metrics.make_scorer(wape)(model, PRED[:, None], Y)
     assert score == wape(Y, model.predict(PRED[:, None]))
+
+
+@on_numpy
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda y_true, y_pred: (y_true == y_pred).mean(),
+        lambda y_true, y_pred: (y_true == y_pred).mean() + y_pred.min() / 8,
+        lambda y_true, y_pred: covariance(y_true, y_pred) / y_true.var(),
+    ],
+    ids=["sums", "extremes", "moments"],
+)
+def test_thresholds(function):
+    metric = am.metric(best="highest", reads="labels")(function)
+    y = (Y > 4) * 1
+    values, thresholds = am.metric_at_thresholds(y, PRED, metric)
+    expected = [function(y, (threshold <= PRED) * 1) for threshold in thresholds]
+    np.testing.assert_allclose(values, expected, atol=1e-12)
+    assert am.best_threshold(y, PRED, metric=metric).value == pytest.approx(max(expected))
 
 
 @on_numpy

@@ -29,10 +29,8 @@ from ..statistics.shifts import Shifts
 from ..statistics.values import StatisticValues
 from .metric import Metric
 
-_MOST_EXACT = {
-    32: 2.0**48,
-    64: 2.0**53,
-}  # Larger counts have been rounded, and are given as floats.
+# Larger counts have been rounded, and are given as floats.
+_MOST_EXACT = {32: 2.0**48, 64: 2.0**53}
 _BYTES_PER_LABEL = 200  # A Python object, and its places in a few tuples and dicts.
 _COPIES_OF_A_TABLE = 3  # The array, its key in the graph, and a backend's own.
 
@@ -84,7 +82,7 @@ class Plan:
         self._filled_in = [s for s in statistics if not s.reduction or s.reduction.shape != s.shape]
 
         self.moments = Moments(rows)
-        self._pivots = Shifts(rows, self.moments, self.program)
+        self._shifts = Shifts(rows, self.moments, self.program)
         self._derived = [x for x in rows.shared.values() if isinstance(x, Derived)]
         self._rankings = [x for x in rows.shared.values() if isinstance(x, Ranking)]
         self.returns_rows = any(m.result in ("per row", "curve") for m in metrics)
@@ -131,7 +129,7 @@ class Plan:
     ) -> tuple[list[Array], Array]:
         """The values of the statistics that can be merged, and the worst fault or 0."""
         if self.moments.centres:
-            return self._pivots.run(backend, columns, self._run)
+            return self._shifts.run(backend, columns, self._run)
         return self._run(backend, columns)
 
     def _run(self, backend: Backend, columns: Mapping[str, Array]) -> tuple[list[Array], Array]:

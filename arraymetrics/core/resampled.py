@@ -27,7 +27,7 @@ from ..statistics.ranking import Declared, Ranking
 from ..statistics.sample import AllRows, Derived
 from ..statistics.values import StatisticValues
 from .metric import Metric
-from .one_shot import measured
+from .one_shot import evaluate_batch, measured
 from .plan import Plan, plan_for, task_for
 
 _LONG = 4096  # From here on, sorting resamples one by one is quicker than sorting them as groups.
@@ -51,19 +51,24 @@ def rows_at(backend: Backend, columns: Mapping[str, Array], rows: Array) -> dict
 def of_counts(backend: Backend, metric: Metric, counts: Sequence[Array], *, whole: bool) -> Array:
     """A metric of labels for each set of ``tn, fp, fn, tp``, which are ``whole`` or weighted.
 
-    Its statistics are sums, so they are those of one row of each outcome, times the counts.
+    Sums are those of one row of each outcome, times the counts. For any other statistic, each set
+    becomes a group of four weighted rows.
     """
-    plan, of_one_row = _outcomes(metric, whole)
+    plan, of_one_row = _of_one_row(metric, whole)
+    are_sums = all(x.kind == "add" for x in plan.rows.statistics.values())
     counts = backend.fetch(counts)
 
     @np.errstate(all="ignore")
     def of_block(start: int) -> Array:
         weights = np.stack([x[start : start + _MATRICES_IN_CACHE] for x in counts])
-        # The sets lie along contiguous memory, because NumPy is slow along the short axes.
-        values = [np.einsum("k...,kn->n...", x, weights, order="F") for x in of_one_row]
-        (value,) = plan.on_host(
-            StatisticValues(NUMPY, values, plan.fractional), 0, may_be_empty=False
-        )
+        if are_sums:
+            # The sets lie along contiguous memory, because NumPy is slow along the short axes.
+            values = [np.einsum("k...,kn->n...", x, weights, order="F") for x in of_one_row]
+            totals = StatisticValues(NUMPY, values, plan.fractional)
+            (value,) = plan.on_host(totals, 0, may_be_empty=False)
+        else:
+            batch = _outcomes(metric, weights.T.ravel(), np.arange(weights.size) // 4)
+            (value,) = evaluate_batch((metric,), batch, False)
         if isinstance(value, tuple):
             return np.stack([x for x in value if x is not None], axis=1, dtype=np.float64)
         return value
@@ -72,17 +77,23 @@ def of_counts(backend: Backend, metric: Metric, counts: Sequence[Array], *, whol
     return backend.from_host(np.concatenate(blocks))
 
 
-@cached
-def _outcomes(metric: Metric, whole: bool) -> tuple[Plan, Sequence[Array]]:
-    """The plan for four groups that have one row each, ``tn`` to ``tp``, and their statistics."""
+def _outcomes(metric: Metric, weights: Array, groups: Array) -> Batch:
+    """Rows that go through the four outcomes, ``tn`` to ``tp``, again and again."""
     data = {
-        "y_true": np.array([False, False, True, True]),
-        "y_pred": np.array([False, True, False, True]),
-        "sample_weight": np.ones(4, int if whole else float),
-        "groups": np.arange(4),
+        "y_true": np.resize([False, False, True, True], len(weights)),
+        "y_pred": np.resize([False, True, False, True], len(weights)),
+        "sample_weight": weights,
+        "groups": groups,
     }
-    task = task_for((metric,), InputOptions(num_classes=2, num_groups=4))
-    plan, totals, fault = measured((metric,), read_batch(data, task))
+    options = InputOptions(num_classes=2, num_groups=int(groups[-1]) + 1)
+    return read_batch(data, task_for((metric,), options))
+
+
+@cached
+def _of_one_row(metric: Metric, whole: bool) -> tuple[Plan, Sequence[Array]]:
+    """The plan for four groups that have one outcome each, and their statistics."""
+    batch = _outcomes(metric, np.ones(4, int if whole else float), np.arange(4))
+    plan, totals, fault = measured((metric,), batch)
     if fault:
         raise error_for(int(fault))
     return plan, totals.values
@@ -135,10 +146,10 @@ class Resampled:
         if self.warnings and not quiet:
             self._plan.formulas[0](totals)
         self._gathers = any(isinstance(x, Derived) for x in self._plan.rows.shared.values())
-        self._pivots: dict[str, Array] = {}
+        self._shifts: dict[str, Array] = {}
         for centre in self._plan.moments.centres:
             mean = totals.values[centre.statistic.position]
-            self._pivots |= centre.shifts(
+            self._shifts |= centre.shifts(
                 NUMPY, *(mean if isinstance(mean, tuple) else (mean, 0.0))
             )
 
@@ -169,7 +180,7 @@ class Resampled:
         self.columns = self.columns if rows is None else rows_at(backend, self.columns, rows)
         if self._gathers:
             return
-        shifts = {name: backend.asarray(x, backend.real) for name, x in self._pivots.items()}
+        shifts = {name: backend.asarray(x, backend.real) for name, x in self._shifts.items()}
         length = self.rows
         sample = AllRows(backend, {**self.columns, **shifts}, plan.rows, (length,))
         wanted = (term for r in _usual(plan) for term in (r.value, r.index))
@@ -230,10 +241,10 @@ class Resampled:
         values = backend.fetch(backend.call(_statistics, self._plan, counts, self._prepared))
         before = [values[spread.statistic.position] for spread in moments.spreads]
         real = np.dtype(f"float{backend.bits}").type
-        moments.correct(NUMPY, values, {n: np.float64(real(x)) for n, x in self._pivots.items()})
-        for (statistic, centres, *_), about_pivot in zip(moments.spreads, before, strict=True):
+        moments.correct(NUMPY, values, {n: np.float64(real(x)) for n, x in self._shifts.items()})
+        for (statistic, centres, *_), about_shift in zip(moments.spreads, before, strict=True):
             about_mean = values[statistic.position]
-            if centres[0] is centres[-1] and (about_pivot > _MOST_CANCELLATION * about_mean).any():
+            if centres[0] is centres[-1] and (about_shift > _MOST_CANCELLATION * about_mean).any():
                 return None
         return values
 

@@ -63,10 +63,10 @@ def best_threshold(
 ) -> Threshold:
     """The threshold with the best ``metric``, or the least mean cost of errors, within any floors.
 
-    ``metric`` is any of this library's metrics of labels, and sees 1 for ``pos_label`` and 0 for
-    the rest. By default it is recall under ``min_precision``, precision under ``min_recall``, and
-    otherwise F1. A cost that is not given is 1. The threshold is one of the scores, or infinity if
-    it is best never to predict the positive class. Of equally good ones it is the highest.
+    ``metric`` is any metric of labels, and sees 1 for ``pos_label`` and 0 for the rest. By default
+    it is recall under ``min_precision``, precision under ``min_recall``, and otherwise F1. A cost
+    that is not given is 1. The threshold is one of the scores, or infinity if it is best never to
+    predict the positive class. Of equally good ones it is the highest.
 
     Args:
         y_true: The true labels.

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._typing import ArrayLike, Namespace, Result
 from ..core.decorator import metric
-from ..formulas import require_one_output, unless_single_row, warn_if
+from ..formulas import warn_if
 from ..graph import symbolic
 from ..graph.program import Shortcut
 from ..inputs import checks
@@ -17,6 +17,7 @@ from ..statistics.moments import Deviation, spread
 from ..tracing.expressions import Expression
 from ..tracing.reductions import centre_of
 from ..tracing.summaries import Summary
+from .guards import require_one_output, unless_single_row
 
 # For each width of float: up to which relative error the series is used, and its highest power.
 _SERIES = {32: (0.5, 23), 64: (0.01, 8)}

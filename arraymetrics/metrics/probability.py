@@ -16,7 +16,7 @@ from array_api_compat import array_namespace
 
 from .._typing import Array, ArrayLike, Result
 from ..core.decorator import metric
-from ..formulas import unless_single_row, warn_if
+from ..formulas import warn_if
 from ..graph import symbolic as xp
 from ..graph.terms import REAL, Term
 from ..inputs import checks
@@ -27,6 +27,7 @@ from ..statistics.labels import distribution, spelling_of_problem, true_column
 from ..statistics.rows import Rows
 from ..statistics.values import StatisticValues
 from ..tracing.summaries import Summary
+from .guards import unless_single_row
 from .regression import EPSILON
 
 _LEAST_LOSS = -log1p(-EPSILON)

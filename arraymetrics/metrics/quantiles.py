@@ -4,9 +4,10 @@ from array_api_compat import array_namespace
 
 from .._typing import Array, ArrayLike, Result
 from ..core.decorator import metric
-from ..formulas import Multioutput, average_outputs, explained, unless_single_row
+from ..formulas import Multioutput, average_outputs
 from ..inputs import checks
 from ..tracing.order import minus_quantile, quantile
+from .guards import explained, unless_single_row
 
 
 def _pinball(errors: Array, alpha: float) -> Array:

@@ -6,20 +6,14 @@ from array_api_compat import array_namespace
 
 from .._typing import Array, ArrayLike, Result
 from ..core.decorator import metric
-from ..formulas import (
-    Multioutput,
-    advise_if,
-    average_outputs,
-    require_above,
-    require_finite,
-    require_one_output,
-)
+from ..formulas import Multioutput, average_outputs
 from ..graph.program import MASK
 from ..inputs import checks
 from ..inputs.errors import Cause
 from ..inputs.schema import CELLS
 from ..statistics.values import StatisticValues
 from ..tracing.trace import deferred
+from .guards import advise_if, require_above, require_finite, require_one_output
 
 EPSILON = 2.0**-52
 

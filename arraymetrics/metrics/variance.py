@@ -6,18 +6,10 @@ from array_api_compat import array_namespace
 
 from .._typing import Array, ArrayLike, Result
 from ..core.decorator import metric
-from ..formulas import (
-    Multioutput,
-    average_outputs,
-    covariance,
-    explained,
-    refuse_vanished_errors,
-    unless_single_row,
-    warn_if,
-    within_one,
-)
+from ..formulas import Multioutput, average_outputs, covariance, warn_if
 from ..inputs import checks
 from ..tracing.order import ranks
+from .guards import explained, refuse_vanished_errors, unless_single_row, within_one
 
 
 def _r2(y_true: Array, y_pred: Array, multioutput: Multioutput, force_finite: bool) -> Array:

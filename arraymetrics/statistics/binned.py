@@ -62,13 +62,13 @@ class BinnedRanking:
         index = _bin(rows, score, bins) * 2 + positive
         if score.shape:
             index = index + rows.graph.constant(np.arange(score.shape[0]) * 2 * bins)
-        self._slot = rows.histogram(f"{name} in {bins} bins", index, (*score.shape, bins, 2))
+        self._statistic = rows.histogram(f"{name} in {bins} bins", index, (*score.shape, bins, 2))
         self._pooled = pooled and bool(score.shape)
 
     def _steps(self, totals: StatisticValues) -> tuple[Array, Steps, Array, Array]:
         """From the highest bin down, the positives and the running totals; then both totals."""
         if self not in totals.memo:
-            xp, table = totals.xp, self._slot(totals)
+            xp, table = totals.xp, self._statistic(totals)
             table = xp.sum(table, -3) if self._pooled else table
             gain, negative = table[..., ::-1, 1], table[..., ::-1, 0]
             fp = xp.cumulative_sum(negative, axis=-1, include_initial=True)

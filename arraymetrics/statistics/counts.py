@@ -117,15 +117,15 @@ class BinaryCounts:
             y, predicted = _positives(rows, pos_label, hint, labels)
             name = "the greater" if pos_label is None else spelling(pos_label)
         negatives = negatives or rows.may_lack_cells  # They show which labels have any cells.
-        self._slots = [
+        self._statistics = [
             rows.sum(f"{kind} of {name}", flag) if negatives or kind != "tn" else None
             for kind, flag in outcomes(y, predicted)._asdict().items()
         ]
 
     def __call__(self, totals: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
         if exact:
-            return ConfusionCounts._make([x and x.counts(totals) for x in self._slots])
-        return ConfusionCounts._make([x and x(totals) for x in self._slots])
+            return ConfusionCounts._make([x and x.counts(totals) for x in self._statistics])
+        return ConfusionCounts._make([x and x(totals) for x in self._statistics])
 
 
 class ClassCounts:

@@ -54,15 +54,15 @@ class Shifts:
             if narrow:  # As the terms will see them.
                 shifts = {name: np.float64(np.float32(x)) for name, x in shifts.items()}
             values, fault = run(backend, {**columns, **shifts})
-            about_pivots = self._about_pivots(values)
+            about_shifts = self._about_shifts(values)
             self._moments.correct(backend, values, shifts)
-            for fine in self._settled(values, about_pivots, _NARROW_LOSS if narrow else _LOSS):
+            for fine in self._settled(values, about_shifts, _NARROW_LOSS if narrow else _LOSS):
                 if not (fault or (fine.all() if fine.ndim else fine)):
                     break
             else:
                 return values, fault
             shifts = self._at_means(backend, values)
-        self._drop_noise(np, values, about_pivots, 2.0**-23 if narrow else 2.0**-52)
+        self._drop_noise(np, values, about_shifts, 2.0**-23 if narrow else 2.0**-52)
         return values, fault
 
     def _run_blind(
@@ -82,9 +82,9 @@ class Shifts:
         values, fault = run(backend, {**columns, **shifts})
         for _ in range(2 if on_trial else 0):
             values, shifts = self._retried(backend, columns, run, values, shifts)
-        about_pivots = self._about_pivots(values)
+        about_shifts = self._about_shifts(values)
         self._moments.correct(backend, values, shifts)
-        self._drop_noise(backend.xp, values, about_pivots, backend.xp.finfo(backend.real).eps)
+        self._drop_noise(backend.xp, values, about_shifts, backend.xp.finfo(backend.real).eps)
         return values, fault
 
     def _retried(
@@ -98,8 +98,8 @@ class Shifts:
         """Values about better shifts, from a pass that is skipped if these were good enough."""
         xp, corrected = backend.xp, list(values)
         self._moments.correct(backend, corrected, shifts)
-        about_pivots = self._about_pivots(values)
-        settled = self._settled(corrected, about_pivots, _LOSS)
+        about_shifts = self._about_shifts(values)
+        settled = self._settled(corrected, about_shifts, _LOSS)
         needed = xp.any(xp.concat([xp.reshape(~fine, (-1,)) for fine in settled]))
         means = self._at_means(backend, corrected)
         moved = {name: xp.where(needed, mean, shifts[name]) for name, mean in means.items()}
@@ -144,22 +144,22 @@ class Shifts:
         return shifts
 
     def _settled(
-        self, values: list[Array], about_pivots: Sequence[Array], loss: int
+        self, values: list[Array], about_shifts: Sequence[Array], loss: int
     ) -> list[Array]:
         """For each spread of a single term: where the correction cancelled few enough digits."""
         return [
             before - loss * values[statistic.position] <= 0
-            for (statistic, centres, *_), before in zip(self._spreads, about_pivots, strict=True)
+            for (statistic, centres, *_), before in zip(self._spreads, about_shifts, strict=True)
             if centres[0] is centres[-1]
         ]
 
     def _drop_noise(
-        self, xp: Namespace, values: list[Array], about_pivots: Sequence[Array], eps: float
+        self, xp: Namespace, values: list[Array], about_shifts: Sequence[Array], eps: float
     ) -> None:
-        for spread, before in zip(self._spreads, about_pivots, strict=True):
+        for spread, before in zip(self._spreads, about_shifts, strict=True):
             after = values[spread.statistic.position]
             noise = xp.abs(after) < 8 * eps * xp.abs(before)
             values[spread.statistic.position] = xp.where(noise, xp.zeros_like(after), after)
 
-    def _about_pivots(self, values: list[Array]) -> list[Array]:
+    def _about_shifts(self, values: list[Array]) -> list[Array]:
         return [values[spread.statistic.position] for spread in self._spreads]

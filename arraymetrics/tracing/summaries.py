@@ -192,3 +192,17 @@ def compiled(result: Any) -> Formula:
     returned = built(result)
     exec("\n    ".join(["def formula(totals):", *lines, f"return {returned}"]), scope)
     return scope["formula"]
+
+
+def with_effect(
+    value: Array, condition: Array, effect: Callable[[StatisticValues, Array], None]
+) -> Array:
+    """The value, whose formula also acts on a condition. A real array stays as it is."""
+    if not isinstance(value, Summary):
+        return value
+
+    def function(totals: StatisticValues, x: Array, holds: Array) -> Array:
+        effect(totals, holds)
+        return x
+
+    return Summary(function, value.shape, value, condition)

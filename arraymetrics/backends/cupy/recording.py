@@ -84,10 +84,10 @@ class _Recorder(Backend):
         super().__init__(SimpleNamespace(**deferred.FUNCTIONS, **dtypes, **own), None)
         self.skips_passes = many_rows
         self.steps: list[steps.Step] = []
-        self._backend, self._graph, self._slots = backend, Graph(), 0
+        self._backend, self._graph, self._statistics = backend, Graph(), 0
 
     def reserve(self, *dtypes: str) -> list[Stored]:
-        first, self._slots = self._slots, self._slots + len(dtypes)
+        first, self._statistics = self._statistics, self._statistics + len(dtypes)
         return [Stored(statistic, dtype) for statistic, dtype in enumerate(dtypes, first)]
 
     def _then(self, step: steps.Step, *dtypes: str) -> list[Stored]:
