@@ -12,7 +12,7 @@ from ..statistics.moments import Centre, Deviation, centre, comoment, spread
 from ..statistics.rows import Statistic
 from . import summaries
 from .errors import cannot
-from .expressions import Expression, Facts, require_whole_rows, rowwise, text_of, words
+from .expressions import Expression, Facts, elementwise, require_whole_rows, rowwise, text_of, words
 from .summaries import Summary
 
 # Over the rows
@@ -97,7 +97,11 @@ def _any(x: Expression) -> Summary:
 
 
 def _all(x: Expression) -> Summary:
-    return ~_any(x == 0)
+    return ~_any(_not(x))
+
+
+def _not(x: Expression) -> Expression:
+    return elementwise("logical_not", [x], is_bool=True)
 
 
 def centre_of(x: Expression, *, pooled: bool = False) -> Centre:
@@ -164,7 +168,7 @@ def within_row(name: str, x: Expression, *, correction: float = 0) -> Expression
         )
         return variance if name == "var" else variance**0.5
     if name == "all":
-        return ~within_row("any", x == 0)
+        return ~within_row("any", _not(x))
     if name == "argmin":
         return within_row("argmax", -x)
     if name == "prod":
