@@ -1,7 +1,7 @@
 """Several metrics in one pass, in one shot or as a stream."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from operator import itemgetter
 from typing import Any, cast
 
@@ -10,14 +10,13 @@ from .backends import NUMPY, backend_of_namespace, library_of
 from .core import checkpoint
 from .core.arguments import data_for
 from .core.declarations import by_name, declared_together
+from .core.metric import Function
 from .core.one_shot import evaluate
 from .core.state import State
 from .core.stream import Stream
 from .inputs.frames import check_indexes
 from .inputs.groups import group_ids
 from .inputs.task import input_options, positive_integer
-
-Function = Callable[..., Any]
 
 _USUAL = ("y_true", "y_pred", "y_proba", "y_score", "logits", "sample_weight", "mask", "groups")
 

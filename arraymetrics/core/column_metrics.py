@@ -2,7 +2,6 @@
 
 import dis
 import inspect
-from collections.abc import Callable
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
@@ -13,9 +12,7 @@ from .._typing import Array, ArrayLike, Result
 from ..inputs.schema import STANDARD
 from ..inputs.task import NO_OPTIONS
 from .decorator import score
-from .metric import Definition, Metric, unwrapped
-
-Function = Callable[..., Any]
+from .metric import Definition, Function, Metric, unwrapped
 
 _NAMING = ("BINARY_OP", "COMPARE_OP", "LOAD_ATTR", "LOAD_GLOBAL", "LOAD_METHOD")
 _LOADING_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")

@@ -1,15 +1,12 @@
 """Reconciles the options of a set with those of its metrics."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any
 
 from ..inputs.task import InputOptions, Task
 from .column_metrics import with_own_column
-from .metric import Declaration, Metric, declaration_of, unwrapped
+from .metric import Declaration, Function, Metric, declaration_of, unwrapped
 from .plan import task_for
-
-Function = Callable[..., Any]
 
 
 def by_name(functions: Mapping[str, Function] | Iterable[Function]) -> dict[str, Function]:

@@ -7,7 +7,7 @@ from .._typing import Array, ArrayLike, P
 from ..backends import library_of
 from ..core.arguments import data_for
 from ..core.declarations import agreed, by_name, declared_together
-from ..core.metric import Metric, definition_of, unwrapped
+from ..core.metric import Function, Metric, definition_of, unwrapped
 from ..inputs.batch import Batch
 from ..inputs.conversion import Coded, to_numpy
 from ..inputs.schema import PREDICTIONS
@@ -15,7 +15,6 @@ from ..inputs.task import SOURCES, InputOptions, Task
 from ..metric_set import MetricSet
 from .batches import kept_rows
 
-Function: TypeAlias = Callable[..., Any]
 Several: TypeAlias = MetricSet | Mapping[str, Function] | Iterable[Function]
 Metrics: TypeAlias = Function | Several
 

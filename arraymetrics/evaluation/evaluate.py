@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from .._typing import ArrayLike
 from ..backends.ambient import on_the_datas_device
+from ..core.metric import Function
 from ..inputs import checks
 from ..inputs.batch import Batch
 from ..inputs.naming import within
@@ -20,7 +21,7 @@ from ..metrics.variance import r2_score
 from .alignment import aligned
 from .batches import kept_rows, row_count, with_task
 from .bootstrap import check_resampling
-from .choice import Chosen, Function, Metrics, chosen
+from .choice import Chosen, Metrics, chosen
 from .evaluator import Evaluator
 from .reports import Report
 from .verdicts import Scores, judge

@@ -6,12 +6,12 @@ from typing import TypeAlias
 import numpy as np
 
 from .._typing import Array, Result
-from ..core.metric import Metric
+from ..core.metric import Function, Metric
 from ..core.resampled import Resampled, repeated, rows_at
 from ..inputs.batch import Batch
 from ..inputs.schema import CELLS, PREDICTIONS
 from .batches import row_count
-from .choice import Chosen, Function, not_scalar
+from .choice import Chosen, not_scalar
 
 
 class Called:

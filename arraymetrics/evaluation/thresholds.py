@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .._typing import Array, ArrayLike, Namespace, Result
 from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
-from ..core.metric import Metric, declaration_of
+from ..core.metric import Function, Metric, declaration_of
 from ..core.one_shot import delivered, evaluate_batch
 from ..core.plan import task_for
 from ..core.resampled import of_counts
@@ -19,7 +19,7 @@ from ..metrics.precision_recall import f1_score, precision_score, recall_score
 from ..metrics.thresholds import count_metric, options_for_thresholds
 from ..statistics.values import nonzero
 from .batches import kept_rows
-from .choice import Function, not_scalar
+from .choice import not_scalar
 
 
 class Threshold(NamedTuple):

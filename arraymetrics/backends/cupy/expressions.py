@@ -90,7 +90,7 @@ def expressible(term: Term) -> bool:
 class Stored(NamedTuple):
     """An array that will be on the device when a kernel is launched."""
 
-    statistic: int
+    slot: int
     """Its place among the inputs of a recording and the results of its steps."""
     dtype: str
 

@@ -71,8 +71,8 @@ def _picker(tree: Any, stored: Mapping[Deferred, Stored]) -> Callable[[list[Arra
     if type(tree) in (list, tuple):
         kind, branches = type(tree), [_picker(branch, stored) for branch in tree]
         return lambda arrays: kind([branch(arrays) for branch in branches])
-    statistic = (stored[tree] if isinstance(tree, Deferred) else tree).statistic
-    return lambda arrays: arrays[statistic]
+    slot = (stored[tree] if isinstance(tree, Deferred) else tree).slot
+    return lambda arrays: arrays[slot]
 
 
 class _Recorder(Backend):
@@ -84,11 +84,11 @@ class _Recorder(Backend):
         super().__init__(SimpleNamespace(**deferred.FUNCTIONS, **dtypes, **own), None)
         self.skips_passes = many_rows
         self.steps: list[steps.Step] = []
-        self._backend, self._graph, self._statistics = backend, Graph(), 0
+        self._backend, self._graph, self._slots = backend, Graph(), 0
 
     def reserve(self, *dtypes: str) -> list[Stored]:
-        first, self._statistics = self._statistics, self._statistics + len(dtypes)
-        return [Stored(statistic, dtype) for statistic, dtype in enumerate(dtypes, first)]
+        first, self._slots = self._slots, self._slots + len(dtypes)
+        return [Stored(slot, dtype) for slot, dtype in enumerate(dtypes, first)]
 
     def _then(self, step: steps.Step, *dtypes: str) -> list[Stored]:
         self.steps.append(step)

@@ -33,28 +33,18 @@ _FLOAT64 = np.dtype(np.float64)
 def reducing(rows: RowKernel, placed: Placement, length: Stored) -> Step:
     """Appends the partials and the global bins."""
     kernel, block, tile = rows.kernel, rows.geometry.block, rows.geometry.tile
-    statistics, entries, words = (
-        [x.statistic for x in rows.inputs],
-        placed.partials,
-        placed.global_words,
-    )
+    slots, entries, words = [x.slot for x in rows.inputs], placed.partials, placed.global_words
     # Every block clears and writes out all its bins.
     most = MOST_BLOCKS // 3 if entries > _MANY_ENTRIES else MOST_BLOCKS
 
     def step(arrays: list[Array]) -> None:
-        count = arrays[length.statistic].shape[0]
+        count = arrays[length.slot].shape[0]
         blocks = max(min(-(-count // tile), most), -(-count // _MOST_ROWS_OF_A_BLOCK), 1)
         partials = cupy.ndarray((entries, blocks), _FLOAT64)
         bins = cupy.zeros(words, _FLOAT64) if words else partials
         if words > placed.global_sums:
             bins[placed.global_sums :].fill(-np.inf)
-        kernel(
-            (blocks,),
-            block,
-            count,
-            0,
-            [partials, bins, *[arrays[statistic] for statistic in statistics]],
-        )
+        kernel((blocks,), block, count, 0, [partials, bins, *[arrays[slot] for slot in slots]])
         if blocks > FEW_PARTIALS:
             many, partials = partials, cupy.ndarray((entries, 1), _FLOAT64)
             combine = fixed("partials", 2, block=BLOCK)
@@ -69,10 +59,10 @@ def mapping(rows: RowKernel, outputs: Sequence[tuple[Shape, str]], length: Store
     kernel, block, tile = rows.kernel, rows.geometry.block, rows.geometry.tile
 
     def step(arrays: list[Array]) -> None:
-        count = arrays[length.statistic].shape[0]
+        count = arrays[length.slot].shape[0]
         results = [cupy.ndarray((count, *shape), dtype) for shape, dtype in outputs]
         blocks = max(min(-(-count // tile), MOST_BLOCKS), 1)
-        kernel((blocks,), block, count, 0, results + [arrays[x.statistic] for x in rows.inputs])
+        kernel((blocks,), block, count, 0, results + [arrays[x.slot] for x in rows.inputs])
         arrays += results
 
     return step
@@ -88,13 +78,13 @@ def storing(values: Sequence[Deferred]) -> Step:
     longest = max(stop - start for start, stop in stretches)
     block = 32 if longest <= 32 else BLOCK
     grid = (min(-(-longest // block), MOST_BLOCKS), len(stretches))
-    statistics, shapes = [x.statistic for x in unit.inputs], [x.shape for x in values]
+    slots, shapes = [x.slot for x in unit.inputs], [x.shape for x in values]
     spans = [slice(*ends) for ends in pairwise([0, *accumulate(x.size for x in values)])]
     shape = shapes[0] if len(shapes) == 1 else (whole.size,)
 
     def step(arrays: list[Array]) -> None:
         result = cupy.ndarray(shape, _FLOAT64)
-        kernel(grid, block, longest, 0, [result, *[arrays[statistic] for statistic in statistics]])
+        kernel(grid, block, longest, 0, [result, *[arrays[slot] for slot in slots]])
         if len(shapes) == 1:
             arrays.append(result)
         else:
@@ -117,7 +107,7 @@ def _cases(unit: Unit, whole: Deferred, stretches: Sequence[tuple[int, int]]) ->
 
 def sampling(backend: Backend, column: Stored, size: int) -> Step:
     """Appends a view of some of the rows."""
-    return lambda arrays: arrays.append(backend.sample(arrays[column.statistic], size))
+    return lambda arrays: arrays.append(backend.sample(arrays[column.slot], size))
 
 
 def interpreting(
@@ -135,9 +125,7 @@ def interpreting(
             return table(term) if term.op == "constant" else super().__call__(term)
 
     def step(arrays: list[Array]) -> None:
-        value = WithResidentTables(
-            backend, {name: arrays[x.statistic] for name, x in columns.items()}
-        )
+        value = WithResidentTables(backend, {name: arrays[x.slot] for name, x in columns.items()})
         for term, dtype in zip(terms, dtypes, strict=True):
             arrays.append(value(term).astype(dtype, copy=False))
 

@@ -1,4 +1,4 @@
-"""Sorting by layout everything into one integer per row.
+"""Sorting by packing everything into one integer per row.
 
 NumPy's ``sort`` is vectorised and many times faster than its ``argsort``. So the segment, the
 value's place in the order, and a flag or the row number go into the bits of one key.
