@@ -189,6 +189,14 @@ def test_gradients(lib):
     assert_close(slopes, np.sign(PRED + 1 / 16 - Y) / Y.sum(), 1e-12)
 
 
+def test_boolean_columns_combine(lib):
+    missed = am.MetricSet([am.metric(lambda y_true, flagged: (y_true & ~flagged).mean())])
+    data = {"y_true": [True, True, False, True], "flagged": [True, False, True, True]}
+    assert_gives(lib, missed, data, 0.25)
+    with pytest.raises(TypeError, match="only for booleans"):
+        missed.update(None, **lib.arrays({name: np.int32(x) for name, x in data.items()}))
+
+
 def test_a_constant_takes_the_dtype_of_what_it_is_compared_with(lib):
     reaching = am.metric(lambda y_true: (y_true >= 0.7).mean())
     assert_gives(lib, am.MetricSet([reaching]), {"y_true": np.float32([0.7, 0.7, 0.1, 0.9])}, 0.75)

@@ -76,4 +76,5 @@ def schema_of_description(description: str, task: Task, bits: int) -> Schema:
     if parts[-1].startswith(_METADATA):
         metadata = Metadata(*frozen(json.loads(unquote(parts[-1].removeprefix(_METADATA)))))
     names = () if "text" in parts else None
-    return Schema(columns, None, "stream", bits, task, None, names, metadata, state_bits=bits)
+    schema = Schema(columns, None, "stream", bits, task, None, names, metadata)
+    return schema._replace(state_bits=bits, has_dtypes=False)

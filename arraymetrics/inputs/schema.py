@@ -63,6 +63,8 @@ class Schema(NamedTuple):
     """The width of the floats of a stream's state, which may be less than ``bits``."""
     row_source: str = "y_true"
     """The argument whose leading axes are the rows."""
+    has_dtypes: bool = True
+    """False if it was rebuilt from a state, which remembers only the columns' widths."""
 
     @property
     def anchor(self) -> str:

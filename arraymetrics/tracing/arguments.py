@@ -16,7 +16,8 @@ def argument(rows: Rows, name: str, reads: Collection[str], *, checked: bool) ->
     Unless it is ``checked``, a named column may hold values that are not finite.
     """
     x = _argument(rows, name, reads, checked=checked)
-    x.given_dtype = rows.columns[name].dtype if name in rows.columns else ""
+    if name in rows.columns:
+        x.given_dtype = rows.columns[name].dtype if rows.schema.has_dtypes else "unknown"
     return x
 
 
