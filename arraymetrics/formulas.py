@@ -38,7 +38,7 @@ def warn_if(condition: Array, message: str, value: Array) -> Array:
         message: What to warn of if it holds anywhere.
         value: The metric's value, which is then taken for a stand-in and left out of intervals.
     """
-    return with_effect(value, condition, lambda totals, holds: totals.warn(holds, message))
+    return with_effect(value, condition, lambda stats, holds: stats.warn(holds, message))
 
 
 def average_outputs(values: Array, multioutput: Any, data: Array, variance: Array = None) -> Array:
@@ -62,8 +62,8 @@ def average_outputs(values: Array, multioutput: Any, data: Array, variance: Arra
         return xp.sum(values, axis=-1) / outputs[0]
     weights = kept
     if multioutput == "variance_weighted":
-        spread = xp.where(kept > 0, variance * kept, 0.0)
-        weights = xp.where(xp.any(spread != 0, axis=-1), spread, kept)
+        variation = xp.where(kept > 0, variance * kept, 0.0)
+        weights = xp.where(xp.any(variation != 0, axis=-1), variation, kept)
     elif multioutput != "uniform_average":
         weights = kept * xp.asarray(multioutput, dtype=values.dtype, device=values.device)
     return xp.sum(xp.where(kept > 0, values, 0.0) * weights, axis=-1) / xp.sum(weights, axis=-1)

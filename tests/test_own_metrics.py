@@ -20,6 +20,7 @@ from arraymetrics.inputs.batch import read_batch
 from arraymetrics.inputs.task import NO_OPTIONS
 
 from .backends import assert_close, to_numpy
+from .cases import each_case
 from .routes import assert_gives
 
 on_numpy = pytest.mark.backends("numpy")
@@ -133,6 +134,21 @@ OF_VALUES = [
 @pytest.mark.parametrize("metric", [*OF_VALUES, wape], ids=lambda x: x.__name__)
 def test_ours_run_undecorated_too(lib, metric):
     assert_close(metric.__wrapped__(**lib.arrays(VALUES)), metric(Y, PRED), 1e-12)
+
+
+@pytest.mark.backends("strict")
+@each_case(
+    lambda case: (
+        case.function.func.__module__.endswith(("probability", "deviance", "margins"))
+        and "pos_label" not in case.options
+    )
+)
+def test_scoring_rules_run_undecorated_too(lib, case):
+    data = case.data("float64")
+    y, p = data.values()
+    y = y.astype(p.dtype) if y.shape == p.shape and (y.ndim > 1 or "y_pred" in data) else y
+    function = partial(case.function.func.__wrapped__, **case.options)
+    assert_close(function(*lib.arrays({"y": y, "p": p}).values()), case(data), 1e-12)
 
 
 def random_term(rng, depth):

@@ -10,7 +10,7 @@ import dask.array as da
 import numpy as np
 
 from .._typing import Array
-from ..graph.program import MASK, Program
+from ..graph.program import Program
 from . import backend_of as backend_of_chunk
 from .base import Backend, Columns, Value
 from .numpy import NUMPY, NumPyBackend
@@ -20,6 +20,7 @@ _FAN_IN = 8
 
 class DaskBackend(NumPyBackend):
     lazy = True
+    reads_blocks = False
 
     def asarray(self, x: Any, dtype: Any = None) -> Array:
         if hasattr(x, "to_dask_array"):
@@ -63,14 +64,11 @@ class DaskBackend(NumPyBackend):
         return parts[0].compute()
 
     def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
-        per_row = {
-            n: x for n, x in columns.items() if n in (program.anchor, MASK, *program.columns)
-        }
         parameters = {t.args[0]: columns[t.args[0]] for t in program.terms if t.op == "parameter"}
         operations = [*(reduction.op for reduction in program.reductions), "max"]
         run, merge = partial(_run, program, parameters), partial(_merged, operations)
-        *results, fault = self.reduce_chunks(run, merge, per_row)
-        return results, fault
+        *results, error_code = self.reduce_chunks(run, merge, program.per_row(columns))
+        return results, error_code
 
     def distinct(self, x: Array, keep: Array | None, most: float = inf) -> Array:
         columns = {"x": x} if keep is None else {"x": x, "keep": keep}
@@ -96,8 +94,8 @@ def _run(program: Program, parameters: Columns, chunk: Columns) -> list[Array]:
     backend = backend_of_chunk(chunk)
     columns = {name: backend.asarray(x) for name, x in {**chunk, **parameters}.items()}
     with backend.active():
-        results, fault = backend.run(program, columns)
-    return backend.fetch([*results, fault])
+        results, error_code = backend.run(program, columns)
+    return backend.fetch([*results, error_code])
 
 
 def _merged(operations: Sequence[str], parts: Sequence[list[Array]]) -> list[Array]:

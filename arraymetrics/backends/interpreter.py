@@ -1,24 +1,20 @@
 """Computes terms one operation at a time, with any Array API library."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._typing import Array
 from ..graph.program import MASK, Check
 from ..graph.terms import BOOL, INDEX, LABEL, REAL, Term
-
-if TYPE_CHECKING:
-    from .base import Backend
+from .primitives import Primitives
 
 
 class Interpreter:
     """Calling it with a term gives that term's value for every row, computed once."""
 
-    def __init__(self, backend: Backend, columns: Mapping[str, Array], anchor: str = "") -> None:
+    def __init__(self, backend: Primitives, columns: Mapping[str, Array], anchor: str = "") -> None:
         self.backend, self.xp, self.columns, self.anchor = backend, backend.xp, columns, anchor
         self.keep = self.xp.astype(columns[MASK], self.xp.bool) if MASK in columns else None
         self._values: dict[Term, Array] = {}

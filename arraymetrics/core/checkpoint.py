@@ -20,7 +20,7 @@ from .._typing import Array
 from ..backends import NUMPY, Backend, backend_of
 from ..statistics import double_float
 from . import migration, row_buffer
-from .state import State
+from .state import Key, State
 from .state_layout import StateLayout
 from .stream import Stream
 
@@ -33,7 +33,7 @@ def save(stream: Stream, state: State | None, path: str | os.PathLike[str]) -> N
     if state is not None:
         key, packed, rows = stream.opened(state)
         layout, packed = stream.layout(key), _on_host(packed).astype(np.float64)
-        header |= {"rows": key.partition(",")[2], "statistics": [s.name for s in layout.statistics]}
+        header |= {"rows": Key.parsed(key).rows, "statistics": [s.name for s in layout.statistics]}
         for number, statistic in enumerate(layout.statistics):
             arrays[f"statistic {number}"] = layout.read(NUMPY, packed, statistic)
         if chunks := [{name: _on_host(x) for name, x in chunk.items()} for chunk in rows]:
@@ -57,7 +57,7 @@ def load(stream: Stream, path: str | os.PathLike[str], output_backend: Backend) 
         )
     if "rows" not in header:
         return None
-    key = stream.key(header["rows"])
+    key = stream.key(Key.parsed(f",{header['rows']}"))
     layout = stream.layout(key)
     if is_old:
         statistics = migration.statistics(statistics, layout)
@@ -94,7 +94,7 @@ def _in_float32(path: str | os.PathLike[str], layout: StateLayout, packed: Array
     narrow, limits = double_float.in_float32(packed), np.finfo(np.float32)
     for statistic in layout.statistics:
         size = np.abs(layout.read(NUMPY, packed, statistic).sum(0))
-        is_divisor = statistic.kind == "spread" or statistic is layout.plan.rows.total_weight
+        is_divisor = statistic.is_divisor or statistic is layout.plan.rows.total_weight
         too_small = is_divisor & (size > 0) & (size < limits.smallest_normal / limits.eps)
         if (too_small | ((size > limits.max) & (size < np.inf))).any():
             raise ValueError(

@@ -12,7 +12,7 @@ from .._typing import Array, ArrayLike, Result
 from ..inputs.schema import STANDARD
 from ..inputs.task import NO_OPTIONS
 from .decorator import score
-from .metric import Definition, Function, Metric, unwrapped
+from .metric import Definition, Function, Metric, Source, unwrapped
 
 _NAMING = ("BINARY_OP", "COMPARE_OP", "LOAD_ATTR", "LOAD_GLOBAL", "LOAD_METHOD")
 _LOADING_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
@@ -31,18 +31,16 @@ class _Summariser:
         def summarise(values: Array) -> Array:
             return getattr(array_namespace(values), reduction)(values)
 
-        summarise.__name__ = f"{reduction}_of"
-        self.definition = Definition(summarise, aliases={column: "values"})
-        self.definition.pooled, self.definition.public, self.definition.aliases = True, self, {}
+        computed: Function | None
         if isinstance(source, str):
-            self.definition.inputs = (source,)
-            self.definition.name += f"({source})"
-            self.definition.computed = None if source == column else lambda **data: data[source]
+            label, inputs = source, [source]
+            computed = None if source == column else lambda **data: data[source]
         else:
             parameters = inspect.signature(source).parameters.values()
-            self.definition.inputs = tuple(x.name for x in parameters if x.default is x.empty)
-            self.definition.computed = source
-            self.definition.name += f"({_digest(source)})"  # A saved state remembers this.
+            label, inputs = _digest(source), [x.name for x in parameters if x.default is x.empty]
+            computed = source
+        described = Source(f"{reduction}_of({label})", self, tuple(inputs), computed)
+        self.definition = Definition(summarise, aliases={column: "values"}, source=described)
 
     def __repr__(self) -> str:
         return f"{self._arguments[0]}_of({self._arguments[1]!r})"

@@ -20,6 +20,16 @@ Kind = Literal["fixed", "per row", "curve", "report"]
 _PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
+class Source(NamedTuple):
+    """What ``mean_of`` and its kin summarise."""
+
+    name: str
+    """It tells sources apart, in saved states too."""
+    public: Function
+    inputs: tuple[str, ...]
+    computed: Function | None
+
+
 class Definition:
     """A metric's function, and what the engine must know about it."""
 
@@ -37,25 +47,27 @@ class Definition:
         needs: Callable[..., Needs] | None = None,
         smooth: bool | None = None,
         prepare: Callable[..., dict[str, Any]] | None = None,
+        source: Source | None = None,
     ) -> None:
         if best not in ("highest", "lowest", None):
             raise ValueError(f"best must be 'highest', 'lowest' or None, not {best!r}")
         if reads not in ("values", "labels"):
             raise ValueError(f"reads must be 'values' or 'labels', not {reads!r}")
-        self.function, self.name, self.best, self.stable = function, function.__name__, best, stable
+        self.function, self.best, self.stable = function, best, stable
+        self.name = source.name if source else function.__name__
         self.cellwise = cellwise
         """Whether a mask may leave out single outputs of a row."""
         self.keeps_rows = keeps_rows
         """Whether a stream must keep the rows themselves; or a function of the options."""
         self.result = result
         """Curves and reports cannot be traced. Only curves and per-row results see the rows."""
-        self.aliases = dict(aliases or {})
+        self.aliases = {} if source else dict(aliases or {})
         """What the function calls a data argument, where that is not the usual name."""
         self.needs = needs
         """From the options: what it asks of the arguments, where that is not the usual."""
         self.prepare = prepare
         """From the options as they were given: any that must be changed before they are frozen."""
-        self.signature = Signature(function, self.aliases)
+        self.signature = Signature(function, aliases or {})
         data = self.signature.data
         of_y_pred = {"y_pred": reads}
         kinds = (of_y_pred.get(x) or _READ_AS[x] for x in data.values() if x in PREDICTIONS)
@@ -64,13 +76,13 @@ class Definition:
         self.columns = tuple(x for x in data.values() if x not in STANDARD)
         self.smooth = self.reads != "labels" if smooth is None else smooth
         """Whether it has derivatives."""
-        self.pooled = False
+        self.pooled = source is not None
         """Whether it takes its columns as they are: of any shape, and finite or not."""
-        self.computed: Function | None = None
+        self.computed = source.computed if source else None
         """A function of real arrays that gives its one column."""
-        self.inputs = self.columns
+        self.inputs = source.inputs if source else self.columns
         """The data that it is given under names of its own, or that ``computed`` takes."""
-        self.public: Function = function
+        self.public: Function = source.public if source else function
         """What users call, once there is such a thing."""
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -131,11 +143,14 @@ class Metric(NamedTuple):
         meaning = {
             name: getattr(rows.schema.task.options, name) for name in definition.signature.meaning
         }
+        data, source = definition.signature.data, rows.schema.source(definition.reads)
+        if definition.signature.takes_logits and source and source.name == "logits":
+            data = data | {"logits": "logits"}
         rows.is_stable = definition.stable
         return traced(
             rows,
             partial(definition.function, **self.named_options, **meaning),
-            definition.signature.data,
+            data,
             definition.all_reads,
             checked=not definition.pooled,
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._typing import Array
 from ..inputs.schema import SCORES
+from .state import Key
 from .state_layout import StateLayout
 from .stream import Stream
 
@@ -62,8 +63,8 @@ def description(header: dict[str, Any], stream: Stream) -> dict[str, Any]:
     saved |= {name: new[name] for name in ("class_axis", "ignore_index", "labels") if name in new}
     if new.get("multilabel"):
         saved["multilabel"] = new["multilabel"]
-    widths = dict(part.split("=") for part in header.get("rows", "").split(",") if "=" in part)
-    has_columns = any(widths.get(name, "0") != "0" for name in SCORES)
+    widths = Key.parsed(f",{header.get('rows', '')}").widths
+    has_columns = any(width for name, width in widths if name in SCORES)
     for key, metric in stream.metrics.items():
         old_name, old = saved["metrics"].get(str(key), (None, {}))
         name, options = _as_once_described(*new["metrics"][str(key)])
@@ -106,6 +107,8 @@ def statistics(saved: dict[str, Array], layout: StateLayout) -> dict[str, Array]
             result |= _misses_and_hits(x.sum(0), *matrix.groups())
         if bins := re.fullmatch(r"(.* uniform bins for .*) with .* positive", name):
             result.setdefault(bins[1], x)
+    for statistic in (x for x in layout.statistics if re.match(r"top (?!1 )\d+ hits", x.name)):
+        result.setdefault(statistic.name, saved["weight"])  # Of two classes, every row is a hit.
     result["rows that are not one-hot"] = saved["rows"]  # They were read as multilabel.
     result["rows with text labels"] = saved["rows"] * (schema.names is not None)
     for statistic in layout.statistics:

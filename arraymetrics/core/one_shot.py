@@ -62,8 +62,10 @@ def _evaluated(
     if backend.traced:
         plan = plan_for(metrics, schema)
         return plan, backend.call(Plan.traced_once, plan, arrays)
-    plan, totals, fault = measured(metrics, batch, (), start)
-    return plan, delivered(output_backend, plan.on_host(totals, fault, may_be_empty=may_be_empty))
+    plan, stats, error_code = measured(metrics, batch, (), start)
+    return plan, delivered(
+        output_backend, plan.on_host(stats, error_code, may_be_empty=may_be_empty)
+    )
 
 
 def measured(
@@ -72,14 +74,14 @@ def measured(
     also: tuple[Array, ...] = (),
     start: Start | None = None,
 ) -> tuple[Plan, StatisticValues, int]:
-    """The plan that fits concrete rows, their statistics, and the worst fault."""
+    """The plan that fits concrete rows, their statistics, and the error code."""
     arrays, schema, backend, _ = batch
-    plan, to_search = start or start_for(metrics, schema, backend is NUMPY)
+    plan, to_search = start or start_for(metrics, schema, backend.reads_blocks)
     if plan is not None:
-        totals, fault = plan.totals_of(backend, arrays, also)
-        if not (to_search and plan.has_wrong_classes(totals, fault)):
-            return plan, totals, fault
-    columns = flattened(backend.xp, schema, arrays, in_blocks=backend is NUMPY)
+        stats, error_code = plan.statistics_of(backend, arrays, also)
+        if not (to_search and plan.has_wrong_classes(stats, error_code)):
+            return plan, stats, error_code
+    columns = flattened(backend, schema, arrays, in_blocks=True)
     for found, certain in guesses(backend, columns, to_search):
         try:
             plan = plan_with_classes(metrics, schema, found)
@@ -87,11 +89,11 @@ def measured(
             if certain:
                 raise
             continue
-        totals, fault = plan.totals_of(backend, arrays, also)
-        if not plan.has_wrong_classes(totals, fault):
+        stats, error_code = plan.statistics_of(backend, arrays, also)
+        if not plan.has_wrong_classes(stats, error_code):
             break
     assert plan is not None
-    return plan, totals, fault
+    return plan, stats, error_code
 
 
 def delivered(output_backend: Backend, results: list[Any]) -> list[Any]:

@@ -7,8 +7,6 @@ median, is measured on the rows of each resample, as groups.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from math import prod
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,32 +14,19 @@ from .._cache import cached, lazy_property
 from .._typing import Array
 from .._warnings import UndefinedMetricWarning
 from ..backends import NUMPY, Backend
-from ..graph.program import Reduction, key_of
 from ..graph.terms import REAL, Term
 from ..inputs.batch import Batch, read_batch
 from ..inputs.errors import error_for
 from ..inputs.schema import Column
 from ..inputs.task import InputOptions
-from ..statistics import reweighted
-from ..statistics.ranking import Declared, Ranking
-from ..statistics.sample import AllRows, Derived
-from ..statistics.values import StatisticValues
+from ..statistics.reducer import Reducer
+from ..statistics.statistic import Statistic
+from ..statistics.values import HostValues
 from .metric import Metric
 from .one_shot import evaluate_batch, measured
 from .plan import Plan, plan_for, task_for
 
-_LONG = 4096  # From here on, sorting resamples one by one is quicker than sorting them as groups.
-_MOST_CANCELLATION = 64  # By how much moving a spread to a resample's mean may shrink it.
 _MATRICES_IN_CACHE = 2**15
-
-
-def repeated(backend: Backend, counts: Array) -> Array:
-    """Each position of the flattened counts, as often as it says."""
-    xp, flat = backend.xp, backend.xp.reshape(counts, (-1,))
-    if backend.host:
-        return np.repeat(np.arange(len(flat)), flat)
-    ends = backend.prefix_sums(flat)[1:]
-    return xp.searchsorted(ends, backend.arange(int(ends[-1])), side="right")
 
 
 def rows_at(backend: Backend, columns: Mapping[str, Array], rows: Array) -> dict[str, Array]:
@@ -55,7 +40,7 @@ def of_counts(backend: Backend, metric: Metric, counts: Sequence[Array], *, whol
     becomes a group of four weighted rows.
     """
     plan, of_one_row = _of_one_row(metric, whole)
-    are_sums = all(x.kind == "add" for x in plan.rows.statistics.values())
+    are_sums = all(x.section == Statistic.section for x in plan.rows.statistics.values())
     counts = backend.fetch(counts)
 
     @np.errstate(all="ignore")
@@ -64,8 +49,8 @@ def of_counts(backend: Backend, metric: Metric, counts: Sequence[Array], *, whol
         if are_sums:
             # The sets lie along contiguous memory, because NumPy is slow along the short axes.
             values = [np.einsum("k...,kn->n...", x, weights, order="F") for x in of_one_row]
-            totals = StatisticValues(NUMPY, values, plan.fractional)
-            (value,) = plan.on_host(totals, 0, may_be_empty=False)
+            stats = HostValues(values, plan.fractional)
+            (value,) = plan.on_host(stats, 0, may_be_empty=False)
         else:
             batch = _outcomes(metric, weights.T.ravel(), np.arange(weights.size) // 4)
             (value,) = evaluate_batch((metric,), batch, False)
@@ -93,40 +78,28 @@ def _outcomes(metric: Metric, weights: Array, groups: Array) -> Batch:
 def _of_one_row(metric: Metric, whole: bool) -> tuple[Plan, Sequence[Array]]:
     """The plan for four groups that have one outcome each, and their statistics."""
     batch = _outcomes(metric, np.ones(4, int if whole else float), np.arange(4))
-    plan, totals, fault = measured((metric,), batch)
-    if fault:
-        raise error_for(int(fault))
-    return plan, totals.values
+    plan, stats, error_code = measured((metric,), batch)
+    if error_code:
+        raise error_for(int(error_code))
+    return plan, stats.values
 
 
-class _Quiet(StatisticValues):
+class _Quiet(HostValues):
     """Keeps the conditions that a formula would warn of."""
 
     def __init__(self, values: list[Array], fractional: bool, *, advised: bool = False) -> None:
-        super().__init__(NUMPY, values, fractional)
+        super().__init__(values, fractional)
         self.conditions: list[tuple[str, Array]] = []
-        self._advised = advised
-
-    @property
-    def warns(self) -> bool:
-        return self._advised
+        self.warns = advised
 
     def advise(self, condition: Array, message: str, category: type[Warning] = UserWarning) -> None:
-        if self._advised:
+        if self.warns:
             self.warn(condition, message)
 
     def warn(
         self, condition: Array, message: str, category: type[Warning] = UndefinedMetricWarning
     ) -> None:
         self.conditions.append((message, condition))
-
-
-class _Prepared(NamedTuple):
-    values: list[Array | None]
-    """For each reduction of the program, like ``indices``."""
-    indices: list[Array | None]
-    orders: list[list[reweighted.Order]]
-    """For each ranking, one for each piece of it."""
 
 
 class Resampled:
@@ -137,21 +110,16 @@ class Resampled:
         batch = batch._replace(schema=batch.schema._replace(partial=True))
         metrics = (metric,)
         self._metrics, self.backend, self.columns = metrics, batch.backend, batch.arrays
-        self._plan, totals, fault = measured(metrics, batch)
-        watched = _Quiet(list(totals.values), totals.fractional, advised=True)
-        self.estimate = self._plan.on_host(watched, fault, may_be_empty=False)[0]
+        self._plan, stats, error_code = measured(metrics, batch)
+        watched = _Quiet(list(stats.values), stats.fractional, advised=True)
+        self.estimate = self._plan.on_host(watched, error_code, may_be_empty=False)[0]
         met = (message for message, condition in watched.conditions if np.any(condition))
         self.warnings = list(dict.fromkeys(met))
         """What the metric has to say of all the rows."""
         if self.warnings and not quiet:
-            self._plan.formulas[0](totals)
-        self._gathers = any(isinstance(x, Derived) for x in self._plan.rows.shared.values())
-        self._shifts: dict[str, Array] = {}
-        for centre in self._plan.moments.centres:
-            mean = totals.values[centre.statistic.position]
-            self._shifts |= centre.shifts(
-                NUMPY, *(mean if isinstance(mean, tuple) else (mean, 0.0))
-            )
+            self._plan.formulas[0](stats)
+        self._reducer = self._plan.reducer
+        self._shifts = self._reducer.shifts.at_means(NUMPY, stats.values)
 
     @property
     def rows(self) -> int:
@@ -160,11 +128,11 @@ class Resampled:
     def discrete_terms(self) -> list[tuple[Array, int]] | None:
         """If all that the metric reads of a row is a few integers: those, and their ranges."""
         ranges: dict[Term, int] = {}
-        for reduction in self._plan.program.reductions:
+        for reduction in self._reducer.program.reductions:
             for term, size in ((reduction.value, 2), (reduction.index, reduction.size)):
                 if term is not None:
                     ranges[term] = size
-        if self._gathers or _rankings(self._plan) or any(x.dtype == REAL for x in ranges):
+        if self._plan.rows.of_order or any(x.dtype == REAL for x in ranges):
             return None
         values = self.backend.evaluate(list(ranges), self.columns)
         return [
@@ -176,22 +144,11 @@ class Resampled:
     @np.errstate(all="ignore")
     def prepare(self, rows: Array | None = None) -> None:
         """Compute and sort the terms, of all rows or of those that stand for the rest."""
-        backend, plan, xp = self.backend, self._plan, self.backend.xp
+        backend = self.backend
         self.columns = self.columns if rows is None else rows_at(backend, self.columns, rows)
-        if self._gathers:
-            return
-        shifts = {name: backend.asarray(x, backend.real) for name, x in self._shifts.items()}
-        length = self.rows
-        sample = AllRows(backend, {**self.columns, **shifts}, plan.rows, (length,))
-        wanted = (term for r in _usual(plan) for term in (r.value, r.index))
-        arrays = sample.values(*wanted)
-        values = [None if x is None else reweighted.by_column(backend, x) for x in arrays[::2]]
-        indices = [None if x is None else xp.reshape(x, (length, -1)).T for x in arrays[1::2]]
-        orders = []
-        for ranking in _rankings(plan):
-            pieces = sample.pieces(ranking.terms, ranking.weight, pooled=ranking.pooled)
-            orders.append([reweighted.order_of(backend, piece, length) for piece in pieces])
-        self._prepared = _Prepared(values, indices, orders)
+        if self._reducer.reweights:
+            shifts = {name: backend.asarray(x, backend.real) for name, x in self._shifts.items()}
+            self._prepared = self._reducer.prepare(backend, {**self.columns, **shifts})
 
     @np.errstate(all="ignore")
     def __call__(self, counts: Array) -> Array:
@@ -202,55 +159,39 @@ class Resampled:
 
     @lazy_property
     def _resamples_at_once(self) -> int:
-        """Enough to fill a device, or few enough to stay within a cache."""
-        if not self.backend.host:
-            room = 2**25
-        elif self._gathers and self.rows > _LONG:
+        entries = self.backend.working_set
+        if not self._reducer.reweights and self.rows > self.backend.long_column:
             return 1
-        else:  # Sorting and ranking keep several arrays alive at once.
-            room = 2**18 if self._gathers or _rankings(self._plan) else 2**20
-        return max(room // self._elements(), 1)
-
-    def _elements(self) -> int:
-        """Of the largest array that one resample needs."""
-        program = self._plan.program
-        terms = [x for r in program.reductions for x in (r.value, r.index) if x is not None]
-        terms += [x.terms[0] for x in _rankings(self._plan)]
-        terms += [term for term in program.terms if self._gathers and term.op == "column"]
-        width = max((prod(term.shape) for term in terms), default=1)
-        return max(width * self.rows, *(r.size for r in program.reductions))
+        if self._plan.rows.of_order:  # Sorting and ranking keep several arrays alive at once.
+            entries //= 4
+        return max(entries // self._reducer.entries_per_resample(self.rows), 1)
 
     def _values(self, counts: Array) -> Array:
-        plan, values = self._plan, None if self._gathers else self._reweighted(counts)
+        plan, values = self._plan, self._reweighted(counts) if self._reducer.reweights else None
         if values is None:
             plan, values = self._gathered(counts)
-        totals = _Quiet(values, plan.fractional)
-        result = np.reshape(plan.formulas[0](totals), -1)
-        weight = plan.rows.total_weight(totals)
+        stats = _Quiet(values, plan.fractional)
+        result = np.reshape(plan.formulas[0](stats), -1)
+        weight = plan.rows.total_weight(stats)
         undefined = ~np.isfinite(result) | (weight == 0)
         # A stand-in such as zero_division's is no value either. But if all the rows need it too, or
         # it is for one class of an average, it is part of what is being estimated.
-        for message, condition in totals.conditions:
+        for message, condition in stats.conditions:
             if np.shape(condition) == np.shape(weight) and message not in self.warnings:
                 undefined |= condition
         return np.where(undefined, np.nan, result)
 
     def _reweighted(self, counts: Array) -> list[Array] | None:
-        """None if a resample lies so far from the mean of all rows that its spread would cancel."""
-        backend, moments = self.backend, self._plan.moments
-        values = backend.fetch(backend.call(_statistics, self._plan, counts, self._prepared))
-        before = [values[spread.statistic.position] for spread in moments.spreads]
+        """None if a resample's mean is so far from that of all rows that its moments cancel."""
+        backend, reducer = self.backend, self._reducer
+        values = backend.fetch(backend.call(Reducer.resample, reducer, counts, self._prepared))
         real = np.dtype(f"float{backend.bits}").type
-        moments.correct(NUMPY, values, {n: np.float64(real(x)) for n, x in self._shifts.items()})
-        for (statistic, centres, *_), about_shift in zip(moments.spreads, before, strict=True):
-            about_mean = values[statistic.position]
-            if centres[0] is centres[-1] and (about_shift > _MOST_CANCELLATION * about_mean).any():
-                return None
-        return values
+        shifts = {name: np.float64(real(x)) for name, x in self._shifts.items()}
+        return values if reducer.shifts.corrected(values, shifts) else None
 
     def _gathered(self, counts: Array) -> tuple[Plan, list[Array]]:
         backend, (resamples, length), schema = self.backend, counts.shape, self._plan.schema
-        places = repeated(backend, counts)
+        places = backend.repeated(counts)
         columns = rows_at(backend, self.columns, places if resamples == 1 else places % length)
         if resamples > 1:
             columns["groups"] = places // length
@@ -258,38 +199,4 @@ class Resampled:
             task = schema.task._replace(options=schema.task.options._replace(num_groups=resamples))
             schema = schema._replace(columns=(*schema.columns, groups), task=task)
         plan = plan_for(self._metrics, schema)
-        return plan, list(plan.totals_of(backend, columns)[0].values)
-
-
-def _usual(plan: Plan) -> list[Reduction]:
-    """The others serve only checks, which all the rows have passed."""
-    return [reduction for reduction in plan.program.reductions if not reduction.unless]
-
-
-def _rankings(plan: Plan) -> list[Declared]:
-    return [x.declared() for x in plan.rows.shared.values() if isinstance(x, Ranking)]
-
-
-def _statistics(plan: Plan, backend: Backend, counts: Array, prepared: _Prepared) -> list[Array]:
-    xp, resamples = backend.xp, counts.shape[0]
-    reductions = zip(_usual(plan), prepared.values, prepared.indices, strict=True)
-    results = {
-        key_of(reduction): reweighted.reduced(backend, reduction, counts, x, index)
-        for reduction, x, index in reductions
-    }
-    values: list[Any] = [None] * plan.rows.size
-    for statistic in plan.rows.statistics.values():
-        shape = (resamples, *statistic.shape)
-        if statistic.reduction is None or key_of(statistic.reduction) not in results:
-            x = backend.zeros(shape, backend.real)
-        else:
-            x = results[key_of(statistic.reduction)]
-        values[statistic.position] = (
-            x if x.ndim == len(shape) else xp.broadcast_to(x[..., None], shape)
-        )
-    for declared, orders in zip(_rankings(plan), prepared.orders, strict=True):
-        pieces = [reweighted.ranked(backend, declared, order, counts) for order in orders]
-        shape = (resamples, *(() if declared.pooled else declared.terms[0].shape))
-        for position, parts in zip(declared.positions, zip(*pieces, strict=True), strict=True):
-            values[position] = xp.reshape(xp.concat(parts, axis=1), shape)
-    return values
+        return plan, list(plan.statistics_of(backend, columns)[0].values)

@@ -62,7 +62,7 @@ def empty_buffer(batch: Batch, predictions: Sequence[str], capacity: int) -> Chu
 def chunk_of(batch: Batch, predictions: Sequence[str]) -> Chunk:
     """A copy of what the kept metrics need from a batch, on the backend that does the work."""
     backend, names = batch.backend, batch.schema.names
-    columns = flattened(backend.xp, batch.schema, batch.arrays)
+    columns = flattened(backend, batch.schema, batch.arrays)
     chunk = {n: columns[n] for n in ("y_true", *predictions, _WEIGHT, "groups") if n in columns}
     if CELLS in columns or (MASK in columns and not backend.host):
         chunk[MASK] = backend.xp.astype(columns.get(CELLS, columns[MASK]), backend.xp.bool)

@@ -26,6 +26,8 @@ class Signature:
         """With their defaults."""
         self.meaning: list[str] = []
         """The options of the whole call that it wants to be told."""
+        self.takes_logits = False
+        """Whether it wants the logits too, if its scores are derived from those."""
         for name, parameter in self.original.parameters.items():
             is_positional = parameter.kind is Parameter.POSITIONAL_OR_KEYWORD
             is_required, column = parameter.default is Parameter.empty, usual_name.get(name, name)
@@ -38,7 +40,9 @@ class Signature:
                 )
             if name in _OF_CLASSES:
                 self.meaning.append(name)
-            elif name in _OF_ROWS or (name == "logits" and not is_positional and not is_required):
+            elif name == "logits" and not is_positional and not is_required:
+                self.takes_logits = True
+            elif name in _OF_ROWS:
                 continue
             elif column in STANDARD or (is_positional and is_required):
                 self.data[name] = column

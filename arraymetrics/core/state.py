@@ -20,9 +20,9 @@ _METADATA = "named:"
 class State(NamedTuple):
     """What a ``MetricSet`` has seen so far. It is a pytree; its contents are not public.
 
-    The one key of ``totals`` names the set and the widths of its rows, as in
-    ``"<fingerprint>,y_true=0,logits=10"``. A key is the only static data that survives ``jit``,
-    Orbax and pickle without a registered class.
+    Each key of ``totals`` is the text of a ``Key``, as in ``"<digest>,y_true=0,logits=10"``. A
+    dict's key is the only static data that survives ``jit``, Orbax and pickle without a registered
+    class.
     """
 
     totals: dict[str, Array]
@@ -48,33 +48,53 @@ def as_state(state: Any) -> State:
     raise TypeError(f"expected a state from init or update, or None, not {type(state).__name__}")
 
 
-def described(schema: Schema) -> str:
-    """All of a batch's schema that its statistics, and the formulas over them, depend on."""
-    columns = (x for x in schema.columns if x.name not in (MASK, CELLS))
-    parts = [f"{quote(x.name, safe='')}={sum(x.shape)}" for x in columns]
-    if schema.names is not None:
-        parts.append("text")
-    if any(schema.metadata):
-        parts.append(_METADATA + quote(json.dumps(schema.metadata, default=_refuse), safe=""))
-    return ",".join(parts)
+class Key(NamedTuple):
+    """All that a state must remember of its set and its batches, to be used in another process."""
+
+    digest: str
+    """Of the set's configuration, and then of its statistics' names."""
+    widths: tuple[tuple[str, int], ...]
+    """Of each argument; 0 for a single value."""
+    has_text: bool
+    metadata: Metadata
+
+    @classmethod
+    def of(cls, schema: Schema) -> "Key":
+        widths = tuple(
+            (x.name, sum(x.shape)) for x in schema.columns if x.name not in (MASK, CELLS)
+        )
+        return cls("", widths, schema.names is not None, schema.metadata)
+
+    @classmethod
+    def parsed(cls, text: str) -> "Key":
+        digest, *parts = text.split(",")
+        pairs = (part.split("=") for part in parts if "=" in part)
+        metadata = Metadata()
+        if parts[-1].startswith(_METADATA):
+            metadata = Metadata(*frozen(json.loads(unquote(parts[-1].removeprefix(_METADATA)))))
+        return cls(digest, tuple((unquote(x), int(n)) for x, n in pairs), "text" in parts, metadata)
+
+    def __str__(self) -> str:
+        return f"{self.digest},{self.rows}"
+
+    @property
+    def rows(self) -> str:
+        """The text after the digest. Saved states hold it."""
+        parts = [f"{quote(name, safe='')}={width}" for name, width in self.widths]
+        parts += ["text"] * self.has_text
+        if any(self.metadata):
+            parts.append(_METADATA + quote(json.dumps(self.metadata, default=_refuse), safe=""))
+        return ",".join(parts)
+
+    def schema(self, task: Task, bits: int) -> Schema:
+        """Like that of the batches, as far as statistics and formulas can tell."""
+        columns = tuple(Column(name, "int32", (n,) if n else ()) for name, n in self.widths)
+        names = () if self.has_text else None
+        schema = Schema(columns, None, "stream", bits, task, None, names, self.metadata)
+        return schema._replace(state_bits=bits, has_dtypes=False)
 
 
 def _refuse(label: Any) -> None:
     raise ValueError(
         f"a stream cannot remember classes such as {label!r}. Convert them to text or integers"
     )
-
-
-def schema_of_description(description: str, task: Task, bits: int) -> Schema:
-    """Like that of the batches, as far as statistics and formulas can tell."""
-    parts = description.split(",")
-    widths = (part.split("=") for part in parts if "=" in part)
-    columns = tuple(
-        Column(unquote(name), "int32", (int(n),) if int(n) else ()) for name, n in widths
-    )
-    metadata = Metadata()
-    if parts[-1].startswith(_METADATA):
-        metadata = Metadata(*frozen(json.loads(unquote(parts[-1].removeprefix(_METADATA)))))
-    names = () if "text" in parts else None
-    schema = Schema(columns, None, "stream", bits, task, None, names, metadata)
-    return schema._replace(state_bits=bits, has_dtypes=False)

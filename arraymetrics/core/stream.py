@@ -20,7 +20,7 @@ from . import row_buffer
 from .metric import Metric
 from .one_shot import delivered, evaluate_batch, measured
 from .plan import check_traceable, plan_for, start_for
-from .state import State, as_state, described, schema_of_description
+from .state import Key, State, as_state
 from .state_layout import StateLayout, layout_of
 
 
@@ -69,7 +69,9 @@ class Stream:
         self._fitting(key, self.schema(other_key))  # Raises unless they fit.
         output_backend = backend_of({"one state": a, "the other": b})
         packed = _merged(output_backend, self.layout(key, output_backend.bits), a, b)
-        if ",sample_weight=" in other_key and ",sample_weight=" not in key:
+        if self.schema(other_key).column("sample_weight") and not self.schema(key).column(
+            "sample_weight"
+        ):
             key, other_key = other_key, key
         key = self._joint_key(key, self.schema(other_key))
         if self._kept:
@@ -135,7 +137,7 @@ class Stream:
         output_backend, schema = batch.output_backend, batch.schema
         packed = self._layout_for(schema).empty(output_backend.bits)
         totals = {
-            self.key(described(schema)): output_backend.adopt(packed, list(batch.arrays.values()))
+            self.key(Key.of(schema)): output_backend.adopt(packed, list(batch.arrays.values()))
         }
         if not (self._kept and self.capacity):
             return State(totals, ())
@@ -162,15 +164,16 @@ class Stream:
         batch = self._kept_batch(output_backend, layout, rows)
         if batch.backend.host:
             values = layout.on_host(output_backend.to_host(packed))
-            plan, totals, fault = measured(self._kept, batch)
+            plan, stats, error_code = measured(self._kept, batch)
         else:
-            plan, totals, fault = measured(self._kept, batch, (packed,))  # Both in one transfer.
-            if fault:
-                row_buffer.check_capacity(
-                    rows
-                )  # Overflow shows as a fault, and has a better message.
-            values = layout.on_host(totals.values[-1])
-        return values + plan.on_host(totals, fault, may_be_empty=True)
+            plan, stats, error_code = measured(
+                self._kept, batch, (packed,)
+            )  # Both in one transfer.
+            if error_code:
+                # Overflow shows as bad weights, but has a better message.
+                row_buffer.check_capacity(rows)
+            values = layout.on_host(stats.values[-1])
+        return values + plan.on_host(stats, error_code, may_be_empty=True)
 
     def _kept_batch(
         self, output_backend: Backend, layout: StateLayout, rows: row_buffer.Chunks
@@ -215,7 +218,7 @@ class Stream:
                 "this state belongs to a differently configured MetricSet: the names, the metrics "
                 "and all the options must be the same"
             )
-        if key != self.key(key.partition(",")[2]):
+        if not self._is_current(key):
             raise ValueError("this state was made by a metric whose terms have since changed")
         if tuple(packed.shape) != self.layout(key).shape:
             raise ValueError(
@@ -225,17 +228,22 @@ class Stream:
         return key, packed, tuple(state.rows)
 
     @cached
-    def key(self, rows: str) -> str:
-        """Of a state for rows so described. It changes if a metric's terms do."""
-        names = [statistic.name for statistic in self.layout(f",{rows}").statistics]
-        return f"{self.fingerprint}{sha256(repr(names).encode()).hexdigest()[:8]},{rows}"
+    def key(self, rows: Key) -> str:
+        """Of a state for such rows. It changes if a metric's terms do."""
+        names = [statistic.name for statistic in self.layout(str(rows)).statistics]
+        digest = self.fingerprint + sha256(repr(names).encode()).hexdigest()[:8]
+        return str(rows._replace(digest=digest))
+
+    @cached
+    def _is_current(self, key: str) -> bool:
+        return key == self.key(Key.parsed(key))
 
     def schema(self, key: str) -> Schema:
         return self.layout(key).plan.schema
 
     @cached
     def layout(self, key: str, bits: int = 64) -> StateLayout:
-        return self._layout_for(schema_of_description(key.partition(",")[2], self.task, bits))
+        return self._layout_for(Key.parsed(key).schema(self.task, bits))
 
     def _layout_for(self, schema: Schema) -> StateLayout:
         return layout_of(plan_for(self._merged, schema))
@@ -245,7 +253,7 @@ class Stream:
         """The layout for rows of this schema, which must fit the state that has this key."""
         layout, own = self._layout_for(schema), self.schema(key)
         if not layout.is_like(self.layout(key)):
-            before, now = (described(x._replace(metadata=Metadata())) for x in (own, schema))
+            before, now = (Key.of(x._replace(metadata=Metadata())).rows for x in (own, schema))
             raise ValueError(
                 f"the state was made for rows of widths {before}, but these have {now} (0 is a "
                 "single value). Pass the same arguments, of the same widths, in every batch"
@@ -263,7 +271,7 @@ class Stream:
         if own.metadata.outputs is not None or other.metadata.outputs is None:
             return key
         metadata = own.metadata._replace(outputs=other.metadata.outputs)
-        return self.key(described(own._replace(metadata=metadata)))
+        return self.key(Key.of(own._replace(metadata=metadata)))
 
     @cached
     def _predictions(self, schema: Schema) -> list[str]:
@@ -301,9 +309,8 @@ def _updated(layout: StateLayout, packed: Array, batch: Batch) -> Array:
             StateLayout.updated, layout, _on(output_backend, packed), batch.arrays
         )
     new = layout.of_rows(batch.backend, batch.arrays)
-    if (
-        output_backend.bits == 32
-    ):  # Rounded as the state was, a constant's mean is the same in every batch.
+    if output_backend.bits == 32:
+        # Rounded as the state was, a constant's mean is the same in every batch.
         new = double_float.in_float32(new)
     return _merged(output_backend, layout, packed, new)
 

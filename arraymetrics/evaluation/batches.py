@@ -19,7 +19,7 @@ from ..inputs.transfer import moved
 def kept_rows(data: Mapping[str, ArrayLike], task: Task) -> tuple[Batch, Array | None]:
     """Flat columns without the masked rows; and which rows were kept, unless all were."""
     arrays, schema, backend, output_backend = _read(data, task)
-    columns = dict(flattened(backend.xp, schema, arrays))
+    columns = dict(flattened(backend, schema, arrays))
     kept = _kept(backend, columns.pop(MASK)) if MASK in columns else None
     if kept is not None:
         columns = rows_at(backend, columns, kept)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._typing import Array, Result
 from ..core.metric import Function, Metric
-from ..core.resampled import Resampled, repeated, rows_at
+from ..core.resampled import Resampled, rows_at
 from ..inputs.batch import Batch
 from ..inputs.schema import CELLS, PREDICTIONS
 from .batches import row_count
@@ -37,7 +37,7 @@ class Called:
 
     def __call__(self, counts: Array) -> Array:
         backend = self.backend
-        resamples = (repeated(backend, x) for x in backend.xp.unstack(counts))
+        resamples = (backend.repeated(x) for x in backend.xp.unstack(counts))
         values = np.array([self._score(rows_at(backend, self.columns, x)) for x in resamples])
         return np.where(np.isfinite(values), values, np.nan)
 

@@ -1,6 +1,6 @@
 """A program: all that one pass over the rows must reduce and check."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf, isfinite, prod
 from typing import Any, Literal, NamedTuple
@@ -72,7 +72,7 @@ class Check(NamedTuple):
 
     value: Term
     bounds: tuple[float, float] | None
-    fault: int
+    error_code: int
 
 
 class Program:
@@ -123,6 +123,10 @@ class Program:
         self.compiled: dict[object, Any] = {}
         """Where each backend keeps what it has made of this program."""
         self.parts = _usual_and_rare(self) if any(r.unless for r in reductions) else None
+
+    def per_row(self, columns: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of the columns that it reads, and that have an entry for each row."""
+        return {x: columns[x] for x in (self.anchor, MASK, *self.columns) if x in columns}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"compiled": {}}

@@ -354,6 +354,14 @@ class Classes:
         ordered = sorted(known, key=lambda code: self.spelled([code])[0])
         return Binary(ordered if len(known) == 2 else None, positive, is_assumed)
 
+    def settled_positive(self, pos_label: Any, labels: Sequence[Any] | None) -> Any:
+        """The class that a single score is for, as written; None if the rows have yet to show."""
+        schema, options = self._schema, self._task.options
+        pos_label = options.pos_label if pos_label is None else pos_label
+        if pos_label is not None or schema.mode != "stream":
+            return pos_label
+        return max(labels or options.labels or schema.metadata.score_classes or [1])
+
     def require_usual(self) -> None:
         """Raises unless the classes of the scores are 0 and 1, or -1 and 1."""
         known = self.columns or self._pair or ()
@@ -410,9 +418,8 @@ class Classes:
                     "is positive"
                 )
             if positive is None and self._schema.mode == "stream":
-                return Binary(
-                    None, 1, usual=True
-                )  # A batch of ones could be the lesser of 1 and 2.
+                # A batch of ones could be the lesser of 1 and 2.
+                return Binary(None, 1, usual=True)
             return Binary(None, positive)
         if len(pair) > 2:
             raise ValueError(f"there are {len(pair)} classes, {self.listed(pair)}, not two. {hint}")

@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from .._typing import Array, Namespace
+from ..backends import Backend
 from ..graph.program import MASK
 from ..graph.terms import Shape
 from .lazy import LARGE, LazyRows, MappedRows, rows_of, whole
@@ -14,11 +15,12 @@ from .schema import CELLS, Schema
 
 
 def flattened(
-    xp: Namespace, schema: Schema, arrays: Mapping[str, Array], *, in_blocks: bool = False
+    backend: Backend, schema: Schema, arrays: Mapping[str, Array], *, in_blocks: bool = False
 ) -> Mapping[str, Array]:
-    """If the columns will only be read ``in_blocks``, large host arrays are not copied."""
+    """If only programs will read them, ``in_blocks``, large host arrays are not copied."""
     if schema.row_axes is None:
         return arrays
+    xp, in_blocks = backend.xp, in_blocks and backend.reads_blocks
     rows = tuple(arrays[schema.row_source].shape[: schema.row_axes])
     columns = {}
     for name, _, width in schema.columns:

@@ -1,4 +1,4 @@
-"""Bad values. A pass over the rows notes the worst one as a number, which is explained here."""
+"""Bad values. A pass over the rows notes the worst as an error code, which is explained here."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -116,13 +116,17 @@ _MESSAGES = {
 
 
 FIRST_COLUMN = 2048
-"""The fault of a value that is not finite in the first named column; the others' follow it."""
+"""The error code of a value that is not finite in the first named column; the others' follow it."""
 
 
-def cause_of(fault: int) -> Cause:
-    return Cause.NOT_FINITE if fault >= FIRST_COLUMN else Cause(fault // 8)
+def cause_of(error_code: int) -> Cause:
+    return Cause.NOT_FINITE if error_code >= FIRST_COLUMN else Cause(error_code // 8)
 
 
-def error_for(fault: int, columns: Sequence[str] = ()) -> ValueError:
-    argument = columns[fault - FIRST_COLUMN] if fault >= FIRST_COLUMN else ARGUMENTS[7 - fault % 8]
-    return ValueError(f"{argument} {_MESSAGES[cause_of(fault)]}.")
+def error_for(error_code: int, columns: Sequence[str] = ()) -> ValueError:
+    argument = (
+        columns[error_code - FIRST_COLUMN]
+        if error_code >= FIRST_COLUMN
+        else ARGUMENTS[7 - error_code % 8]
+    )
+    return ValueError(f"{argument} {_MESSAGES[cause_of(error_code)]}.")

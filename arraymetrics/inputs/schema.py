@@ -72,6 +72,11 @@ class Schema(NamedTuple):
         return next(x.name for x in self.columns if x.name not in (MASK, CELLS))
 
     @property
+    def shows_all_rows(self) -> bool:
+        """Whether these are all the rows, and their values can be read."""
+        return self.mode == "eager"
+
+    @property
     def width(self) -> Shape:
         """Of the truth."""
         truth = self.column("y_true")

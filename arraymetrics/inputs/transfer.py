@@ -62,8 +62,8 @@ def _narrowed(name: str, x: Array) -> Array:
 
 
 def _is_blurred(wide: Array, narrow: Array) -> bool:
-    spread = np.ptp(wide) if wide.size else 0
-    return bool(spread and np.abs(wide - narrow).max() > _COARSEST * spread)
+    extent = np.ptp(wide) if wide.size else 0
+    return bool(extent and np.abs(wide - narrow).max() > _COARSEST * extent)
 
 
 def _gains_ties(wide: Array, narrow: Array) -> bool:

@@ -67,15 +67,15 @@ def calibration_error(
     checks.one_of("norm", norm, ("l1", "l2", "max"))
     bins = _bins(rows, n_bins, "uniform", pos_label, labels)
 
-    def formula(totals: StatisticValues) -> Array:
-        xp, (weight, happened, predicted) = totals.xp, bins(totals)
-        gap = totals.divide(totals.backend.magnitude(happened - predicted), weight, 0.0)
+    def formula(stats: StatisticValues) -> Array:
+        xp, (weight, happened, predicted) = stats.xp, bins(stats)
+        gap = stats.divide(stats.backend.magnitude(happened - predicted), weight, 0.0)
         if norm == "max":
             return xp.max(gap, axis=-1)
         mean = xp.sum(weight * (gap if norm == "l1" else gap * gap), axis=-1) / xp.sum(
             weight, axis=-1
         )
-        return mean if norm == "l1" else totals.root(mean)
+        return mean if norm == "l1" else stats.root(mean)
 
     return deferred(formula)
 
@@ -130,8 +130,8 @@ def calibration_curve(
     checks.one_of("strategy", strategy, ("uniform", "quantile"))
     bins = _bins(rows, n_bins, strategy, pos_label, labels)
 
-    def formula(totals: StatisticValues) -> tuple[Array, Array]:
-        weight, happened, predicted = bins(totals)
+    def formula(stats: StatisticValues) -> tuple[Array, Array]:
+        weight, happened, predicted = bins(stats)
         return (happened / weight)[weight > 0], (predicted / weight)[weight > 0]
 
     return deferred(formula)
@@ -162,9 +162,9 @@ def _bins(
     events = rows.histogram(f"events in {name}", index * 2 + happened, (n_bins, 2))
     predicted = rows.histogram(f"probability in {name}", index, (n_bins,), p)
 
-    def read(totals: StatisticValues) -> tuple[Array, Array, Array]:
-        table = events(totals)
-        return totals.xp.sum(table, axis=-1), table[..., 1], predicted(totals)
+    def read(stats: StatisticValues) -> tuple[Array, Array, Array]:
+        table = events(stats)
+        return stats.xp.sum(table, axis=-1), table[..., 1], predicted(stats)
 
     return read
 

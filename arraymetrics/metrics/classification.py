@@ -171,17 +171,17 @@ def balanced_accuracy_score(
     by_class = ClassCounts(rows, None)
     counts, counted = by_class.per_class(), unignored(rows, by_class.classes)
 
-    def formula(totals: StatisticValues) -> Array:
-        xp, (tp, fp, _, fn) = totals.xp, counts(totals)
+    def formula(stats: StatisticValues) -> Array:
+        xp, (tp, fp, _, fn) = stats.xp, counts(stats)
         support = tp + fn
         only_predicted = (support == 0) & (fp > 0)
         if counted is not None:
             only_predicted = only_predicted & counted
-        totals.advise(only_predicted, "y_pred has classes that y_true does not.")
-        recalls, classes = xp.sum(totals.divide(tp, support, 0.0), -1), xp.sum(support > 0, -1)
+        stats.advise(only_predicted, "y_pred has classes that y_true does not.")
+        recalls, classes = xp.sum(stats.divide(tp, support, 0.0), -1), xp.sum(support > 0, -1)
         if not adjusted:
             return recalls / classes
-        totals.warn(classes == 1, "y_true has one class, so there is no chance level to adjust by.")
+        stats.warn(classes == 1, "y_true has one class, so there is no chance level to adjust by.")
         return xp.where(classes > 1, (recalls - 1) / (classes - 1), nan)
 
     return deferred(formula)
@@ -222,12 +222,14 @@ def matthews_corrcoef(
     rows = y_true.rows
     counts = ClassCounts(rows, None).per_class(negatives=True)
 
-    def formula(totals: StatisticValues) -> Array:
-        xp, weight = totals.xp, rows.total_weight(totals)[..., None]
-        tp, fp, tn, fn = (x / weight for x in counts(totals))
-        true_spread = xp.sum((tp + fn) * (tn + fp), -1) ** 0.5
-        predicted_spread = xp.sum((tp + fp) * (tn + fn), -1) ** 0.5
-        score = totals.divide(xp.sum(tp * tn - fp * fn, -1), true_spread * predicted_spread, 0.0)
+    def formula(stats: StatisticValues) -> Array:
+        xp, weight = stats.xp, rows.total_weight(stats)[..., None]
+        tp, fp, tn, fn = (x / weight for x in counts(stats))
+        true_deviation = xp.sum((tp + fn) * (tn + fp), -1) ** 0.5
+        predicted_deviation = xp.sum((tp + fp) * (tn + fn), -1) ** 0.5
+        score = stats.divide(
+            xp.sum(tp * tn - fp * fn, -1), true_deviation * predicted_deviation, 0.0
+        )
         return xp.maximum(xp.minimum(score, 1.0), -1.0)
 
     return deferred(formula)
@@ -289,10 +291,10 @@ def cohen_kappa_score(
     disagreements = _disagreements(counts) if weights is None else _distances(counts, power)
     message = f"The raters use one class between them, so kappa is set to {replace_undefined_by}."
 
-    def formula(totals: StatisticValues) -> Array:
-        observed, by_chance = disagreements(totals)
-        totals.warn(by_chance == 0, message)
-        return totals.xp.where(by_chance == 0, replace_undefined_by, 1 - observed / by_chance)
+    def formula(stats: StatisticValues) -> Array:
+        observed, by_chance = disagreements(stats)
+        stats.warn(by_chance == 0, message)
+        return stats.xp.where(by_chance == 0, replace_undefined_by, 1 - observed / by_chance)
 
     return deferred(formula)
 
@@ -300,11 +302,11 @@ def cohen_kappa_score(
 def _disagreements(counts: ClassCounts) -> Formula:
     per_class, chosen = counts.per_class(), slice(len(counts.classes))
 
-    def read(totals: StatisticValues) -> tuple[Array, Array]:
-        xp, (tp, fp, _, fn) = totals.xp, per_class(totals)
+    def read(stats: StatisticValues) -> tuple[Array, Array]:
+        xp, (tp, fp, _, fn) = stats.xp, per_class(stats)
         first, second = (tp + fn)[..., chosen], (tp + fp)[..., chosen]
         share = first / nonzero(xp, xp.sum(first, -1))[..., None]
-        return xp.sum(fn[..., chosen], -1), xp.sum(share * of_other_classes(totals, second), -1)
+        return xp.sum(fn[..., chosen], -1), xp.sum(share * of_other_classes(stats, second), -1)
 
     return read
 
@@ -313,11 +315,11 @@ def _distances(counts: ClassCounts, power: int) -> Formula:
     table, size = counts.matrix(), len(counts.classes)
     occurring = None if counts.are_declared else counts.occurring()
 
-    def read(totals: StatisticValues) -> tuple[Array, Array]:
-        xp, matrix = totals.xp, table(totals)[..., :size, :size]
+    def read(stats: StatisticValues) -> tuple[Array, Array]:
+        xp, matrix = stats.xp, table(stats)[..., :size, :size]
         place = xp.arange(size)
         if occurring is not None:  # Some rows alone, such as a group's, may lack a class.
-            place = xp.cumulative_sum(occurring(totals) * 1, axis=-1)
+            place = xp.cumulative_sum(occurring(stats) * 1, axis=-1)
         cost = xp.abs(place[..., :, None] - place[..., None, :]) ** power
         first, second = xp.sum(matrix, -1), xp.sum(matrix, -2)
         share = first / nonzero(xp, xp.sum(first, -1))[..., None]

@@ -74,7 +74,7 @@ def confusion_counts(
     else:
         by_class = CountsByClass(rows, labels, negatives=True)
         counts = by_class.pooled() if average == "micro" else by_class
-    return deferred(lambda totals: counts(totals, exact=True))
+    return deferred(lambda stats: counts(stats, exact=True))
 
 
 @metric(reads="labels", needs=of_counts, cellwise=False)
@@ -117,17 +117,17 @@ def confusion_matrix(
     checks.one_of("normalize", normalize, (None, *axes))
     counts = ClassCounts(rows, labels)
     table, size = counts.matrix(), len(counts.classes)
-    seen = counts.matrix(weighted=False) if labels and rows.schema.mode == "eager" else None
+    seen = counts.matrix(weighted=False) if labels and rows.schema.shows_all_rows else None
 
-    def formula(totals: StatisticValues) -> Array:
+    def formula(stats: StatisticValues) -> Array:
         if size == 1 and labels is None:
-            totals.warn(True, "Only one class occurs; name the others with labels=.", UserWarning)
-        if seen is not None and not seen(totals)[..., :size, :].any():
+            stats.warn(True, "Only one class occurs; name the others with labels=.", UserWarning)
+        if seen is not None and not seen(stats)[..., :size, :].any():
             raise ValueError("none of labels occurs in y_true; check their spelling and type")
         if normalize is None:
-            return table.counts(totals)[..., :size, :size]
-        matrix = table(totals)[..., :size, :size]
-        return totals.divide(matrix, totals.xp.sum(matrix, axes[normalize], keepdims=True), 0.0)
+            return table.counts(stats)[..., :size, :size]
+        matrix = table(stats)[..., :size, :size]
+        return stats.divide(matrix, stats.xp.sum(matrix, axes[normalize], keepdims=True), 0.0)
 
     return deferred(formula)
 
@@ -174,7 +174,7 @@ def multilabel_confusion_matrix(
     if samplewise:
         return _row_matrices(y_true.rows, labels)
     counts = CountsByClass(y_true.rows, labels, negatives=True)
-    return lambda totals: _matrices(totals.xp, counts(totals, exact=True))
+    return lambda stats: _matrices(stats.xp, counts(stats, exact=True))
 
 
 def _matrices(xp: Any, counts: ConfusionCounts) -> Array:
@@ -189,9 +189,9 @@ def _row_matrices(rows: Rows, labels: ArrayLike | None) -> Formula:
     if rows.has(MASK):
         terms = [symbolic.where(rows.column(MASK).astype(BOOL), x, 0) for x in terms]
 
-    def formula(totals: StatisticValues) -> Array:
-        backend = totals.rows.backend
-        return _matrices(backend.xp, ConfusionCounts(*backend.evaluate(terms, totals.rows.given)))
+    def formula(stats: StatisticValues) -> Array:
+        backend = stats.rows.backend
+        return _matrices(backend.xp, ConfusionCounts(*backend.evaluate(terms, stats.rows.given)))
 
     return deferred(formula)
 
@@ -252,11 +252,11 @@ def class_likelihood_ratios(
     positive = pos_label if labels is None else labels[1]
     counts = BinaryCounts(rows, positive, "Likelihood ratios need two.", labels)
 
-    def formula(totals: StatisticValues) -> tuple[Array, Array]:
-        xp, (tp, fp, tn, fn) = totals.xp, counts(totals)
-        totals.warn(tp + fn == 0, "y_true has no positives, so both ratios are undefined.")
-        totals.warn(fp == 0, f"There are no false positives, so LR+ is set to {plus}.")
-        totals.warn(tn == 0, f"There are no true negatives, so LR- is set to {minus}.")
+    def formula(stats: StatisticValues) -> tuple[Array, Array]:
+        xp, (tp, fp, tn, fn) = stats.xp, counts(stats)
+        stats.warn(tp + fn == 0, "y_true has no positives, so both ratios are undefined.")
+        stats.warn(fp == 0, f"There are no false positives, so LR+ is set to {plus}.")
+        stats.warn(tn == 0, f"There are no true negatives, so LR- is set to {minus}.")
         odds = (tn + fp) / (tp + fn)
         return xp.where(fp == 0, plus, tp / fp * odds), xp.where(tn == 0, minus, fn / tn * odds)
 

@@ -39,7 +39,7 @@ def _thresholds(rows: Rows, pos_label: Any) -> Callable[..., tuple[Backend, Arra
     else:
         positive = equals(rows, truth(rows), classes.code(pos_label))
     ranked = ranking(rows, score, positive)
-    return lambda totals, **side: (totals.rows.backend, *ranked.curve(totals.rows, **side))
+    return lambda stats, **side: (stats.rows.backend, *ranked.curve(stats.rows, **side))
 
 
 def _without_inner(backend: Backend, needless: Array, *arrays: Array) -> list[Array]:
@@ -94,11 +94,11 @@ def confusion_matrix_at_thresholds(
     """
     curve, is_weighted = _thresholds(y_true.rows, pos_label), y_true.rows.has("sample_weight")
 
-    def formula(totals: StatisticValues) -> tuple[Array, ...]:
-        _, tp, fp, thresholds = curve(totals)
+    def formula(stats: StatisticValues) -> tuple[Array, ...]:
+        _, tp, fp, thresholds = curve(stats)
         if not is_weighted:
             return fp[-1] - fp, fp, tp[-1] - tp, tp, thresholds
-        _, fn, tn, _ = curve(totals, below=True)  # Subtracting would cancel their digits.
+        _, fn, tn, _ = curve(stats, below=True)  # Subtracting would cancel their digits.
         return tn, fp, fn, tp, thresholds
 
     return deferred(formula)
@@ -143,14 +143,14 @@ def roc_curve(
         steps = x[1:] - x[:-1]
         return steps[1:] == steps[:-1]
 
-    def formula(totals: StatisticValues) -> tuple[Array, ...]:
-        backend, tp, fp, thresholds = curve(totals)
+    def formula(stats: StatisticValues) -> tuple[Array, ...]:
+        backend, tp, fp, thresholds = curve(stats)
         if drop_intermediate and tp.shape[0] > 2:
             needless = midway(tp) & midway(fp)
             tp, fp, thresholds = _without_inner(backend, needless, tp, fp, thresholds)
         positives, negatives = float(tp[-1]), float(fp[-1])
-        totals.warn(not negatives, "y_true has no negatives, so the false positive rate is NaN.")
-        totals.warn(not positives, "y_true has no positives, so the true positive rate is NaN.")
+        stats.warn(not negatives, "y_true has no negatives, so the false positive rate is NaN.")
+        stats.warn(not positives, "y_true has no positives, so the true positive rate is NaN.")
         tp, fp, thresholds = _from_infinity(backend, tp, fp, thresholds)
         return fp / fp[-1], tp / tp[-1], thresholds
 
@@ -192,12 +192,12 @@ def precision_recall_curve(
     """
     curve = _thresholds(y_true.rows, pos_label)
 
-    def formula(totals: StatisticValues) -> tuple[Array, ...]:
-        backend, tp, fp, thresholds = curve(totals)
+    def formula(stats: StatisticValues) -> tuple[Array, ...]:
+        backend, tp, fp, thresholds = curve(stats)
         if drop_intermediate and tp.shape[0] > 2:
             tp, fp, thresholds = _without_inner(backend, _level(tp), tp, fp, thresholds)
         xp, none = backend.xp, float(tp[-1]) == 0
-        totals.warn(none, "y_true has no positives, so recall is 1 throughout.", UserWarning)
+        stats.warn(none, "y_true has no positives, so recall is 1 throughout.", UserWarning)
         precision, recall = tp / nonzero(xp, tp + fp), xp.ones_like(tp) if none else tp / tp[-1]
         falling = _after(backend, 1, precision), _after(backend, 0, recall), thresholds
         return tuple(map(xp.flip, falling))
@@ -238,10 +238,10 @@ def det_curve(
     """
     curve = _thresholds(y_true.rows, pos_label)
 
-    def formula(totals: StatisticValues) -> tuple[Array, ...]:
-        backend, tp, fp, thresholds = curve(totals)
+    def formula(stats: StatisticValues) -> tuple[Array, ...]:
+        backend, tp, fp, thresholds = curve(stats)
         xp, positives, negatives = backend.xp, tp[-1], fp[-1]
-        if totals.live is None and not (positives > 0 and negatives > 0):
+        if stats.live is None and not (positives > 0 and negatives > 0):
             raise ValueError("y_true has one class, but a DET curve needs positives and negatives")
         tp, fp, thresholds = _from_infinity(backend, tp, fp, thresholds)
         if drop_intermediate and tp.shape[0] > 2:

@@ -6,24 +6,29 @@ from math import inf
 from operator import mul
 from typing import Any
 
-from .._typing import ArrayLike, Namespace, Result
+from array_api_compat import array_namespace
+
+from .._typing import Array, ArrayLike, Namespace, Result
 from ..core.decorator import metric
 from ..formulas import warn_if
-from ..graph import symbolic
-from ..graph.program import Shortcut
 from ..inputs import checks
 from ..inputs.errors import Cause
-from ..statistics.moments import Deviation, spread
-from ..tracing.expressions import Expression
-from ..tracing.reductions import centre_of
-from ..tracing.summaries import Summary
-from .guards import require_one_output, unless_single_row
+from ..statistics.moments import Deviation
+from ..tracing.hints import bits_of, named, with_shortcut
+from .guards import (
+    divergence_from_mean,
+    has_several_rows,
+    require_above,
+    require_at_least,
+    require_one_output,
+    unless_single_row,
+)
 
 # For each width of float: up to which relative error the series is used, and its highest power.
 _SERIES = {32: (0.5, 23), 64: (0.01, 8)}
 
 
-@metric(best="lowest", cellwise=False)
+@metric(best="lowest", stable=True, cellwise=False)
 def mean_tweedie_deviance(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -54,7 +59,7 @@ def mean_tweedie_deviance(
     return _deviance(y_true, y_pred, power) / y_true.shape[0]
 
 
-@metric(best="lowest", cellwise=False)
+@metric(best="lowest", stable=True, cellwise=False)
 def mean_poisson_deviance(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -79,7 +84,7 @@ def mean_poisson_deviance(
     return _deviance(y_true, y_pred, 1) / y_true.shape[0]
 
 
-@metric(best="lowest", cellwise=False)
+@metric(best="lowest", stable=True, cellwise=False)
 def mean_gamma_deviance(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -104,7 +109,7 @@ def mean_gamma_deviance(
     return _deviance(y_true, y_pred, 2) / y_true.shape[0]
 
 
-@metric(best="highest", cellwise=False)
+@metric(best="highest", stable=True, cellwise=False)
 def d2_tweedie_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -129,38 +134,33 @@ def d2_tweedie_score(
     0.8
     """
     deviance, null = _deviance(y_true, y_pred, power), _null_deviance(y_true, power)
-    is_constant = (null == 0) & (Summary(y_true.rows.count, ()) > 1)
+    is_constant = (null == 0) & has_several_rows(y_true)
     score = warn_if(is_constant, "y_true is constant, so D2 is undefined.", 1 - deviance / null)
     return unless_single_row(score, y_true)
 
 
-def _null_deviance(y_true: Expression, power: float) -> Summary:
+def _null_deviance(y_true: Array, power: float) -> Array:
     """The total deviance of the truth from its own mean."""
-    rows, name = y_true.rows, f"half null deviance of power {float(power)}"
-    divergence = partial(_half_deviance, power=power, bits=rows.schema.bits, of_mean=True)
-    half = spread(rows, name, divergence, centre_of(y_true), quadratic=power == 0)
-    if power == 0:
-        rows.refuse_underflow("y_true", y_true.real, half)
-    return 2 * Summary(half, ())
+    half = partial(_half_deviance, power=power, bits=bits_of(y_true), of_mean=True)
+    name = f"half null deviance of power {float(power)}"
+    return 2 * divergence_from_mean(y_true, half, name, quadratic=power == 0)
 
 
-def _deviance(y_true: Expression, y_pred: Expression, power: float) -> Summary:
+def _deviance(y_true: Array, y_pred: Array, power: float) -> Array:
     """The total over the rows."""
     checks.number(
         "power", power, "at most 0 or at least 1", lambda x: -inf < x <= 0 or 1 <= x < inf
     )
     require_one_output(y_true, "a Tweedie deviance")
-    rows, y, p = y_true.rows, y_true.real, y_pred.real
     if power != 0:
-        rows.require_above(p, 0, "y_pred", Cause.NOT_POSITIVE)
+        require_above(y_pred, 0, Cause.NOT_POSITIVE)
     if power >= 2:
-        rows.require_above(y, 0, "y_true", Cause.NOT_POSITIVE)
+        require_above(y_true, 0, Cause.NOT_POSITIVE)
     elif power >= 1:
-        rows.require_within(y, 0, rows.largest, "y_true", Cause.NEGATIVE)
-    half = _half_deviance(
-        symbolic, Deviation(y, p, (y_true - y_pred).real), power, rows.schema.bits
-    )
-    return 2 * Summary(rows.sum(f"half deviance of power {float(power)}", half), ())
+        require_at_least(y_true, 0, Cause.NEGATIVE)
+    xp, deviation = array_namespace(y_true, y_pred), Deviation(y_true, y_pred, y_true - y_pred)
+    half = _half_deviance(xp, deviation, power, bits_of(y_pred))
+    return 2 * xp.sum(named(half, f"half deviance of power {float(power)}"))
 
 
 def _half_deviance(
@@ -201,4 +201,4 @@ def _half_deviance(
     coefficients = list(accumulate(((a - k) / (k + 1) for k in range(2, degree)), mul, initial=0.5))
     series = reduce(lambda tail, coefficient: tail * small + coefficient, reversed(coefficients))
     exact = finished(xp.where(is_near, series * small * small, closed))
-    return (exact, Shortcut(finished(closed), xp.abs(gap) * scale)) if xp is symbolic else exact
+    return with_shortcut(exact, lambda: (finished(closed), xp.abs(gap) * scale))

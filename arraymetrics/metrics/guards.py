@@ -1,4 +1,4 @@
-"""What the regression metrics do at the edges of their formulas. Each also takes real arrays."""
+"""What metrics do at the edges of their formulas. Each also takes real arrays."""
 
 from math import nan
 
@@ -7,6 +7,8 @@ from array_api_compat import array_namespace
 from .._typing import Array
 from .._warnings import UndefinedMetricWarning
 from ..inputs.errors import Cause
+from ..statistics.labels import require_one_class_per_row
+from ..statistics.moments import Deviation, Divergence, central_moment
 from ..statistics.values import StatisticValues
 from ..tracing import reductions
 from ..tracing.expressions import Expression
@@ -16,7 +18,7 @@ from ..tracing.summaries import Summary, as_totals, with_effect
 def advise_if(condition: Array, message: str, value: Array) -> Array:
     """As ``warn_if``, for a value that is still defined."""
     return with_effect(
-        value, condition, lambda totals, x: totals.advise(x, message, UndefinedMetricWarning)
+        value, condition, lambda stats, x: stats.advise(x, message, UndefinedMetricWarning)
     )
 
 
@@ -24,6 +26,17 @@ def require_above(x: Array, low: float, cause: Cause) -> None:
     """Of an argument."""
     if isinstance(x, Expression):
         x.rows.require_above(x.real, low, x.text, cause)
+
+
+def require_at_least(x: Array, low: float, cause: Cause) -> None:
+    """Of an argument."""
+    if isinstance(x, Expression):
+        x.rows.require_within(x.real, low, x.rows.largest, x.text, cause)
+
+
+def require_one_class(y_true: Array, metric: str) -> None:
+    if isinstance(y_true, Expression):
+        require_one_class_per_row(y_true.rows, metric)
 
 
 def require_finite(x: Array, cause: Cause) -> None:
@@ -39,39 +52,46 @@ def require_one_output(x: Array, metric: str) -> None:
         )
 
 
-def explained(unexplained: Array, spread: Array, *, force_finite: bool = True) -> Array:
-    """The share of a spread that is explained. Of none: 1 for a perfect fit, otherwise 0."""
-    if isinstance(spread, Summary):
-        return Summary(_explained, spread.shape, *as_totals(unexplained, spread), force_finite)
-    xp = array_namespace(unexplained, spread)
-    of_constant = xp.astype(unexplained == 0, spread.dtype)
-    return xp.where((spread == 0) & force_finite, of_constant, 1 - unexplained / spread)
+def explained(unexplained: Array, variation: Array, *, force_finite: bool = True) -> Array:
+    """The share of a variation that is explained. Of none: 1 for a perfect fit, otherwise 0."""
+    if isinstance(variation, Summary):
+        return Summary(
+            _explained, variation.shape, *as_totals(unexplained, variation), force_finite
+        )
+    xp = array_namespace(unexplained, variation)
+    of_constant = xp.astype(unexplained == 0, variation.dtype)
+    return xp.where((variation == 0) & force_finite, of_constant, 1 - unexplained / variation)
 
 
 def _explained(
-    totals: StatisticValues, unexplained: Array, spread: Array, force_finite: bool
+    stats: StatisticValues, unexplained: Array, variation: Array, force_finite: bool
 ) -> Array:
-    # NaN if the spread has overflowed, which would leave a plausible 1.
-    one = 1 + (spread - spread)
+    # NaN if the variation has overflowed, which would leave a plausible 1.
+    one = 1 + (variation - variation)
     if not force_finite:
-        return one - unexplained / spread
-    return one - totals.divide(unexplained, spread, unexplained != 0)
+        return one - unexplained / variation
+    return one - stats.divide(unexplained, variation, unexplained != 0)
+
+
+def has_several_rows(data: Array) -> Array:
+    """Whatever their weights."""
+    return (Summary(data.rows.count, ()) if isinstance(data, Expression) else data.shape[0]) > 1
 
 
 def unless_single_row(score: Array, data: Array) -> Array:
-    """NaN where there is one row, which has no spread to explain."""
+    """NaN where there is one row, which has no variation to explain."""
     if not isinstance(data, Expression):
         return score if data.shape[0] > 1 else score * nan
     count = data.rows.count
 
-    def function(totals: StatisticValues, score: Array) -> Array:
-        single = count(totals) < 2
-        if totals.backend.host and not single.ndim and not single:
+    def function(stats: StatisticValues, score: Array) -> Array:
+        single = count(stats) < 2
+        if stats.backend.never(single):
             return score
-        totals.warn(
-            single, "This score compares with the spread of y_true, so needs two rows or more."
+        stats.warn(
+            single, "This score compares with the variation of y_true, so needs two rows or more."
         )
-        return totals.xp.where(totals.per_group(single, score), nan, score)
+        return stats.xp.where(stats.per_group(single, score), nan, score)
 
     return Summary(function, score.shape, score)
 
@@ -81,6 +101,18 @@ def within_one(x: Array) -> Array:
     if isinstance(x, Summary):
         return Summary(StatisticValues.within_one, x.shape, x)
     return array_namespace(x).clip(x, -1.0, 1.0)
+
+
+def divergence_from_mean(x: Array, divergence: Divergence, name: str, *, quadratic: bool) -> Array:
+    """The total of a Bregman divergence of an argument from its own mean."""
+    if not isinstance(x, Expression):
+        xp = array_namespace(x)
+        return xp.sum(divergence(xp, Deviation(x, xp.mean(x), x - xp.mean(x))))
+    mean = reductions.mean_statistic(x)
+    total = central_moment(x.rows, name, divergence, mean, quadratic=quadratic)
+    if quadratic:
+        x.rows.refuse_underflow(x.text, x.real, total)
+    return Summary(total, ())
 
 
 def refuse_vanished_errors(errors: Array, y_true: Array, y_pred: Array, *, centred: bool) -> None:

@@ -3,17 +3,15 @@
 from math import inf
 from typing import Any
 
-import numpy as np
+from array_api_compat import array_namespace
 
 from .._typing import Array, ArrayLike, Result
 from ..core.decorator import metric
-from ..graph import symbolic as xp
+from ..formulas import warn_if
 from ..inputs import checks
-from ..statistics import predictions
-from ..statistics.labels import require_one_class_per_row, spelling_of_problem, true_column
-from ..statistics.rows import Rows
-from ..statistics.values import Formula, StatisticValues
-from ..tracing.trace import deferred
+from ..tracing.hints import named
+from .guards import require_one_class
+from .truth import comparable, margins_of, pick, replace, true_class
 
 
 @metric(best="lowest", cellwise=False, aliases={"y_score": "pred_decision"})
@@ -53,26 +51,20 @@ def hinge_loss(
     >>> hinge_loss([-1, 1], [-2.0, 0.5])
     0.25
     """
-    rows = y_true.rows
-    require_one_class_per_row(rows, "hinge_loss")
-    source = "y_score" if rows.has("y_score") else "logits"
-    if rows.column(source).shape != rows.column(predictions.source_of(rows, "scores")).shape:
-        raise ValueError("hinge_loss needs logits and y_proba to have the same columns")
-    score = rows.real(source) if source == "y_score" else predictions.logits(rows, softmax=True)
-    rows.widen()  # Margins near 1 cancel.
-    if score.shape:
-        column = true_column(rows)
-        margin = xp.pick(score, column) - xp.max(xp.replace(score, column, -inf), axis=-1)
+    require_one_class(y_true, "hinge_loss")
+    xp, score = array_namespace(y_true, pred_decision), margins_of(pred_decision)
+    truth = true_class(y_true, score, labels, pos_label)
+    if score.ndim > 1:
+        margin = pick(score, truth) - xp.max(replace(score, truth, -inf), axis=-1)
     else:
-        margin = score * (2.0 * predictions.positive_rows(rows, source, pos_label) - 1.0)
-    name = f"hinge loss for {spelling_of_problem(labels, pos_label)}"
-    return rows.mean(name, xp.maximum(1.0 - margin, 0.0))
+        margin = score * (2.0 * xp.astype(truth, score.dtype) - 1.0)
+    return xp.mean(named(xp.clip(1.0 - margin, 0.0), "hinge loss", truth))
 
 
-@metric(best="highest", cellwise=False, smooth=False)
+@metric(best="highest", stable=True, cellwise=False, smooth=False)
 def top_k_accuracy_score(
     y_true: ArrayLike,
-    y_score: ArrayLike | None = None,
+    y_score: ArrayLike = None,
     *,
     k: int = 2,
     normalize: bool = True,
@@ -112,38 +104,24 @@ def top_k_accuracy_score(
     >>> top_k_accuracy_score([0, 2], logits=[[3, 6, 1], [5, 3, 2]], k=2)
     0.5
     """
-    rows = y_true.rows
     checks.integer("k", k, 1)
-    require_one_class_per_row(rows, "top_k_accuracy_score")
-    score = predictions.comparable_scores(rows)
-    name, (classes,) = (
-        f"top {k} hits for {spelling_of_problem(labels, pos_label)}",
-        score.shape or (2,),
-    )
-    if score.shape:
-        column = true_column(rows)
-        own = xp.pick(score, column)[..., None]
-        later = rows.graph.constant(np.arange(classes)) > column[..., None]
-        ahead = xp.sum((score > own) | ((score == own) & later), axis=-1)
-        hits: Formula = rows.sum(name, ahead < k)
+    require_one_class(y_true, "top_k_accuracy_score")
+    given = y_score if logits is None else logits
+    xp, truth = array_namespace(y_true, given), true_class(y_true, given, labels, pos_label)
+    score, classes = comparable(given), given.shape[1] if given.ndim > 1 else 2
+
+    def hits(flags: Array, suffix: str = "") -> Array:
+        flags = named(flags, f"top {k} hits", truth, suffix)
+        return (xp.mean if normalize else xp.sum)(xp.astype(flags, xp.float64))
+
+    if score.ndim > 1:
+        own = pick(score, truth)[:, None]
+        later = xp.arange(classes, device=score.device) > truth[:, None]
+        value = hits(xp.count_nonzero((score > own) | ((score == own) & later), axis=-1) < k)
+    elif k > 1:
+        value = hits(score == score)
     else:
-        hits = _binary_hits(rows, name, k, pos_label)
-
-    def formula(totals: StatisticValues) -> Array:
-        totals.warn(k >= classes, f"With {classes} classes, every row is in the top {k}.")
-        return hits(totals) / rows.total_weight(totals) if normalize else hits(totals)
-
-    return deferred(formula)
-
-
-def _binary_hits(rows: Rows, name: str, k: int, pos_label: Any) -> Formula:
-    source, score = predictions.source_of(rows, "scores"), predictions.scores(rows)
-    positive = predictions.positive_rows(rows, source, pos_label)
-    if k > 1:
-        return rows.total_weight
-    at_zero = rows.sum(f"{name} at 0.0", (score > 0.0) == positive)
-    at_half = rows.sum(f"{name} at 0.5", (score > 0.5) == positive)
-    if source == "logits":
-        return at_zero
-    unbounded = rows.sum("scores outside [0, 1]", (score < 0.0) | (score > 1.0), weighted=False)
-    return lambda totals: totals.xp.where(unbounded(totals) > 0, at_zero(totals), at_half(totals))
+        at_zero, at_half = (hits((score > cut) == truth, f" at {cut}") for cut in (0.0, 0.5))
+        outside = named((score < 0) | (score > 1), "scores outside [0, 1]")
+        value = xp.where(xp.any(outside), at_zero, at_half) if logits is None else at_zero
+    return warn_if(k >= classes, f"With {classes} classes, every row is in the top {k}.", value)

@@ -385,8 +385,8 @@ def precision_recall_fscore_support(
     ]
     by_class = CountsByClass(rows, labels, negatives=False) if average is None else None
 
-    def formula(totals: StatisticValues) -> tuple[Any, ...]:
-        counts = by_class and by_class(totals, exact=True)
-        return *(score(totals) for score in scores), counts and counts.tp + counts.fn
+    def formula(stats: StatisticValues) -> tuple[Any, ...]:
+        counts = by_class and by_class(stats, exact=True)
+        return *(score(stats) for score in scores), counts and counts.tp + counts.fn
 
     return deferred(formula)

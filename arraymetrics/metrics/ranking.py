@@ -24,11 +24,12 @@ from ..inputs import checks
 from ..inputs.errors import Cause
 from ..inputs.limits import MOST_BINS
 from ..statistics import predictions
+from ..statistics.areas import Height, Steps
 from ..statistics.binned import BinnedRanking
 from ..statistics.counts import unignored
 from ..statistics.labels import indicator, spelling_of_problem, sums_to_one, true_column
 from ..statistics.order import balanced_weights
-from ..statistics.ranking import Height, Ranking, Steps, mean_within_row, ranking
+from ..statistics.ranking import Ranking, mean_within_row, ranking
 from ..statistics.rows import Rows
 from ..statistics.values import Formula, StatisticValues, nonzero
 
@@ -61,20 +62,24 @@ def precision(xp: Namespace, steps: Steps) -> Array:
 
 
 class _Area(NamedTuple):
-    height: tuple[Height, *tuple[Any, ...]]
+    height: Height
     needs_negatives: bool
     fill: float
     message: str
     category: type[Warning]
 
 
-def _roc(*height: Any) -> _Area:
+def _roc(function: Callable[..., Array], *options: Any) -> _Area:
     message = "ROC AUC needs both positives and negatives in y_true, so it is NaN."
-    return _Area(height, True, float("nan"), message, UndefinedMetricWarning)
+    return _Area(Height(function, options), True, float("nan"), message, UndefinedMetricWarning)
 
 
 _PRECISION = _Area(
-    (precision,), False, 0.0, "y_true has no positives, so average precision is 0.", UserWarning
+    Height(precision),
+    False,
+    0.0,
+    "y_true has no positives, so average precision is 0.",
+    UserWarning,
 )
 
 
@@ -295,7 +300,9 @@ def _averaged(
         ranked = ranking(rows, score, positive, pooled=pooled)
     else:
         checks.integer("bins", bins, 1, MOST_BINS)
-        name = f"{source} for {spelling_of_problem(labels, _positive(rows, pos_label, labels))}"
+        # Where the positive class is plain, AUC shares its histogram with average precision.
+        positive_class = rows.classes.settled_positive(pos_label, labels)
+        name = f"{source} for {spelling_of_problem(labels, positive_class)}"
         ranked = BinnedRanking(rows, name, score, positive, bins, pooled=pooled)
     counted = None
     if multiclass and not pooled and average is not None:
@@ -308,7 +315,7 @@ def _averaged(
         return partial(_mean_of_columns, ranked, by_column, counted, average == "weighted")
 
     value = combined(area)
-    if bins is None or area.height[0] is _share_tied:
+    if bins is None or area.height.function is _share_tied:
         return value
     bound = combined(_roc(_share_tied), quiet=True)
     message = (
@@ -316,21 +323,12 @@ def _averaged(
         f"{_LOOSEST_BOUND}. Raise bins=, or leave it out for the exact value."
     )
 
-    def formula(totals: StatisticValues) -> Array:
-        if totals.warns:
-            totals.advise(bound(totals) > _LOOSEST_BOUND, message)
-        return value(totals)
+    def formula(stats: StatisticValues) -> Array:
+        if stats.warns:
+            stats.advise(bound(stats) > _LOOSEST_BOUND, message)
+        return value(stats)
 
     return formula
-
-
-def _positive(rows: Rows, pos_label: Any, labels: ArrayLike | None) -> Any:
-    """For a histogram's name. Where the class is plain, AUC shares it with average precision."""
-    schema = rows.schema
-    pos_label = schema.task.options.pos_label if pos_label is None else pos_label
-    if pos_label is not None or schema.mode != "stream":
-        return pos_label
-    return max(labels or schema.task.options.labels or schema.metadata.score_classes or [1])
 
 
 def _counted_classes(rows: Rows, column: Term, labels: ArrayLike | None) -> Formula:
@@ -338,9 +336,9 @@ def _counted_classes(rows: Rows, column: Term, labels: ArrayLike | None) -> Form
     classes = rows.classes.columns or ()
     if labels is None:
         seen = rows.histogram("rows of each class", column, (len(classes),), weighted=False)
-        return lambda totals: seen(totals) > 0
+        return lambda stats: seen(stats) > 0
     flags = unignored(rows, classes)
-    return lambda totals: True if flags is None else flags
+    return lambda stats: True if flags is None else flags
 
 
 def _mean_of_columns(
@@ -348,43 +346,43 @@ def _mean_of_columns(
     by_column: Callable[..., Array],
     classes: Formula | None,
     weighted: bool,
-    totals: StatisticValues,
+    stats: StatisticValues,
 ) -> Array:
-    xp, positives = totals.xp, ranked.positives(totals)
-    counted = (positives if weighted else positives + ranked.negatives(totals)) > 0
-    counted = counted if classes is None else counted & classes(totals)
+    xp, positives = stats.xp, ranked.positives(stats)
+    counted = (positives if weighted else positives + ranked.negatives(stats)) > 0
+    counted = counted if classes is None else counted & classes(stats)
     weights = positives if weighted else counted
-    areas = xp.where(counted, by_column(totals, counted), 0.0)
-    return totals.divide(xp.sum(areas * weights, -1), xp.sum(weights, -1), 0.0)
+    areas = xp.where(counted, by_column(stats, counted), 0.0)
+    return stats.divide(xp.sum(areas * weights, -1), xp.sum(weights, -1), 0.0)
 
 
 def _filled(
     area: _Area, ranked: Ranking | BinnedRanking, *, quiet: bool = False
 ) -> Callable[..., Array]:
-    mean = ranked.mean(*area.height)
+    mean = ranked.mean(area.height)
 
-    def read(totals: StatisticValues, counted: Array = True) -> Array:
-        undefined = ranked.positives(totals) == 0
+    def read(stats: StatisticValues, counted: Array = True) -> Array:
+        undefined = ranked.positives(stats) == 0
         if area.needs_negatives:
-            undefined = undefined | (ranked.negatives(totals) == 0)
+            undefined = undefined | (ranked.negatives(stats) == 0)
         if not quiet:
-            totals.warn(undefined & counted, area.message, area.category)
-        return totals.xp.where(undefined, area.fill, mean(totals))
+            stats.warn(undefined & counted, area.message, area.category)
+        return stats.xp.where(undefined, area.fill, mean(stats))
 
     return read
 
 
 def _over_rows(rows: Rows, area: _Area, score: Term, positive: Term) -> Formula:
-    name = f"{area.height[0].__name__}{area.height[1:]} within rows"
+    name = f"{area.height.function.__name__}{area.height.options} within rows"
     lacking = ~symbolic.any(positive, axis=-1)
     if area.needs_negatives:
         lacking = lacking | ~symbolic.any(rows.in_cells(~positive, False), axis=-1)
     undefined = rows.sum(f"rows without {name}", lacking)
-    mean = rows.mean(name, mean_within_row(rows, score, positive, *area.height))
+    mean = rows.mean(name, mean_within_row(rows, score, positive, area.height))
 
-    def formula(totals: StatisticValues) -> Array:
-        totals.warn(undefined(totals) > 0, area.message, area.category)
-        return mean(totals) + totals.xp.where(undefined(totals) > 0, area.fill, 0.0)
+    def formula(stats: StatisticValues) -> Array:
+        stats.warn(undefined(stats) > 0, area.message, area.category)
+        return mean(stats) + stats.xp.where(undefined(stats) > 0, area.fill, 0.0)
 
     return formula
 
@@ -397,16 +395,16 @@ def _one_against_one(rows: Rows, area: _Area, average: Average) -> Formula:
     balanced = ranking(rows, score, positive, weight[..., None])
     against_each = _filled(area, balanced)
     plain = ranking(rows, score, positive) if average == "weighted" else None
-    against_rest = None if plain is None else plain.mean(*area.height)
+    against_rest = None if plain is None else plain.mean(area.height)
 
-    def formula(totals: StatisticValues) -> Array:
-        xp, occurs = totals.xp, balanced.positives(totals) > 0
-        classes, areas = xp.sum(occurs, -1), xp.where(occurs, against_each(totals, occurs), 0.0)
+    def formula(stats: StatisticValues) -> Array:
+        xp, occurs = stats.xp, balanced.positives(stats) > 0
+        classes, areas = xp.sum(occurs, -1), xp.where(occurs, against_each(stats, occurs), 0.0)
         if plain is None or against_rest is None:
             return xp.sum(areas, -1) / classes
         # A pair counts by the weight of its two classes; these are the two halves of that sum.
-        own = xp.sum(plain.positives(totals) * areas, -1)
-        others = xp.sum(plain.negatives(totals) * against_rest(totals), -1) / (classes - 1)
-        return (own + others) / (2 * rows.total_weight(totals))
+        own = xp.sum(plain.positives(stats) * areas, -1)
+        others = xp.sum(plain.negatives(stats) * against_rest(stats), -1) / (classes - 1)
+        return (own + others) / (2 * rows.total_weight(stats))
 
     return formula

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from math import inf, isnan
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-import numpy as np
-
 from .._typing import Array, ArrayLike
 from ..inputs import checks
 from ..statistics.counts import BinaryCounts, ConfusionCounts, CountsByClass, per_row_counts
@@ -77,20 +75,20 @@ def averaged_ratio(
         "0. Choose the value, and silence this, with zero_division=."
     )
 
-    def warn(totals: StatisticValues, undefined: Array) -> None:
+    def warn(stats: StatisticValues, undefined: Array) -> None:
         if zero_division == "warn":
-            totals.warn(undefined, message)
+            stats.warn(undefined, message)
 
-    def divide(totals: StatisticValues, counts: ConfusionCounts, counted: Array = True) -> Array:
+    def divide(stats: StatisticValues, counts: ConfusionCounts, counted: Array = True) -> Array:
         numerator, denominator = ratio.fraction(counts)
-        if totals.backend.host and np.count_nonzero(denominator) == denominator.size:
+        if stats.backend.always(denominator):
             return numerator / denominator
-        warn(totals, (denominator == 0) & counted)
-        return totals.divide(numerator, denominator, fill)
+        warn(stats, (denominator == 0) & counted)
+        return stats.divide(numerator, denominator, fill)
 
     if average == "binary":
         counts = binary_counts(rows, pos_label, negatives=ratio.needs_negatives)
-        return lambda totals: divide(totals, counts(totals))
+        return lambda stats: divide(stats, counts(stats))
     if average == "samples":
         score = _over_rows(rows, ratio, labels, fill, warn)
     else:
@@ -99,10 +97,10 @@ def averaged_ratio(
     if pos_label in (None, 1):
         return score
 
-    def score_and_warn(totals: StatisticValues) -> Array:
+    def score_and_warn(stats: StatisticValues) -> Array:
         ignored = "pos_label only applies to average='binary'; choose classes with labels=."
-        totals.warn(True, ignored, UserWarning)
-        return score(totals)
+        stats.warn(True, ignored, UserWarning)
+        return score(stats)
 
     return score_and_warn
 
@@ -112,13 +110,13 @@ def _over_classes(
 ) -> Formula:
     if average == "micro":
         pooled = by_class.pooled()
-        return lambda totals: divide(totals, pooled(totals))
+        return lambda stats: divide(stats, pooled(stats))
     occurring = by_class.occurring()
 
-    def formula(totals: StatisticValues) -> Array:
-        xp, counts = totals.xp, by_class(totals)
-        counted: Array = True if occurring is None else occurring(totals)
-        scores = divide(totals, counts, counted)
+    def formula(stats: StatisticValues) -> Array:
+        xp, counts = stats.xp, by_class(stats)
+        counted: Array = True if occurring is None else occurring(stats)
+        scores = divide(stats, counts, counted)
         if average is None:
             return scores
         if skips_undefined:
@@ -131,7 +129,7 @@ def _over_classes(
         if average == "macro":
             return mean
         support = (counts.tp + counts.fn) * counted
-        return totals.divide(xp.sum(scores * support, -1), xp.sum(support, -1), mean)
+        return stats.divide(xp.sum(scores * support, -1), xp.sum(support, -1), mean)
 
     return formula
 
@@ -149,10 +147,10 @@ def _over_rows(
     defined = rows.sum(f"rows with a {name}", denominator != 0)
     undefined = rows.sum(f"rows without a {name}", denominator == 0)
 
-    def formula(totals: StatisticValues) -> Array:
-        warn(totals, undefined(totals) > 0)
+    def formula(stats: StatisticValues) -> Array:
+        warn(stats, undefined(stats) > 0)
         if isnan(fill):
-            return total(totals) / defined(totals)
-        return (total(totals) + fill * undefined(totals)) / rows.total_weight(totals)
+            return total(stats) / defined(stats)
+        return (total(stats) + fill * undefined(stats)) / rows.total_weight(stats)
 
     return formula

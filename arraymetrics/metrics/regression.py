@@ -13,9 +13,8 @@ from ..inputs.errors import Cause
 from ..inputs.schema import CELLS
 from ..statistics.values import StatisticValues
 from ..tracing.trace import deferred
+from .entropies import EPSILON
 from .guards import advise_if, require_above, require_finite, require_one_output
-
-EPSILON = 2.0**-52
 
 
 @metric(keeps_rows=True, result="per row")
@@ -41,8 +40,8 @@ def residuals(
     """
     term = (y_true - y_pred).real
 
-    def formula(totals: StatisticValues) -> Array:
-        backend, columns, shape = totals.rows.backend, totals.rows.given, totals.rows.shape
+    def formula(stats: StatisticValues) -> Array:
+        backend, columns, shape = stats.rows.backend, stats.rows.given, stats.rows.shape
         (x,) = backend.evaluate([term], columns)
         if MASK in columns:
             keep = backend.xp.astype(columns.get(CELLS, columns[MASK]), backend.xp.bool)

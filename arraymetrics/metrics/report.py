@@ -90,19 +90,19 @@ def classification_report(
     }
     has_every_row = _has_every_row(rows, labels)
 
-    def formula(totals: StatisticValues) -> str | dict[str, Any]:
+    def formula(stats: StatisticValues) -> str | dict[str, Any]:
         if len(names) != len(classes):
-            totals.warn(True, "labels and target_names differ in length.", UserWarning)
-        counts = by_class(totals, exact=not rows.has("sample_weight"))
+            stats.warn(True, "labels and target_names differ in length.", UserWarning)
+        counts = by_class(stats, exact=not rows.has("sample_weight"))
         support = counts.tp + counts.fn
-        shown = [True] * len(classes) if occurring is None else occurring(totals)
-        lines = zip(names, shown, *(score(totals) for score in scores[None]), support, strict=False)
+        shown = [True] * len(classes) if occurring is None else occurring(stats)
+        lines = zip(names, shown, *(score(stats) for score in scores[None]), support, strict=False)
         body = [(str(name), values) for name, is_shown, *values in lines if is_shown]
         footer = [
-            (f"{average} avg", [*(score(totals) for score in scores[average]), support.sum()])
+            (f"{average} avg", [*(score(stats) for score in scores[average]), support.sum()])
             for average in averages[1:]
         ]
-        if has_every_row(totals):
+        if has_every_row(stats):
             footer[0] = "accuracy", [None, None, *footer[0][1][2:]]
         return _as_dict(body + footer) if output_dict else _as_text(body, footer, digits)
 
@@ -112,12 +112,12 @@ def classification_report(
 def _has_every_row(rows: Rows, labels: ArrayLike | None) -> Formula:
     """Reads whether each row is of one listed class, which makes the micro average the accuracy."""
     if rows.multilabel or (labels is None and rows.classes.ignored is None):
-        return lambda totals: not rows.multilabel
+        return lambda stats: not rows.multilabel
     by_class = ClassCounts(rows, labels)
     counts, classes = by_class.per_class(weighted=False), by_class.classes
     left_out = [-1] * by_class.has_others
     left_out += [classes.index(x) for x in [rows.classes.ignored] if x is not None and x in classes]
-    return lambda totals: not any(x[left_out].any() for x in counts(totals) if x is not None)
+    return lambda stats: not any(x[left_out].any() for x in counts(stats) if x is not None)
 
 
 def _as_dict(lines: list[Line]) -> dict[str, Any]:

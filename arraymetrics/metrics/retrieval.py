@@ -14,8 +14,9 @@ from ..inputs import checks
 from ..inputs.errors import Cause
 from ..inputs.task import Known, Needs
 from ..statistics import predictions
+from ..statistics.areas import Height, Steps
 from ..statistics.labels import indicator
-from ..statistics.ranking import Steps, mean_within_row, sorted_within_rows
+from ..statistics.ranking import mean_within_row, sorted_within_rows
 from ..statistics.rows import Rows
 from ..statistics.runs import Runs
 from ..statistics.values import nonzero
@@ -88,7 +89,9 @@ def label_ranking_loss(
     """
     rows = y_true.rows
     score, relevant = _scores(rows), indicator(rows, "y_true")
-    return rows.mean("misordered pairs", mean_within_row(rows, score, relevant, _share_not_below))
+    return rows.mean(
+        "misordered pairs", mean_within_row(rows, score, relevant, Height(_share_not_below))
+    )
 
 
 def _share_not_below(xp: Namespace, steps: Steps) -> Array:
@@ -119,7 +122,7 @@ def label_ranking_average_precision_score(
     """
     rows = y_true.rows
     score, relevant = _scores(rows), indicator(rows, "y_true")
-    of_row = mean_within_row(rows, score, relevant, precision) + ~xp.any(relevant, axis=-1)
+    of_row = mean_within_row(rows, score, relevant, Height(precision)) + ~xp.any(relevant, axis=-1)
     return rows.mean("label ranking precision", of_row)
 
 
@@ -156,7 +159,7 @@ def dcg_score(
     rows = y_true.rows
     checks.number("log_base", log_base, "positive, and not 1", lambda x: 0 < x < inf and x != 1)
     mean = rows.mean(f"discounted gain to rank {k}", _gain(rows, _scores(rows), k))
-    return lambda totals: mean(totals) * float(np.log2(log_base))
+    return lambda stats: mean(stats) * float(np.log2(log_base))
 
 
 @metric(best="highest", **_WITHIN_ROWS)

@@ -58,7 +58,7 @@ def metric_at_thresholds(
     arrays, schema, backend, output_backend = read_batch(given, task)
     if backend.traced:
         check_traceable(declaration_of(confusion_matrix_at_thresholds).metric)
-    columns = {name: whole(x) for name, x in flattened(backend.xp, schema, arrays).items()}
+    columns = {name: whole(x) for name, x in flattened(backend, schema, arrays).items()}
     labels = backend.distinct(columns["y_true"], columns.get(MASK)).tolist()
     if schema.names is not None or any(x not in (0, 1) and isfinite(x) for x in labels):
         raise ValueError("y_true must hold 0 and 1, as the predictions will; pass y_true == label")

@@ -6,15 +6,14 @@ operations only, so it is the same on every backend, and a higher score never ha
 Saved states depend on this spacing.
 """
 
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
 
 import numpy as np
 
 from .._typing import Array
 from ..graph import symbolic as xp
 from ..graph.terms import REAL, Term
-from .ranking import Height, Steps
+from .areas import Height, Steps, StoredSteps, mean_heights, total_heights
 from .rows import Rows
 from .values import Formula, StatisticValues, nonzero
 
@@ -65,27 +64,27 @@ class BinnedRanking:
         self._statistic = rows.histogram(f"{name} in {bins} bins", index, (*score.shape, bins, 2))
         self._pooled = pooled and bool(score.shape)
 
-    def _steps(self, totals: StatisticValues) -> tuple[Array, Steps, Array, Array]:
-        """From the highest bin down, the positives and the running totals; then both totals."""
-        if self not in totals.memo:
-            xp, table = totals.xp, self._statistic(totals)
+    def _steps(self, stats: StatisticValues) -> tuple[Steps, Array, Array]:
+        """A step for each bin, then the weight of all the positives and of all the negatives."""
+        if self not in stats.memo:
+            xp, table = stats.xp, self._statistic(stats)
             table = xp.sum(table, -3) if self._pooled else table
             gain, negative = table[..., ::-1, 1], table[..., ::-1, 0]
             fp = xp.cumulative_sum(negative, axis=-1, include_initial=True)
             tp = xp.cumulative_sum(gain, axis=-1)
-            steps = Steps(tp, fp[..., 1:], fp[..., :-1], nonzero(xp, fp[..., -1:]))
-            totals.memo[self] = gain, steps, xp.sum(gain, -1), xp.sum(negative, -1)
-        return totals.memo[self]
+            steps = StoredSteps(gain, tp, fp[..., 1:], fp[..., :-1], nonzero(xp, fp[..., -1:]))
+            stats.memo[self] = steps, xp.sum(gain, -1), xp.sum(negative, -1)
+        return stats.memo[self]
 
-    def positives(self, totals: StatisticValues) -> Array:
-        return self._steps(totals)[2]
+    def positives(self, stats: StatisticValues) -> Array:
+        return self._steps(stats)[1]
 
-    def negatives(self, totals: StatisticValues) -> Array:
-        return self._steps(totals)[3]
+    def negatives(self, stats: StatisticValues) -> Array:
+        return self._steps(stats)[2]
 
-    def mean(self, height: Height, *options: Any) -> Formula:
-        def formula(totals: StatisticValues) -> Array:
-            xp, (gain, steps, positives, _) = totals.xp, self._steps(totals)
-            return totals.divide(xp.sum(gain * height(xp, steps, *options), -1), positives, 0.0)
+    def mean(self, height: Height) -> Formula:
+        def formula(stats: StatisticValues) -> Array:
+            xp, steps = stats.xp, self._steps(stats)[0]
+            return mean_heights(xp, total_heights(xp, steps, [height], partial(xp.sum, axis=-1)))[0]
 
         return formula

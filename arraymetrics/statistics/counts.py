@@ -21,7 +21,8 @@ from .labels import (
     truth,
 )
 from .positives import is_positive
-from .rows import Rows, Statistic
+from .rows import Rows
+from .statistic import Statistic
 from .values import StatisticValues
 
 _FEW_CLASSES = 32  # Up to here one histogram of pairs is quicker than two of classes.
@@ -52,7 +53,7 @@ def label_pairs(rows: Rows) -> tuple[Term, Term]:
     if _has_single_score(rows):
         (y,) = is_positive(rows, {"y_true": truth(rows)}, rows.classes.of_decision(source))
         return y, predictions.decisions(rows)
-    true_column(rows)  # Any other label is a fault.
+    true_column(rows)  # Any other label is an error.
     return truth(rows), predictions.likeliest_class(rows)
 
 
@@ -122,10 +123,10 @@ class BinaryCounts:
             for kind, flag in outcomes(y, predicted)._asdict().items()
         ]
 
-    def __call__(self, totals: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
+    def __call__(self, stats: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
         if exact:
-            return ConfusionCounts._make([x and x.counts(totals) for x in self._statistics])
-        return ConfusionCounts._make([x and x(totals) for x in self._statistics])
+            return ConfusionCounts._make([x and x.counts(stats) for x in self._statistics])
+        return ConfusionCounts._make([x and x(stats) for x in self._statistics])
 
 
 class ClassCounts:
@@ -204,19 +205,19 @@ class ClassCounts:
             errors, tp = tables[0] * _off_diagonal(self.size), tables[0].diagonal(0, -2, -1).copy()
             return ConfusionCounts(tp, xp.sum(errors, -2), None, xp.sum(errors, -1))
 
-        def read(totals: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
+        def read(stats: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
             if exact:
-                counts = split(totals.xp, [statistic.counts(totals) for statistic in statistics])
-            elif statistics[0] in totals.memo:
-                counts = totals.memo[statistics[0]]
+                counts = split(stats.xp, [statistic.counts(stats) for statistic in statistics])
+            elif statistics[0] in stats.memo:
+                counts = stats.memo[statistics[0]]
             else:
-                counts = totals.memo[statistics[0]] = split(
-                    totals.xp, [statistic(totals) for statistic in statistics]
+                counts = stats.memo[statistics[0]] = split(
+                    stats.xp, [statistic(stats) for statistic in statistics]
                 )
             if not negatives:
                 return counts
             tp, fp, _, fn = counts
-            return ConfusionCounts(tp, fp, _true_negatives(totals, tp, fp, fn), fn)
+            return ConfusionCounts(tp, fp, _true_negatives(stats, tp, fp, fn), fn)
 
         return read
 
@@ -226,8 +227,8 @@ class ClassCounts:
             return None
         counts = self.per_class(weighted=False)
 
-        def read(totals: StatisticValues) -> Array:
-            tp, fp, _, fn = counts(totals)
+        def read(stats: StatisticValues) -> Array:
+            tp, fp, _, fn = counts(stats)
             return tp + fp + fn > 0
 
         return read
@@ -258,8 +259,8 @@ class CountsByClass:
             self._source = None if counts.has_others else counts
             self._unignored = unignored(rows, self.classes)
 
-    def __call__(self, totals: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
-        counts = self.unchosen(totals, exact=exact)
+    def __call__(self, stats: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
+        counts = self.unchosen(stats, exact=exact)
         if self._chosen is None:
             return counts
         return ConfusionCounts(*[x if x is None else x[..., self._chosen] for x in counts])
@@ -267,25 +268,25 @@ class CountsByClass:
     def occurring(self) -> Callable[[StatisticValues], Array] | None:
         """Reads which classes belong in an average. None if all do."""
         if self._maskable:
-            return lambda totals: sum(self(totals)) > 0
+            return lambda stats: sum(self(stats)) > 0
         occurring = None if self._source is None else self._source.occurring()
         flags = self._unignored
         if flags is None:
             return occurring
         if occurring is None:
-            return lambda totals: (self(totals).tp >= 0) & flags
-        return lambda totals: occurring(totals) & flags
+            return lambda stats: (self(stats).tp >= 0) & flags
+        return lambda stats: occurring(stats) & flags
 
     def pooled(self) -> Callable[..., ConfusionCounts]:
         """Reads the counts added up over the classes. An absent one adds no true negatives."""
         occurring = self.occurring() if self._negatives or self._unignored is not None else None
 
-        def read(totals: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
-            counts = self(totals, exact=exact)
+        def read(stats: StatisticValues, *, exact: bool = False) -> ConfusionCounts:
+            counts = self(stats, exact=exact)
             if occurring is not None:
-                counted = occurring(totals)
+                counted = occurring(stats)
                 counts = ConfusionCounts(*[x if x is None else x * counted for x in counts])
-            return ConfusionCounts(*[x if x is None else totals.xp.sum(x, -1) for x in counts])
+            return ConfusionCounts(*[x if x is None else stats.xp.sum(x, -1) for x in counts])
 
         return read
 
@@ -310,19 +311,19 @@ def _off_diagonal(size: int) -> Array:
     return ~np.eye(size, dtype=bool)
 
 
-def of_other_classes(totals: StatisticValues, x: Array) -> Array:
+def of_other_classes(stats: StatisticValues, x: Array) -> Array:
     """For each class the sum over the rest, which subtracting from a total would round."""
-    xp = totals.xp
-    if x.shape[-1] <= _FEW_CLASSES and x.ndim == 1 and totals.backend.host:
-        return xp.sum(x * _off_diagonal(x.shape[-1]), -1)
+    xp = stats.xp
+    if x.shape[-1] <= _FEW_CLASSES and x.ndim == 1:
+        return xp.sum(x * stats.backend.asarray(_off_diagonal(x.shape[-1])), -1)
     before = xp.cumulative_sum(x, axis=-1, include_initial=True)[..., :-1]
     after = xp.cumulative_sum(xp.flip(x, axis=-1), axis=-1, include_initial=True)[..., :-1]
     return before + xp.flip(after, axis=-1)
 
 
-def _true_negatives(totals: StatisticValues, tp: Array, fp: Array, fn: Array) -> Array:
-    negatives, rejected = of_other_classes(totals, tp + fn), of_other_classes(totals, tp + fp)
-    return totals.xp.maximum(totals.xp.where(fp < fn, negatives - fp, rejected - fn), 0)
+def _true_negatives(stats: StatisticValues, tp: Array, fp: Array, fn: Array) -> Array:
+    negatives, rejected = of_other_classes(stats, tp + fn), of_other_classes(stats, tp + fp)
+    return stats.xp.maximum(stats.xp.where(fp < fn, negatives - fp, rejected - fn), 0)
 
 
 def per_row_counts(rows: Rows, labels: Sequence[int] | None) -> ConfusionCounts:

@@ -1,8 +1,8 @@
-"""Numbers kept as the sum of two floats, stacked on a leading axis of length 2.
+"""Double-floats: numbers kept as the sum of two floats, along a leading axis of length 2.
 
-The high word is a float32 value on every backend. A float64 pair can therefore be cast to float32,
+The high part is a float32 value on every backend. A float64 pair can therefore be cast to float32,
 as by ``jit``, and still holds counts exactly to 2**48 and sums to 14 digits. Beyond a ``reach``,
-the high word is left a float64, so that the pair has all its digits.
+the high part is left a float64, so that the pair has all its digits.
 """
 
 import numpy as np
@@ -38,7 +38,7 @@ def in_float32(pairs: Array) -> Array:
 
 
 def split(backend: Backend, x: Array) -> tuple[Array, Array]:
-    """Floats or counts as two words."""
+    """Floats or counts as a high and a low part."""
     xp = backend.xp
     if x.dtype == backend.index and backend.bits == 32:
         return xp.astype(x & ~0xFF, backend.real), xp.astype(x & 0xFF, backend.real)

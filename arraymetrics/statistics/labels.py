@@ -75,7 +75,7 @@ def indicator(rows: Rows, name: str) -> Term:
 
 
 def position_among(rows: Rows, x: Term, classes: Sequence[int], argument: str | None) -> Term:
-    """Where each label stands in ``classes``. Any other label is a fault of the argument, or, if
+    """Where each label stands in ``classes``. Any other label is an error of the argument, or, if
     there is none to blame, stands at ``len(classes)``."""
     count, reach, low = len(classes), 2 ** (rows.schema.bits - 1), classes[0]
     if argument is not None and _are_consecutive(classes) and -reach <= low <= reach - count:

@@ -1,17 +1,23 @@
-"""Centred moments: means, and spreads about them, that survive cancellation.
+"""Means, and central moments that survive cancellation.
 
 Deviations are summed about a shift near the mean, and corrected to the mean itself afterwards. The
 same correction moves two sets of rows to their common mean when they are merged.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 from .._typing import Array, Namespace
 from ..backends import Backend
 from ..graph import symbolic
 from ..graph.terms import REAL, Shape, Term
-from .rows import Rows, Statistic
+from .rows import Rows
+from .statistic import Addends, Merging, Statistic
+
+# A mean as large as a timestamp needs its digits more than it needs to survive a cast to float32.
+_FLOAT32_UP_TO = 2.0**32
 
 
 class Deviation(NamedTuple):
@@ -25,149 +31,147 @@ Divergence = Callable[..., Any]
 """``divergence(xp, *deviations)``: a product of offsets, or any other Bregman divergence."""
 
 
-class Centre(NamedTuple):
-    """The mean of a term."""
+class Move(NamedTuple):
+    """Some rows' weight, and how their mean deviates from another point."""
 
-    statistic: Statistic
+    weight: Array
+    deviation: Deviation
+
+
+@dataclass(frozen=True, eq=False)
+class Mean(Statistic):
+    """The pass over the rows gives the total deviation from a shift; a state holds the mean."""
+
     weight: Statistic
     deviation: Deviation
     rest: str | None
     """For integers too long for a float: the parameter with what the shift leaves of the mean."""
 
-    def shifts(self, backend: Backend, start: Array, step: Array) -> dict[str, Array]:
-        """The parameters that put the shift at ``start + step``."""
-        if self.rest is None:
-            return {self.statistic.name: start + step}
-        shift = backend.opaque(start + step)
-        return {
-            self.statistic.name: shift,
-            self.rest: backend.xp.ceil((start - shift) + step - 0.5),
-        }
+    section = 3
+    float32_up_to = _FLOAT32_UP_TO
+
+    def offset(self, backend: Backend, total: Array, weight: Array) -> Array:
+        """How far the mean is from the shift that ``total`` was taken about."""
+        weight = backend.as_real(weight)
+        weight = weight[..., None] if 0 < weight.ndim < total.ndim else weight
+        return _per_weight(backend.xp, total, weight)
 
     def from_shift(self, shifts: Mapping[str, Array], offset: Array) -> tuple[Array, Array]:
         """The point that is so far from the shift, as a large and a small number."""
-        return shifts[self.statistic.name], offset if self.rest is None else shifts[
-            self.rest
-        ] + offset
+        return shifts[self.name], offset if self.rest is None else shifts[self.rest] + offset
+
+    def shifts(self, backend: Backend, start: Array, step: Array) -> dict[str, Array]:
+        """The parameters that put the shift at ``start + step``."""
+        if self.rest is None:
+            return {self.name: start + step}
+        shift = backend.opaque(start + step)
+        return {self.name: shift, self.rest: backend.xp.ceil((start - shift) + step - 0.5)}
+
+    def merged(self, merging: Merging) -> tuple[Array, Array, tuple[Move, Move]]:
+        """A start and a step that add up to the common mean, and each side's move there."""
+        if self not in merging.memo:
+            xp, (a, b) = merging.backend.xp, merging.sides(self)
+            weight_a, weight_b = (x[0, ...] + x[1, ...] for x in merging.sides(self.weight))
+            gap = (b[0, ...] - a[0, ...]) + (b[1, ...] - a[1, ...])
+            from_a = gap * _per_weight(xp, weight_b, weight_a + weight_b)
+            from_b = -gap * _per_weight(xp, weight_a, weight_a + weight_b)
+            # Starting from the heavier side keeps the step, and so its rounding error, small.
+            start = xp.where(weight_a >= weight_b, a, b)
+            step = xp.where(weight_a >= weight_b, from_a, from_b)
+            mean = start[0, ...] + (start[1, ...] + step)
+            moves = (
+                Move(weight_a, Deviation(a[0, ...] + a[1, ...], mean, -from_a)),
+                Move(weight_b, Deviation(b[0, ...] + b[1, ...], mean, -from_b)),
+            )
+            merging.memo[self] = start, xp.stack([step, xp.zeros_like(step)]), moves
+        return merging.memo[self]
+
+    @classmethod
+    def addends(cls, merging: Merging, section: Sequence[Any], a: Array, b: Array) -> Addends:
+        return _flat(merging, [mean.merged(merging)[:2] for mean in section])
 
 
-class Spread(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class CentralMoment(Statistic):
     """The weighted total divergence of terms from their means."""
 
-    statistic: Statistic
-    centres: tuple[Centre, ...]
+    means: tuple[Mean, ...]
     divergence: Divergence
     quadratic: bool
     """If not, the divergence may be undefined about a shift that is far from the mean."""
 
+    section = 4
+    float32_up_to = _FLOAT32_UP_TO
+    is_divisor = True
 
-def centre(
+    def excess(self, xp: Namespace, moves: Sequence[Move]) -> Array:
+        """By how much it is greater about other points than about the means, a move for each."""
+        weight = moves[0].weight
+        excess = weight * self.divergence(xp, *[move.deviation for move in moves])
+        return xp.where(weight > 0, excess, weight)
+
+    def merged(self, merging: Merging) -> tuple[Array, Array]:
+        xp, (a, b) = merging.backend.xp, merging.sides(self)
+        low = b[1, ...]
+        for moves in zip(*(mean.merged(merging)[2] for mean in self.means), strict=True):
+            low = low + self.excess(xp, moves)
+        return a, xp.stack([b[0, ...], low])
+
+    @classmethod
+    def addends(cls, merging: Merging, section: Sequence[Any], a: Array, b: Array) -> Addends:
+        return _flat(merging, [moment.merged(merging) for moment in section])
+
+
+def _flat(merging: Merging, pairs: Sequence[tuple[Array, Array]]) -> Addends:
+    reshape = merging.backend.xp.reshape
+    return [reshape(x, (2, -1)) for x, _ in pairs], [reshape(x, (2, -1)) for _, x in pairs]
+
+
+def _per_weight(xp: Namespace, total: Array, weight: Array) -> Array:
+    return total / xp.where(weight > 0, weight, 1.0)
+
+
+def mean(
     rows: Rows, name: str, x: Term, residue: Term | None = None, *, pooled: bool = False
-) -> Centre:
-    """The mean of ``x + residue``, in each column or, if ``pooled``, in all of them together."""
+) -> Mean:
+    """Of ``x + residue``, in each column or, if ``pooled``, in all of them together."""
     shape = () if pooled else x.shape
 
     def parameter(name: str) -> Term:
         own = rows.of_own_group(rows.graph.parameter(name, REAL, rows.group_shape + shape))
         return own[..., None] if x.shape != shape and rows.group_shape else own
 
-    def make() -> Centre:
-        shift, rest = parameter(f"mean of {name}"), None
-        value, offset = x, x - shift
-        if residue is not None:
-            rest = f"rest of the mean of {name}"
-            value, offset = value + residue, offset + (residue - parameter(rest))
-        weight = rows.weight_per(shape)
-        if x.shape != shape:
-            weight = rows.sum(f"entries of {name}", _pooled(rows, (x == x) | (x != x), shape))
-        statistic = rows.sum(f"mean of {name}", _pooled(rows, offset, shape), kind="mean")
-        return Centre(statistic, weight, Deviation(value, shift, offset), rest)
-
-    return rows.once((Centre, name), make)
+    shift, rest = parameter(f"mean of {name}"), None
+    value, offset = x, x - shift
+    if residue is not None:
+        rest = f"rest of the mean of {name}"
+        value, offset = value + residue, offset + (residue - parameter(rest))
+    weight = rows.weight_per(shape)
+    if x.shape != shape:
+        weight = rows.sum(f"entries of {name}", _pooled(rows, (x == x) | (x != x), shape))
+    kind = partial(Mean, weight=weight, deviation=Deviation(value, shift, offset), rest=rest)
+    return cast(Mean, rows.sum(f"mean of {name}", _pooled(rows, offset, shape), kind=kind))
 
 
-def spread(
-    rows: Rows, name: str, divergence: Divergence, *centres: Centre, quadratic: bool = True
+def central_moment(
+    rows: Rows, name: str, divergence: Divergence, *means: Mean, quadratic: bool = True
 ) -> Statistic:
-    def make() -> Spread:
-        term = divergence(symbolic, *(centre.deviation for centre in centres))
-        if isinstance(term, Term):
-            term = _pooled(rows, term, centres[0].statistic.shape[len(rows.group_shape) :])
-        return Spread(rows.sum(name, term, kind="spread"), centres, divergence, quadratic)
-
-    return rows.once((Spread, name), make).statistic
+    term = divergence(symbolic, *(mean.deviation for mean in means))
+    if isinstance(term, Term):
+        term = _pooled(rows, term, means[0].shape[len(rows.group_shape) :])
+    kind = partial(CentralMoment, means=means, divergence=divergence, quadratic=quadratic)
+    return rows.sum(name, term, kind=kind)
 
 
-def _pooled(rows: Rows, x: Term, shape: Shape) -> Term:
-    """Added up within each row, unless it has this shape already."""
-    return x if x.shape == shape else symbolic.sum(rows.in_cells(x.astype(REAL), 0.0), axis=-1)
-
-
-def comoment(rows: Rows, a: Centre, b: Centre) -> Statistic:
+def comoment(rows: Rows, a: Mean, b: Mean) -> Statistic:
     """The weighted sum of products of deviations; of squares, if ``a`` is ``b``."""
-    return spread(rows, f"products about {a.statistic.name} and {b.statistic.name}", _product, a, b)
+    return central_moment(rows, f"products about {a.name} and {b.name}", _product, a, b)
 
 
 def _product(xp: Namespace, a: Deviation, b: Deviation) -> Any:
     return a.offset * b.offset
 
 
-def per_weight(xp: Namespace, total: Array, weight: Array) -> Array:
-    return total / xp.where(weight > 0, weight, 1.0)
-
-
-class Moments:
-    """The centres and spreads that some metrics have asked for."""
-
-    def __init__(self, rows: Rows) -> None:
-        shared = rows.shared.values()
-        self.centres = [x for x in shared if isinstance(x, Centre)]
-        self.spreads = [x for x in shared if isinstance(x, Spread)]
-
-    def correct(self, backend: Backend, values: list[Array], shifts: Mapping[str, Array]) -> None:
-        """Moves the spreads, in place, from the shifts to the means."""
-        xp, means, weights = backend.xp, {}, {}
-        for centre in self.centres:
-            statistic = centre.statistic
-            weight, shift = values[centre.weight.position], shifts[statistic.name]
-            weight = weight if backend.host else xp.astype(weight, backend.real)
-            offset = per_weight(xp, values[statistic.position], weight)
-            values[statistic.position] = centre.from_shift(shifts, offset)
-            means[statistic.name] = Deviation._make((shift + offset, shift, offset))
-            weights[statistic.name] = weight
-        for statistic, centres, divergence, _ in self.spreads:
-            weight = weights[centres[0].statistic.name]
-            excess = weight * divergence(xp, *[means[centre.statistic.name] for centre in centres])
-            values[statistic.position] = values[statistic.position] - xp.where(
-                weight > 0, excess, weight
-            )
-
-    def merge(
-        self, xp: Namespace, a: Callable[[Statistic], Array], b: Callable[[Statistic], Array]
-    ) -> dict[str, tuple[Array, Array]]:
-        """For each statistic, two (high, low) pairs whose sum is its merged value."""
-        addends, moves = {}, {}
-        for statistic, weight, *_ in self.centres:
-            mean_a, mean_b = a(statistic), b(statistic)
-            weight_a, weight_b = a(weight)[0, ...], b(weight)[0, ...]
-            weight_a, weight_b = weight_a + a(weight)[1, ...], weight_b + b(weight)[1, ...]
-            gap = (mean_b[0, ...] - mean_a[0, ...]) + (mean_b[1, ...] - mean_a[1, ...])
-            from_a = gap * per_weight(xp, weight_b, weight_a + weight_b)
-            from_b = -gap * per_weight(xp, weight_a, weight_a + weight_b)
-            # Starting from the heavier side keeps the step, and so its rounding error, small.
-            start = xp.where(weight_a >= weight_b, mean_a, mean_b)
-            step = xp.where(weight_a >= weight_b, from_a, from_b)
-            addends[statistic.name] = start, xp.stack([step, xp.zeros_like(step)])
-            mean = start[0, ...] + (start[1, ...] + step)
-            moves[statistic.name] = (
-                (weight_a, Deviation(mean_a[0, ...] + mean_a[1, ...], mean, -from_a)),
-                (weight_b, Deviation(mean_b[0, ...] + mean_b[1, ...], mean, -from_b)),
-            )
-        for statistic, centres, divergence, _ in self.spreads:
-            low = b(statistic)[1, ...]
-            for side in zip(*(moves[centre.statistic.name] for centre in centres), strict=True):
-                weight_of_side = side[0][0]
-                gain = weight_of_side * divergence(xp, *(deviation for _, deviation in side))
-                low = xp.where(weight_of_side > 0, low + gain, low)
-            addends[statistic.name] = a(statistic), xp.stack([b(statistic)[0, ...], low])
-        return addends
+def _pooled(rows: Rows, x: Term, shape: Shape) -> Term:
+    """Added up within each row, unless it has this shape already."""
+    return x if x.shape == shape else symbolic.sum(rows.in_cells(x.astype(REAL), 0.0), axis=-1)

@@ -4,11 +4,12 @@ from math import floor, fsum, inf
 
 from .._typing import Array
 from ..backends import Backend
-from ..backends.base import Sorted
+from ..backends.primitives import Sorted
 from ..graph.terms import INDEX, REAL, Term
+from .all_rows import AllRows, Segmented
+from .derived import derived
 from .rows import Rows
-from .runs import Runs, segment_totals, spread_over
-from .sample import AllRows, Segmented, derived
+from .runs import Runs, of_own_segment, segment_totals
 from .values import nonzero
 
 _SAMPLE = 8192
@@ -92,15 +93,22 @@ def _around(
     return x[rows], weights[rows], before, after
 
 
-def _quantiles(sample: AllRows, x: Term, q: float) -> Array:
-    backend, pieces = sample.backend, sample.pieces((x,), sample.rows.weight_of(x.shape))
+def _quantiles(all_rows: AllRows, x: Term, weight: Term | None, q: float) -> Array:
+    backend, pieces = all_rows.backend, all_rows.pieces((x,), weight)
     quantiles = backend.map(lambda piece: _quantile(backend, piece, q), pieces)
-    return sample.per_segment(quantiles, x.shape)
+    return all_rows.per_segment(quantiles, x.shape)
 
 
 def quantile(rows: Rows, x: Term, q: float) -> Term:
     """A parameter: the weighted quantile of ``x``, in each group."""
-    return derived(rows, _quantiles, (x, q), REAL, rows.group_shape + x.shape, per_row=False)
+    return derived(
+        rows,
+        _quantiles,
+        (x, rows.weight_of(x.shape), q),
+        REAL,
+        rows.group_shape + x.shape,
+        per_row=False,
+    )
 
 
 def _midranks(backend: Backend, piece: Segmented) -> Array:
@@ -109,14 +117,14 @@ def _midranks(backend: Backend, piece: Segmented) -> Array:
     middles = (before + through) / 2
     if _is_weighted(backend, piece):  # Or their squares, weighted again, could overflow or vanish.
         totals = segment_totals(backend, piece.weight, piece.segments, piece.number)
-        middles = middles / spread_over(backend, backend.power_of_two_above(totals), runs.owners)
+        middles = middles / of_own_segment(backend, backend.power_of_two_above(totals), runs.owners)
     in_order = backend.lookup(middles, runs.numbers())
     return backend.unsort(in_order, ordered.carried[0])
 
 
-def _ranks(sample: AllRows, x: Term) -> Array:
-    backend, pieces = sample.backend, sample.pieces((x,), sample.rows.weight_of(x.shape))
-    return sample.per_row(backend.map(lambda piece: _midranks(backend, piece), pieces), x.shape)
+def _ranks(all_rows: AllRows, x: Term, weight: Term | None) -> Array:
+    backend, pieces = all_rows.backend, all_rows.pieces((x,), weight)
+    return all_rows.per_row(backend.map(lambda piece: _midranks(backend, piece), pieces), x.shape)
 
 
 def ranks(rows: Rows, x: Term) -> Term:
@@ -124,12 +132,12 @@ def ranks(rows: Rows, x: Term) -> Term:
 
     Weights are scaled by a power of two, so that those of a group sum to about 1.
     """
-    return derived(rows, _ranks, (x,), REAL, x.shape)
+    return derived(rows, _ranks, (x, rows.weight_of(x.shape)), REAL, x.shape)
 
 
-def _cut_points(sample: AllRows, x: Term, parts: int) -> Array:
-    backend, xp = sample.backend, sample.backend.xp
-    (piece,) = sample.pieces((x,), sample.rows.weight)
+def _cut_points(all_rows: AllRows, x: Term, weight: Term | None, parts: int) -> Array:
+    backend, xp = all_rows.backend, all_rows.backend.xp
+    (piece,) = all_rows.pieces((x,), weight)
     ordered, runs, _, below = _sorted_runs(backend, piece)
     one_row = backend.scalar(1, backend.real)
     if piece.weight is not None and _is_weighted(backend, piece):
@@ -141,12 +149,12 @@ def _cut_points(sample: AllRows, x: Term, parts: int) -> Array:
 
 def cut_points(rows: Rows, x: Term, parts: int) -> Term:
     """A parameter: the highest value in each part of equal weight; infinity for the last."""
-    return derived(rows, _cut_points, (x, parts), REAL, (parts,), per_row=False)
+    return derived(rows, _cut_points, (x, rows.weight, parts), REAL, (parts,), per_row=False)
 
 
-def _balanced_weights(sample: AllRows, column: Term, classes: int) -> Array:
-    backend, xp = sample.backend, sample.backend.xp
-    (((index,), weight, groups, count),) = sample.pieces((column,), sample.rows.weight)
+def _balanced_weights(all_rows: AllRows, column: Term, weights: Term | None, classes: int) -> Array:
+    backend, xp = all_rows.backend, all_rows.backend.xp
+    (((index,), weight, groups, count),) = all_rows.pieces((column,), weights)
     weight = xp.astype(xp.ones_like(index) if weight is None else weight, backend.real)
     index = index if groups is None else groups * classes + index
     index = backend.clip(index, 0, count * classes - 1)
@@ -156,4 +164,4 @@ def _balanced_weights(sample: AllRows, column: Term, classes: int) -> Array:
 
 def balanced_weights(rows: Rows, column: Term, classes: int) -> Term:
     """A term for each row's weight as a share of that of its class, within its group."""
-    return derived(rows, _balanced_weights, (column.astype(INDEX), classes), REAL)
+    return derived(rows, _balanced_weights, (column.astype(INDEX), rows.weight, classes), REAL)

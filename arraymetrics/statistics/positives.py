@@ -9,15 +9,17 @@ from ..graph.program import Reduction
 from ..graph.terms import INDEX, Term
 from ..inputs.classes import Binary
 from ..inputs.errors import Cause
+from .all_rows import AllRows
+from .derived import derived
 from .labels import position_among, spelling
-from .rows import Rows, Statistic
-from .sample import AllRows, derived
+from .rows import Rows
+from .statistic import Maximum, Statistic
 
 _MARK = 2**22 - 1  # Labels are told apart by so few bits that a float32 holds them exactly.
 
 
 def is_positive(rows: Rows, terms: dict[str, Term], binary: Binary) -> list[Term]:
-    """For each argument's labels, whether they are the positive one. Any third is a fault."""
+    """For each argument's labels, whether they are the positive one. Any third is an error."""
     pair, positive, _ = binary
     if pair is None or positive is None:
         return _is_positive_undeclared(rows, terms, binary)
@@ -72,18 +74,18 @@ def _require_one_other_label(
     def largest(end: str, marked: list[Term]) -> Statistic:
         name = f"{end} label of {' and '.join(terms)} other than {positive}"
         return rows.statistic(
-            name, "max", Reduction("max", reduce(xp.maximum, marked), None, ()), ()
+            name, Reduction("max", reduce(xp.maximum, marked), None, ()), (), Maximum
         )
 
     high, low = largest("highest", highest), largest("lowest", lowest)
     rows.refuse(lambda x: high(x) + low(x) > _MARK, "y_true", Cause.THIRD_LABEL, once=high.name)
 
 
-def _greater_label(sample: AllRows, y: Term) -> Array:
+def _greater_label(all_rows: AllRows, y: Term) -> Array:
     """The positive label; the lowest integer if there is a lone one that could be either."""
-    xp, index = sample.backend.xp, sample.backend.index
-    (x,) = sample.values(y)
-    if sample.keep is not None:
-        x = xp.where(sample.keep, x, x[xp.argmax(sample.keep)])
-    low, high = sample.backend.extremes(x)
+    xp, index = all_rows.backend.xp, all_rows.backend.index
+    (x,) = all_rows.values(y)
+    if all_rows.keep is not None:
+        x = xp.where(all_rows.keep, x, x[xp.argmax(all_rows.keep)])
+    low, high = all_rows.backend.extremes(x)
     return xp.where(low == high, xp.where(xp.abs(low) <= 1, 1, xp.iinfo(index).min), high)

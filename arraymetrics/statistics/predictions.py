@@ -12,7 +12,8 @@ from ..inputs.errors import Cause
 from .labels import as_label, indicator, sums_to_one, true_column, truth
 from .positives import is_positive
 from .rows import Rows
-from .values import Formula, StatisticValues
+from .statistic import Statistic
+from .values import StatisticValues
 
 
 def source_of(rows: Rows, reads: str) -> str:
@@ -37,15 +38,12 @@ def given_probabilities(rows: Rows) -> Term:
     return p
 
 
-def warning_unless_normalised(rows: Rows, *, softmax: bool) -> Formula:
-    """Warns if rows of ``y_proba`` do not sum to 1. They are still scored as they are."""
-    name = "rows that do not sum to one"
-    if source_of(rows, "probabilities") == "y_proba" and rows.column("y_proba").shape and softmax:
-        stray = rows.sum(name, ~sums_to_one(rows.real("y_proba")), weighted=False)
-    else:
-        stray = rows.statistic(name, "add", None, rows.group_shape)
-    message = "Some rows of y_proba do not sum to one, so they are not class probabilities."
-    return lambda totals: totals.advise(stray(totals) > 0, message)
+def unnormalised_rows(rows: Rows) -> Statistic:
+    """How many rows of classes' probabilities do not sum to 1."""
+    name, source = "rows that do not sum to one", rows.column(source_of(rows, "probabilities"))
+    if source.args[0] == "y_proba" and source.shape and not rows.schema.task.options.multilabel:
+        return rows.sum(name, ~sums_to_one(rows.real("y_proba")), weighted=False)
+    return rows.statistic(name, None, rows.group_shape)
 
 
 def minus_abs(z: Term) -> Term:
@@ -124,9 +122,9 @@ def class_scores(rows: Rows) -> Term:
     others = xp.replace(z, xp.argmax(z, axis=-1), -inf)
     second = xp.maximum(xp.max(others, axis=-1), -1e37)
     odds = xp.exp(others - second[..., None])
-    total, group_shape = _sum_in_any_order(odds, rows.schema.bits), xp.max(z, axis=-1) - second
-    of_others = shifted(z) - xp.log1p((total[..., None] - odds) * xp.exp(-group_shape)[..., None])
-    return xp.where(shifted(z) == 0.0, (group_shape - xp.log(total))[..., None], of_others)
+    total, lead = _sum_in_any_order(odds, rows.schema.bits), xp.max(z, axis=-1) - second
+    of_others = shifted(z) - xp.log1p((total[..., None] - odds) * xp.exp(-lead)[..., None])
+    return xp.where(shifted(z) == 0.0, (lead - xp.log(total))[..., None], of_others)
 
 
 def _sum_in_any_order(x: Term, bits: int) -> Term:
@@ -200,8 +198,8 @@ def _refuse_one_hot(rows: Rows) -> None:
     is_other = xp.sum(indicator(rows, "y_true"), axis=-1) != 1
     others = rows.sum("rows that are not one-hot", is_other, weighted=False)
 
-    def all_one_hot(totals: StatisticValues) -> Array:
-        return (totals.xp.sum(others(totals)) == 0) & (totals.xp.sum(rows.count(totals)) > 0)
+    def all_one_hot(stats: StatisticValues) -> Array:
+        return (stats.xp.sum(others(stats)) == 0) & (stats.xp.sum(rows.count(stats)) > 0)
 
     rows.refuse(all_one_hot, "y_true", Cause.ALL_ONE_HOT)
 

@@ -2,46 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._typing import Array
 from ..backends import Backend
-from ..backends.base import Sorted
+from ..backends.primitives import Sorted
 from ..graph import symbolic
 from ..graph.terms import Term
+from .all_rows import AllRows, OrderStatistic, Segmented
+from .areas import Height, StoredSteps, mean_heights, total_heights
+from .reweighted import Order, order_of, ranked
 from .rows import Rows
-from .runs import Runs, segment_totals, spread_over
-from .sample import AllRows, Segmented
+from .runs import Runs, of_own_segment, segment_totals
 from .values import Formula, StatisticValues, nonzero
-
-
-class Steps(NamedTuple):
-    """The weight of positives and negatives at or above each distinct score, highest first."""
-
-    tp: Array
-    fp: Array
-    fp_above: Array
-    """The weight of the negatives strictly above."""
-    negatives: Array
-    """The weight of all the negatives that the score competes with, or 1 if there are none."""
-
-
-Height = Callable[..., Array]
-"""``height(xp, steps, *options)``: what a positive with that score contributes."""
-
-
-class Declared(NamedTuple):
-    """What a ranking measures, for code that measures it in another way."""
-
-    terms: tuple[Term, Term]
-    """The score, and whether it is of a positive."""
-    weight: Term | None
-    pooled: bool
-    heights: list[tuple[Height, tuple[Any, ...]]]
-    positions: tuple[int, ...]
-    """Where formulas find the positives, the negatives and each mean height."""
 
 
 class _Ordered(NamedTuple):
@@ -74,15 +50,15 @@ class _Sort:
         self.score, self.weight, self.pooled = score, weight, pooled
         self.flags: dict[Term, int] = {}
 
-    def __call__(self, sample: AllRows, positive: Term) -> list[_Ordered]:
-        backend, flag = sample.backend, self.flags[positive]
+    def __call__(self, all_rows: AllRows, positive: Term) -> list[_Ordered]:
+        backend, flag = all_rows.backend, self.flags[positive]
 
         def sort(piece: Segmented) -> tuple[Sorted, int]:
             (score, *flags), weight, segments, count = piece
             moved = tuple(flags) if weight is None else (*flags, weight)
             if segments is None and len(moved) == 1 and (fewer := backend.tallied(score, *moved)):
                 score, moved = fewer[0], fewer[1:]  # The counts follow the flag, as weights would.
-            if segments is not None and sample.rows.group is None:  # They are whole columns.
+            if segments is not None and all_rows.group is None:  # They are whole columns.
                 return backend.sort_rows(score, moved, count), count
             return backend.sort(score, moved, segments, count, descending=True), count
 
@@ -98,57 +74,68 @@ class _Sort:
             return _Ordered(scores, positives, weight - positives, segments, count)
 
         terms = (self.score, *self.flags)
-        pieces = sample.once(
-            self, lambda: backend.map(sort, sample.pieces(terms, self.weight, pooled=self.pooled))
+        pieces = all_rows.once(
+            self, lambda: backend.map(sort, all_rows.pieces(terms, self.weight, pooled=self.pooled))
         )
         return backend.map(weighed, pieces)
 
 
-class Ranking:
+class Ranking(OrderStatistic):
     """Scores, and whether each is of a positive."""
 
     def __init__(self, rows: Rows, sort: _Sort, positive: Term, shape: tuple[int, ...]) -> None:
         sort.flags[positive] = len(sort.flags)
         self._rows, self._sort, self._positive, self._shape = rows, sort, positive, shape
-        self._heights: dict[tuple[Height, tuple[Any, ...]], int] = {}
+        self._heights: dict[Height, int] = {}
+        self.width = sum(sort.score.shape) or 1
         self._positions = rows.reserve(), rows.reserve()
 
-    def positives(self, totals: StatisticValues) -> Array:
-        return totals.values[self._positions[0]]
+    def positives(self, stats: StatisticValues) -> Array:
+        return stats.values[self._positions[0]]
 
-    def negatives(self, totals: StatisticValues) -> Array:
-        return totals.values[self._positions[1]]
+    def negatives(self, stats: StatisticValues) -> Array:
+        return stats.values[self._positions[1]]
 
-    def mean(self, height: Height, *options: Any) -> Formula:
+    def mean(self, height: Height) -> Formula:
         """The weighted mean of a height over the positives; 0 if there are none."""
-        if (height, options) not in self._heights:
-            self._heights[height, options] = self._rows.reserve()
-        position = self._heights[height, options]
-        return lambda totals: totals.values[position]
+        if height not in self._heights:
+            self._heights[height] = self._rows.reserve()
+        position = self._heights[height]
+        return lambda stats: stats.values[position]
 
-    def measure(self, sample: AllRows, values: list[Array]) -> None:
-        """Fill in the values that were asked for."""
+    def measure(self, all_rows: AllRows, values: list[Array]) -> None:
         if self._heights:
-            backend, heights = sample.backend, list(self._heights)
-            pieces = self._sort(sample, self._positive)
+            backend, heights = all_rows.backend, list(self._heights)
+            pieces = self._sort(all_rows, self._positive)
             results = backend.map(lambda piece: _means(backend, piece, heights), pieces)
-            positions = (*self._positions, *self._heights.values())
-            for position, parts in zip(positions, zip(*results, strict=True), strict=True):
-                values[position] = sample.per_segment(list(parts), self._shape)
+            for position, parts in self._by_position(results):
+                values[position] = all_rows.per_segment(list(parts), self._shape)
 
-    def declared(self) -> Declared:
+    def prepare(self, all_rows: AllRows) -> list[Order]:
         sort = self._sort
-        positions = (*self._positions, *self._heights.values())
-        terms = sort.score, self._positive
-        return Declared(terms, sort.weight, sort.pooled, list(self._heights), positions)
+        pieces = all_rows.pieces((sort.score, self._positive), sort.weight, pooled=sort.pooled)
+        return [order_of(all_rows.backend, piece, all_rows.shape[0]) for piece in pieces]
 
-    def curve(self, sample: AllRows, *, below: bool = False) -> tuple[Array, Array, Array]:
+    def resample(
+        self, backend: Backend, counts: Array, prepared: list[Order], values: list[Array]
+    ) -> None:
+        xp, shape = backend.xp, (counts.shape[0], *self._shape)
+        results = [ranked(backend, list(self._heights), order, counts) for order in prepared]
+        for position, parts in self._by_position(results):
+            values[position] = xp.reshape(xp.concat(parts, axis=1), shape)
+
+    def _by_position(self, results: list[list[Array]]) -> Iterator[tuple[int, tuple[Array, ...]]]:
+        """Where formulas find each value, and its part from each piece of the scores."""
+        positions = (*self._positions, *self._heights.values())
+        return zip(positions, zip(*results, strict=True), strict=True)
+
+    def curve(self, all_rows: AllRows, *, below: bool = False) -> tuple[Array, Array, Array]:
         """True positives, false positives and the threshold at each score, highest first.
 
         Or the weight ``below`` each: false negatives and true negatives.
         """
-        backend, xp = sample.backend, sample.backend.xp
-        (ordered,) = self._sort(sample, self._positive)
+        backend, xp = all_rows.backend, all_rows.backend.xp
+        (ordered,) = self._sort(all_rows, self._positive)
         scores, positive, negative, _, _ = ordered
         if negative is not None:  # A row of no weight sets no threshold.
             real = xp.astype(positive, xp.bool) | xp.astype(negative, xp.bool)
@@ -159,7 +146,7 @@ class Ranking:
             ordered = _Ordered(scores, positive, negative, None, 1)
         runs = Runs(backend, ordered.scores)
         (fn, tp), (tn, fp) = _running(backend, ordered, slice(None), runs)
-        real = slice(None if backend.host else int(xp.count_nonzero(runs.edges < runs.edges[-1])))
+        real = slice(backend.count_positions(runs.edges) - 1)
         thresholds = runs.firsts(ordered.scores)[real]
         if below:
             return xp.flip(fn[real]), xp.flip(tn[real]), xp.flip(thresholds)
@@ -170,21 +157,20 @@ def ranking(
     rows: Rows, score: Term, positive: Term, weight: Term | None = None, *, pooled: bool = False
 ) -> Ranking:
     """Under the rows' own weights, unless others are given. ``pooled`` ranks all columns as one."""
-    assert rows.schema.mode != "stream", "a metric that needs all rows must say that it keeps them"
     weight = rows.weight_of(score.shape) if weight is None else weight
     sort = rows.once((_Sort, id(score), id(weight), pooled), lambda: _Sort(score, weight, pooled))
     shape = () if pooled else score.shape
-    return rows.once((sort, id(positive)), lambda: Ranking(rows, sort, positive, shape))
+    return rows.once((sort, id(positive)), lambda: rows.keep(Ranking(rows, sort, positive, shape)))
 
 
-def mean_within_row(rows: Rows, score: Term, positive: Term, height: Height, *options: Any) -> Term:
+def mean_within_row(rows: Rows, score: Term, positive: Term, height: Height) -> Term:
     """A term: the mean height of a row's positives, when they are ranked within that row."""
     negative = None if rows.cells is None else ~positive & rows.cells
-    return symbolic.rowwise(_mean_within_row, score, positive, negative, (height, options))
+    return symbolic.rowwise(_mean_within_row, score, positive, negative, height)
 
 
 def _mean_within_row(
-    backend: Backend, score: Array, positive: Array, negative: Array | None, height: Any
+    backend: Backend, score: Array, positive: Array, negative: Array | None, height: Height
 ) -> Array:
     carried = (positive,) if negative is None else (positive, negative)
     scores, flags, segments = sorted_within_rows(backend, score, carried)
@@ -199,9 +185,7 @@ def sorted_within_rows(backend: Backend, score: Array, carried: tuple[Array, ...
     return backend.sort_rows(flat, tuple(moved), score.shape[0])
 
 
-def _means(
-    backend: Backend, ordered: _Ordered, heights: Sequence[tuple[Height, tuple[Any, ...]]]
-) -> list[Array]:
+def _means(backend: Backend, ordered: _Ordered, heights: Sequence[Height]) -> list[Array]:
     """For each segment: the weight of positives, that of negatives, and each mean height."""
     xp, segments, count = backend.xp, ordered.segments, ordered.number
     if segments is not None and len(whole := backend.spans(segments)) > 1:
@@ -223,13 +207,12 @@ def _means(
         if number:
             tp = tp + tp_after[number - 1]
             fp, fp_above = fp + fp_after[number - 1], fp_above + fp_after[number - 1]
-        steps = Steps(tp, fp, fp_above, spread_over(backend, negatives, runs.owners))
-        terms = [gain * height(xp, steps, *options) for height, options in heights]
-        return [segment_totals(backend, x, runs.owners, count) for x in (gain, *terms)]
+        steps = StoredSteps(gain, tp, fp, fp_above, of_own_segment(backend, negatives, runs.owners))
+        total = partial(segment_totals, backend, segments=runs.owners, count=count)
+        return total_heights(xp, steps, heights, total)
 
-    gain, *areas = map(sum, zip(*backend.map(sums, range(len(spans))), strict=True))
-    gain = nonzero(xp, gain)
-    return [tp_after[-1], fp_after[-1], *[area / gain for area in areas]]
+    totals = map(sum, zip(*backend.map(sums, range(len(spans))), strict=True))
+    return [tp_after[-1], fp_after[-1], *mean_heights(xp, totals)]
 
 
 def _running(

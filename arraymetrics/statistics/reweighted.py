@@ -1,4 +1,4 @@
-"""Statistics of many resamples at once, from terms that were computed, and sorted, only once.
+"""The ranking of many resamples at once, from scores that were sorted only once.
 
 ``counts`` has a row for each resample, which says how often each row of the data occurs in it.
 """
@@ -10,46 +10,11 @@ from typing import NamedTuple
 from .._cache import lazy_property
 from .._typing import Array
 from ..backends import Backend
-from ..graph.program import Reduction
-from .ranking import Declared
+from .all_rows import Segmented
+from .areas import Height, mean_heights, total_heights
 from .runs import Runs
-from .sample import Segmented
+from .statistic import totals_in_bins
 from .values import nonzero
-
-
-def by_column(backend: Backend, x: Array) -> Array:
-    """A term's values as floats, with each column contiguous and the rows along the last axis."""
-    xp, rows = backend.xp, x.shape[0]
-    flat = xp.reshape(xp.reshape(xp.astype(x, backend.real, copy=False), (rows, -1)).T, (-1,))
-    return xp.reshape(flat, (-1, rows))
-
-
-def reduced(
-    backend: Backend, reduction: Reduction, counts: Array, x: Array | None, index: Array | None
-) -> Array:
-    """A reduction for each resample. ``x`` and ``index`` have the rows along their last axis."""
-    xp, shape = backend.xp, (counts.shape[0], *reduction.shape)
-    if x is None and index is None:
-        return xp.astype(xp.sum(counts, axis=-1), backend.real)
-    if reduction.op == "add" and index is None:
-        return xp.reshape(backend.weighted_totals(counts, x), shape)
-    if index is None:
-        drawn = xp.where(
-            counts[:, None, :] > 0, x, backend.scalar(reduction.identity, backend.real)
-        )
-        return xp.reshape(xp.max(drawn, axis=-1), shape)
-    assert reduction.op == "add", "only groups take maxima within bins"
-    weights = xp.astype(counts, backend.real)[:, None, :]
-    weighted = weights if x is None else weights * x
-    return xp.reshape(_binned(backend, weighted, index, reduction.size), shape)
-
-
-def _binned(backend: Backend, x: Array, index: Array, size: int) -> Array:
-    """For each entry of the leading axis, the total of the rest of ``x`` in ``size`` bins."""
-    xp, resamples = backend.xp, x.shape[0]
-    first = xp.reshape(backend.arange(resamples) * size, (-1, *[1] * index.ndim))
-    index, x = (xp.reshape(y, (-1,)) for y in xp.broadcast_arrays(first + index, x))
-    return xp.reshape(backend.scatter_add(index, x, resamples * size), (resamples, size))
 
 
 class _Side(NamedTuple):
@@ -144,11 +109,12 @@ def _positives_first(
 
 
 class _Steps:
-    """Reads like ``Steps``, at each positive. A height pays only for what it reads."""
+    """A step at each positive. Each field is computed only if a height reads it."""
 
     def __init__(self, backend: Backend, order: Order, counts: Array) -> None:
         self._backend, self._order = backend, order
-        self.gain = order.positives.weighed(backend, counts)
+        self._true = order.positives.weighed(backend, counts)
+        self.gain = backend.xp.astype(self._true, backend.real, copy=False)
         self._false = self._running(order.negatives.weighed(backend, counts))
         ends = backend.xp.take(self._false, order.negatives.edges, axis=1)
         self.all_negatives = backend.xp.astype(ends[:, 1:] - ends[:, :-1], backend.real)
@@ -166,7 +132,7 @@ class _Steps:
     @lazy_property
     def tp(self) -> Array:
         order = self._order
-        return self._at(self._running(self.gain), order.positives, order.positives_reached)
+        return self._at(self._running(self._true), order.positives, order.positives_reached)
 
     @lazy_property
     def fp(self) -> Array:
@@ -183,16 +149,14 @@ class _Steps:
         return totals if segments is None else self._backend.xp.take(totals, segments, axis=1)
 
 
-def ranked(backend: Backend, declared: Declared, order: Order, counts: Array) -> list[Array]:
+def ranked(backend: Backend, heights: list[Height], order: Order, counts: Array) -> list[Array]:
     """For each resample and segment: the positives, the negatives, and each mean height."""
     xp, steps = backend.xp, _Steps(backend, order, counts)
-    gain = xp.astype(steps.gain, backend.real, copy=False)
 
     def total(x: Array) -> Array:
         if order.segments is None or not x.shape[1]:
             return xp.sum(x, axis=1, keepdims=True) + xp.zeros_like(steps.all_negatives)
-        return _binned(backend, x, order.segments, steps.all_negatives.shape[1])
+        return totals_in_bins(backend, x, order.segments, steps.all_negatives.shape[1])
 
-    positives = total(gain)
-    areas = [total(gain * height(xp, steps, *options)) for height, options in declared.heights]
-    return [positives, steps.all_negatives, *(area / nonzero(xp, positives) for area in areas)]
+    totals = total_heights(xp, steps, heights, total)
+    return [totals[0], steps.all_negatives, *mean_heights(xp, totals)]

@@ -1,11 +1,8 @@
 """``Rows`` is what a metric is defined on. It collects the statistics and checks asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from math import inf, prod
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -17,47 +14,21 @@ from ..inputs.classes import Classes
 from ..inputs.errors import FIRST_COLUMN, Cause
 from ..inputs.limits import MOST_TABLE_ENTRIES
 from ..inputs.schema import CELLS, Column, Schema
+from .all_rows import OrderStatistic
+from .statistic import Histogram, Maximum, SignedMaximum, Statistic
 from .values import Formula, StatisticValues
 
 Shared = TypeVar("Shared")
 Cancelling = tuple[Term, Shortcut]
-Kind = Literal["add", "max", "signed max", "mean", "spread"]
+Kept = TypeVar("Kept", bound=OrderStatistic)
+Kind = Callable[..., Statistic]
+"""A class of statistic, with any fields of its own already given."""
 
 _NARROW = ("bool", "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
 
 # For each width of float: the least mean weight, and the greatest total, whose squares still fit.
 # A compiler may turn two divisions by a weight into one by its square.
 _WEIGHTS = {32: (1e-17, 1e18), 64: (1e-140, 1e140)}
-
-
-@dataclass(frozen=True, eq=False)
-class Statistic:
-    """A statistic of fixed size. Its name identifies it, in a set and in saved states."""
-
-    name: str
-    position: int
-    kind: Kind
-    shape: Shape
-    reduction: Reduction | None
-    """None if no row of this schema adds anything."""
-
-    def __call__(self, totals: StatisticValues) -> Array:
-        return totals.values[self.position]
-
-    def counts(self, totals: StatisticValues) -> Array:
-        """The value as exact integers, unless it was weighted by floats."""
-        if totals.fractional:
-            return self(totals)
-        if totals.parts is None:
-            return totals.values[self.position].astype(totals.backend.index, copy=False)
-        return sum(x.round().astype(totals.backend.index) for x in totals.parts[self.position])
-
-
-class Table(Statistic):
-    """A histogram, which a backend may have counted in integers."""
-
-    def __call__(self, totals: StatisticValues) -> Array:
-        return totals.xp.astype(totals.values[self.position], totals.backend.real, copy=False)
 
 
 class Rows:
@@ -72,10 +43,11 @@ class Rows:
         """Whether a truth of classes has independent labels in each row, rather than one class."""
         self.group_shape: Shape = () if options.num_groups is None else (options.num_groups,)
         self.statistics: dict[str, Statistic] = {}
+        self.of_order: list[OrderStatistic] = []
         self.checks: dict[Hashable, Check] = {}
-        self.shared: dict[Hashable, Any] = {}
-        self.late_faults: dict[Hashable, tuple[Formula, int]] = {}
-        """Conditions that only the merged statistics can show, and the fault that each means."""
+        self._shared: dict[Hashable, Any] = {}
+        self.late_checks: dict[Hashable, tuple[Formula, int]] = {}
+        """Conditions that only the merged statistics can show, and the error code of each."""
         self.size = 0
         self.is_stable = False
         """Of the metric that is being traced; see ``metric``."""
@@ -180,12 +152,12 @@ class Rows:
 
     def require_finite(self, x: Term, argument: str) -> None:
         named = self.schema.task.columns
-        fault = (
+        error_code = (
             FIRST_COLUMN + named.index(argument)
             if argument in named
             else Cause.NOT_FINITE.at(argument)
         )
-        self.checks.setdefault(id(x), Check(x, None, fault))
+        self.checks.setdefault(id(x), Check(x, None, error_code))
 
     def require_within(self, x: Term, low: float, high: float, argument: str, cause: Cause) -> None:
         self.checks.setdefault((id(x), low, high), Check(x, (low, high), cause.at(argument)))
@@ -201,18 +173,18 @@ class Rows:
     def refuse(
         self, condition: Formula, argument: str, cause: Cause, *, once: Hashable = None
     ) -> None:
-        """A fault if the condition holds anywhere, when all the rows have been seen."""
-        self.late_faults.setdefault(once or condition, (condition, cause.at(argument)))
+        """An error if the condition holds anywhere, when all the rows have been seen."""
+        self.late_checks.setdefault(once or condition, (condition, cause.at(argument)))
 
-    def _has_extreme_weights(self, totals: StatisticValues) -> Array:
+    def _has_extreme_weights(self, stats: StatisticValues) -> Array:
         least, most = _WEIGHTS[min(self.schema.bits, self.schema.state_bits)]
-        weight = self.total_weight(totals)
-        return (weight > most) | ((weight > 0) & (weight < least * self.count(totals)))
+        weight = self.total_weight(stats)
+        return (weight > most) | ((weight > 0) & (weight < least * self.count(stats)))
 
     def refuse_underflow(
         self, name: str, x: Term, squares: Statistic, also: Statistic | None = None
     ) -> None:
-        """A fault if ``squares``, plus ``also``, is so small that squares which vanished matter.
+        """An error if ``squares``, plus ``also``, is so small that squares which vanished matter.
 
         They are squares of ``x``, or of its deviations, which can be as small as a rounding of it.
         """
@@ -228,7 +200,7 @@ class Rows:
         assert squares.reduction is not None
         unless = Floor(squares.reduction, tiny**0.5)
         small = self._reduce(
-            f"small {name} beside {squares.name}", "add", risk, None, x.shape, unless=unless
+            f"small {name} beside {squares.name}", Statistic, risk, None, x.shape, unless=unless
         )
 
         first, second, count, factor = (
@@ -238,8 +210,8 @@ class Rows:
             tiny / eps,
         )
 
-        def underflows(totals: StatisticValues) -> Array:
-            x = totals.values
+        def underflows(stats: StatisticValues) -> Array:
+            x = stats.values
             return (x[first] if second is None else x[first] + x[second]) < x[count] * factor
 
         self.refuse(underflows, "y_true", Cause.TOO_SMALL, once=small.name)
@@ -256,7 +228,12 @@ class Rows:
         return self.cells if weight is None else weight * self.cells
 
     def sum(
-        self, name: str, x: Term | Cancelling | None, *, weighted: bool = True, kind: Kind = "add"
+        self,
+        name: str,
+        x: Term | Cancelling | None,
+        *,
+        weighted: bool = True,
+        kind: Kind = Statistic,
     ) -> Statistic:
         """The weighted total of a term, or of 1."""
         x, shortcut = x if isinstance(x, tuple) else (x, None)
@@ -269,30 +246,32 @@ class Rows:
     def mean(self, name: str, x: Term) -> Formula:
         """The weighted mean of a term."""
         total, weight = self.sum(name, x).position, self.weight_per(x.shape).position
-        return lambda totals: totals.values[total] / totals.values[weight]
+        return lambda stats: stats.values[total] / stats.values[weight]
 
     def weight_per(self, shape: Shape) -> Statistic:
         """The total weight of each entry of a term of this shape."""
         if not shape:
             return self.total_weight
         if self.cells is not None:
-            return self._reduce("weight per output", "add", self.weight_of(shape), None, shape)
+            return self._reduce("weight per output", Statistic, self.weight_of(shape), None, shape)
         return self.statistic(
-            "weight per output", "add", self.total_weight.reduction, self.group_shape + shape
+            "weight per output", self.total_weight.reduction, self.group_shape + shape
         )
 
     def max(self, name: str, x: Term, *, signed: bool) -> Statistic:
         """The maximum of a term over the rows that have weight."""
         if (weight := self.weight_of(x.shape)) is not None:
             x = xp.where(weight > 0, x, -inf) if signed else x * (weight > 0)
-        return self._reduce(name, "signed max" if signed else "max", x.astype(REAL), None, x.shape)
+        return self._reduce(
+            name, SignedMaximum if signed else Maximum, x.astype(REAL), None, x.shape
+        )
 
     def histogram(
         self, name: str, index: Term, shape: Shape, x: Term | None = None, *, weighted: bool = True
     ) -> Statistic:
         """The weighted total of a term, or of 1, in bins that ``index`` numbers in C order."""
         weight = self.weight_of(index.shape) if weighted else None
-        return self._reduce(name, "add", _product(weight, x), index, shape)
+        return self._reduce(name, Statistic, _product(weight, x), index, shape)
 
     def _reduce(
         self,
@@ -314,25 +293,27 @@ class Rows:
         if x is not None and x.dtype != BOOL:
             x = x.astype(REAL)
         index = None if index is None else index.astype(INDEX)
-        reduction = Reduction(
-            "max" if "max" in kind else "add", x, index, self.group_shape + shape, shortcut, unless
-        )
-        return self.statistic(name, kind, reduction, reduction.shape)
+        op = cast(Statistic, getattr(kind, "func", kind)).op
+        reduction = Reduction(op, x, index, self.group_shape + shape, shortcut, unless)
+        return self.statistic(name, reduction, reduction.shape, kind)
 
     def statistic(
-        self, name: str, kind: Kind, reduction: Reduction | None, shape: Shape
+        self, name: str, reduction: Reduction | None, shape: Shape, kind: Kind = Statistic
     ) -> Statistic:
         if name not in self.statistics:
-            binned = (
-                reduction is not None and reduction.value is None and reduction.index is not None
-            )
-            self.statistics[name] = (Table if binned else Statistic)(
-                name, self.reserve(), kind, shape, reduction
-            )
+            if reduction is not None and reduction.value is None and reduction.index is not None:
+                kind = Histogram
+            self.statistics[name] = kind(name, self.reserve(), shape, reduction)
         statistic = self.statistics[name]
         assert key_of(statistic.reduction) == key_of(reduction), (
             f"two statistics are named {name!r}"
         )
+        return statistic
+
+    def keep(self, statistic: Kept) -> Kept:
+        """Declares a statistic that needs all the rows."""
+        assert self.schema.mode != "stream", "a metric that needs all rows must say keeps_rows"
+        self.of_order.append(statistic)
         return statistic
 
     def reserve(self) -> int:
@@ -342,9 +323,9 @@ class Rows:
 
     def once(self, key: Hashable, make: Callable[[], Shared]) -> Shared:
         """What ``make`` gave when a metric first asked under this key."""
-        if key not in self.shared:
-            self.shared[key] = make()
-        return self.shared[key]
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
 
 
 def _check_size(groups: Shape, shape: Shape) -> None:

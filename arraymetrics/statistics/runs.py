@@ -6,13 +6,12 @@ from ..backends import Backend
 
 def segment_totals(backend: Backend, x: Array, segments: Array | None, count: int) -> Array:
     """The total of weights, or of booleans, in each segment; a scalar if there are no segments."""
-    xp = backend.xp
-    x = xp.astype(x, backend.index) if x.dtype == xp.bool and not backend.host else x
+    x = backend.as_countable(x)
     total = backend.total(x, 0) if segments is None else backend.scatter_add(segments, x, count)
-    return total if backend.host else xp.astype(total, backend.real, copy=False)
+    return backend.as_real(total)
 
 
-def spread_over(backend: Backend, per_segment: Array, segments: Array | None) -> Array:
+def of_own_segment(backend: Backend, per_segment: Array, segments: Array | None) -> Array:
     return per_segment if segments is None else backend.lookup(per_segment, segments)
 
 
@@ -48,9 +47,11 @@ class Runs:
         else:
             whole = segment_totals(backend, weights, segments, self._count)
             unit = backend.power_of_two_above(whole)
-            limbs = backend.limbs(weights / spread_over(backend, unit, segments), weights.shape[0])
+            limbs = backend.limbs(
+                weights / of_own_segment(backend, unit, segments), weights.shape[0]
+            )
             totals = sum(self._running_integers(limb) * scale for limb, scale in limbs)
-            totals = totals * spread_over(backend, unit, self.owners)
+            totals = totals * of_own_segment(backend, unit, self.owners)
         return (totals[:-1], totals[1:]) if segments is None else (totals[0, :], totals[1, :])
 
     def _running_integers(self, x: Array | None) -> Array:

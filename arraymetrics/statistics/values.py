@@ -1,29 +1,33 @@
 """What a formula is given: the values of the statistics, and a way to warn."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from .._typing import Array, Namespace
 from .._warnings import UndefinedMetricWarning, warn
-from ..backends import Backend
-
-if TYPE_CHECKING:
-    from .sample import AllRows
+from ..backends import NUMPY, Backend
+from .all_rows import AllRows
 
 
 class StatisticValues:
-    """The statistics of some rows. With groups, every value has a leading axis of groups."""
+    """The statistics of some rows. With groups, every value has a leading axis of groups.
 
-    __slots__ = ("backend", "fractional", "live", "memo", "parts", "sample", "values", "xp")
+    Here they may be traced: nothing is read, so nothing is warned of, and gradients stay finite.
+    """
+
+    __slots__ = ("all_rows", "backend", "fractional", "live", "memo", "parts", "values", "xp")
+
+    warns = False
+    """Whether anything comes of ``advise``, for a condition that is costly to work out."""
 
     def __init__(
         self,
-        backend: Backend,
         values: Sequence[Array],
         fractional: bool,
-        sample: AllRows | None = None,
+        all_rows: AllRows | None = None,
+        backend: Backend = NUMPY,
         parts: Sequence[tuple[Array, ...]] | None = None,
     ) -> None:
         self.backend = backend
@@ -31,7 +35,7 @@ class StatisticValues:
         self.values = values
         self.fractional = fractional
         """Whether counts were weighted by floats."""
-        self.sample = sample
+        self.all_rows = all_rows
         self.parts = parts
         """In 32 bits: for each value, addends that together keep a count exact."""
         self.live: Array | None = None
@@ -42,28 +46,20 @@ class StatisticValues:
     @property
     def rows(self) -> AllRows:
         """The rows themselves, which only curves and per-row results are given."""
-        assert self.sample is not None
-        return self.sample
+        assert self.all_rows is not None
+        return self.all_rows
 
     def warn(
         self, condition: Array, message: str, category: type[Warning] = UndefinedMetricWarning
     ) -> None:
-        """Warn if values are concrete and the condition holds anywhere that there are rows."""
-        if not self.backend.host:
-            return
-        if self.live is not None:
-            condition = (self.xp.asarray(condition).T & self.live).T
-        if condition.any() if getattr(condition, "ndim", 0) else condition:
-            warn(message, category)
-
-    @property
-    def warns(self) -> bool:
-        """Whether anything comes of ``advise``, for a condition that is costly to work out."""
-        return self.backend.host
+        """Warn, where that is possible, if the condition holds anywhere that there are rows."""
 
     def advise(self, condition: Array, message: str, category: type[Warning] = UserWarning) -> None:
         """Warn of something that leaves the value defined."""
         self.warn(condition, message, category)
+
+    def constant(self, x: Any) -> Array:
+        return self.backend.asarray(x, self.backend.real)
 
     def per_group(self, x: Array, like: Array) -> Array:
         """A number for each group, with axes added to broadcast against a value."""
@@ -71,22 +67,45 @@ class StatisticValues:
 
     def root(self, x: Array) -> Array:
         """The square root, with a slope of 0 at 0, as that of ``abs`` is."""
-        if self.backend.host:
-            return x**0.5
         return self.xp.where(x == 0, 0.0, self.xp.where(x == 0, 1.0, x) ** 0.5)
 
     def within_one(self, x: Array) -> Array:
         """Undoes a rounding past -1 or 1, and leaves the derivatives alone."""
-        if self.backend.host:
-            return self.xp.maximum(self.xp.minimum(x, 1.0), -1.0)
         return x + self.backend.without_gradient(self.backend.clip(x, -1.0, 1.0) - x)
 
     def divide(self, numerator: Array, denominator: Array, otherwise: Any) -> Array:
         """The quotient, or ``otherwise`` where the denominator is zero."""
         xp, zero = self.xp, denominator == 0
-        if not self.backend.host:  # An infinity that is not selected still spoils the gradient.
-            denominator = xp.where(zero, 1.0, denominator)
-        return xp.where(zero, otherwise, numerator / denominator)
+        # An infinity that is not selected would still spoil the gradient.
+        return xp.where(zero, otherwise, numerator / xp.where(zero, 1.0, denominator))
+
+
+class HostValues(StatisticValues):
+    """Concrete values in NumPy, which can be warned of, and carry no gradient."""
+
+    __slots__ = ()
+
+    warns = True
+
+    def warn(
+        self, condition: Array, message: str, category: type[Warning] = UndefinedMetricWarning
+    ) -> None:
+        if self.live is not None:
+            condition = (np.asarray(condition).T & self.live).T
+        if not NUMPY.never(condition):
+            warn(message, category)
+
+    def constant(self, x: Any) -> Array:
+        return np.float64(x)
+
+    def root(self, x: Array) -> Array:
+        return x**0.5
+
+    def within_one(self, x: Array) -> Array:
+        return np.maximum(np.minimum(x, 1.0), -1.0)
+
+    def divide(self, numerator: Array, denominator: Array, otherwise: Any) -> Array:
+        return self.xp.where(denominator == 0, otherwise, numerator / denominator)
 
 
 Formula: TypeAlias = Callable[[StatisticValues], Any]

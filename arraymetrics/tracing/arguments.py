@@ -32,7 +32,7 @@ def _argument(rows: Rows, name: str, reads: Collection[str], *, checked: bool) -
             else _values(rows, name)
         )
     if name in ("y_proba", "y_score", "logits"):
-        return _scores(rows, name)
+        return _scores(rows, name, reads)
     if checked:
         return _values(rows, name)
     _, dtype, width = rows.columns[name]
@@ -77,9 +77,9 @@ def _truth_beside_scores(rows: Rows, source: str) -> Expression:
     return Expression(rows, "class of y_true", (), make)
 
 
-def _scores(rows: Rows, name: str) -> Expression:
-    reads = next(kind for kind, sources in SOURCES.items() if sources[:1] == (name,))
-    source = rows.schema.source(reads)
+def _scores(rows: Rows, name: str, reads: Collection[str]) -> Expression:
+    kind = next(kind for kind, sources in SOURCES.items() if sources[:1] == (name,))
+    source = rows.schema.source(kind)
     assert source is not None
     softmax = not rows.schema.task.options.multilabel
 
@@ -87,10 +87,14 @@ def _scores(rows: Rows, name: str) -> Expression:
         if name == "y_score":
             return predictions.scores(rows)
         if name == "logits":
-            return predictions.logits(rows, softmax=softmax and not rows.shape)
+            return predictions.logits(
+                rows, softmax=softmax and ("probabilities" in reads or not rows.shape)
+            )
         if source.name == "logits":
             rows.widen_unless_stable()
         return predictions.probabilities(rows, softmax=softmax)
 
     is_probability = name == "y_proba"
-    return Expression(rows, name, source.shape, make, Facts(False, is_probability, is_probability))
+    x = Expression(rows, name, source.shape, make, Facts(False, is_probability, is_probability))
+    x.source = source.name
+    return x

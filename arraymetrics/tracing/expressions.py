@@ -11,8 +11,9 @@ from .._cache import lazy_property
 from .._typing import Array
 from ..backends import Backend
 from ..graph import symbolic, terms
+from ..graph.program import Shortcut
 from ..graph.terms import BOOL, REAL, Shape, Term
-from ..statistics import counts
+from ..statistics import counts, predictions
 from ..statistics.rows import Rows
 from .errors import cannot
 from .summaries import OPERATORS, Summary
@@ -56,7 +57,12 @@ class Expression(Symbol):
         """The argument, if this is one whose values are read as they are."""
         self.given_dtype = ""
         """Of an argument: the dtype that it was passed in."""
+        self.source = ""
+        """Of scores: the argument that they are, or are derived from."""
         self.op, self.operands = "", list[Any]()
+        self.name = ""
+        """Of its statistic, if that is not to follow from ``text``."""
+        self.shortcut: Shortcut | None = None
 
     @lazy_property
     def term(self) -> Term:
@@ -265,10 +271,10 @@ def _flag(rows: Rows, x: Any) -> Any:
 
 
 def _is_long(x: Expression) -> bool:
-    return x.column is not None and words(x.rows, x.column)[1] is not None
+    return x.column is not None and high_and_low(x.rows, x.column)[1] is not None
 
 
-def words(rows: Rows, name: str) -> tuple[Term, Term | None]:
+def high_and_low(rows: Rows, name: str) -> tuple[Term, Term | None]:
     """An argument as a float, and what is left of an integer that is too long for one."""
     x, bits = rows.real(name), rows.schema.bits
     if not rows.columns[name].dtype.endswith(f"int{bits}"):
@@ -279,7 +285,7 @@ def words(rows: Rows, name: str) -> tuple[Term, Term | None]:
 
 def exact_difference(rows: Rows, first: str, second: str) -> Term:
     """Of two arguments, which rounds only once even if they are long integers."""
-    (a, a_low), (b, b_low) = words(rows, first), words(rows, second)
+    (a, a_low), (b, b_low) = high_and_low(rows, first), high_and_low(rows, second)
     if a_low is None and b_low is None:
         return a - b
     return (a - b) + ((0.0 if a_low is None else a_low) - (0.0 if b_low is None else b_low))
@@ -317,6 +323,9 @@ def log_of_sum(a: Expression, b: Any) -> Expression:
     def make() -> Term:
         rows.widen_unless_stable()
         x, y = a.real, _operand(rows, b)
+        if not isinstance(y, Term) and y == 0:
+            gap = predictions.minus_abs(x)
+            return symbolic.maximum(x, y, one_sided=True) + symbolic.log1p(symbolic.exp(gap))
         high, low = symbolic.maximum(x, y, one_sided=True), symbolic.minimum(y, x, one_sided=True)
         gap = symbolic.where(symbolic.abs(high) == inf, 0.0, low - high)
         return high + symbolic.log1p(symbolic.exp(gap))
@@ -326,4 +335,6 @@ def log_of_sum(a: Expression, b: Any) -> Expression:
 
 def as_number(x: Expression) -> Expression:
     """Booleans as 0 and 1. Their sum is still a count."""
-    return Expression(x.rows, x.text, x.width, lambda: x.term, x.facts)
+    number = Expression(x.rows, x.text, x.width, lambda: x.term, x.facts)
+    number.name = x.name
+    return number

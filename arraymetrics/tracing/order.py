@@ -1,8 +1,8 @@
 """Named statistics that depend on the order of all the rows, and so need them kept."""
 
 from ..statistics import order
-from ..statistics.sample import value_of
-from .expressions import Expression, Facts, words
+from ..statistics.derived import value_of
+from .expressions import Expression, Facts, high_and_low
 from .summaries import Summary
 
 
@@ -22,7 +22,7 @@ def quantile(x: Expression, q: float) -> Summary:
 
 def minus_quantile(x: Expression, q: float) -> Expression:
     """An argument less its own quantile."""
-    rows, (high, low_bits) = x.rows, words(x.rows, x.text)
+    rows, (high, low_bits) = x.rows, high_and_low(x.rows, x.text)
     deviation = high - rows.of_own_group(order.quantile(rows, rows.exact(x.text), q))
     if low_bits is not None:  # That quantile was rounded to a float; find what is left of it.
         deviation = deviation + low_bits

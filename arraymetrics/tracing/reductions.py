@@ -8,11 +8,20 @@ from .._typing import Array, Namespace
 from ..backends import Backend
 from ..graph import symbolic
 from ..graph.terms import BOOL, REAL, Term
-from ..statistics.moments import Centre, Deviation, centre, comoment, spread
-from ..statistics.rows import Statistic
+from ..statistics import moments
+from ..statistics.moments import Deviation, Mean, central_moment, comoment
+from ..statistics.statistic import Statistic
 from . import summaries
 from .errors import cannot
-from .expressions import Expression, Facts, elementwise, require_whole_rows, rowwise, text_of, words
+from .expressions import (
+    Expression,
+    Facts,
+    elementwise,
+    high_and_low,
+    require_whole_rows,
+    rowwise,
+    text_of,
+)
 from .summaries import Summary
 
 # Over the rows
@@ -63,7 +72,8 @@ def _to_add(x: Expression) -> Term:
 def total_of(x: Expression) -> Statistic:
     if not x.facts.nonnegative:
         x.rows.widen_unless_stable()  # Terms of both signs cancel.
-    return x.rows.sum(f"sum({x.text})", _to_add(x))
+    term = _to_add(x)
+    return x.rows.sum(x.name or f"sum({x.text})", (term, x.shortcut) if x.shortcut else term)
 
 
 def _sum(x: Expression) -> Summary:
@@ -93,7 +103,7 @@ def _min(x: Expression) -> Summary:
 def _any(x: Expression) -> Summary:
     weight = x.rows.weight_of(x.width)
     flags = x.flag if weight is None else x.flag & (weight > 0)
-    return Summary(x.rows.sum(f"any({x.text})", flags, weighted=False), x.width) > 0
+    return Summary(x.rows.sum(x.name or f"any({x.text})", flags, weighted=False), x.width) > 0
 
 
 def _all(x: Expression) -> Summary:
@@ -104,11 +114,11 @@ def _not(x: Expression) -> Expression:
     return elementwise("logical_not", [x], is_bool=True)
 
 
-def centre_of(x: Expression, *, pooled: bool = False) -> Centre:
+def mean_statistic(x: Expression, *, pooled: bool = False) -> Mean:
     if x.column is None and x.facts.rounded:
         x.rows.widen_unless_stable()
-    parts = (_to_add(x).astype(REAL), None) if x.column is None else words(x.rows, x.column)
-    return centre(x.rows, f"all of {x.text}" if pooled else x.text, *parts, pooled=pooled)
+    parts = (_to_add(x).astype(REAL), None) if x.column is None else high_and_low(x.rows, x.column)
+    return moments.mean(x.rows, f"all of {x.text}" if pooled else x.text, *parts, pooled=pooled)
 
 
 def squares_of(x: Expression, *, pooled: bool = False) -> Statistic:
@@ -118,7 +128,7 @@ def squares_of(x: Expression, *, pooled: bool = False) -> Statistic:
         a, b = sorted(x.operands, key=lambda operand: operand.text, reverse=True)
         if a.width == b.width:
             return _squares_of_difference(a, b)
-    mean = centre_of(x, pooled=pooled)
+    mean = mean_statistic(x, pooled=pooled)
     squares = comoment(rows, mean, mean)
     if x.facts.finite:
         size = symbolic.max(symbolic.abs(x.real), axis=-1) if pooled else x.real
@@ -128,17 +138,17 @@ def squares_of(x: Expression, *, pooled: bool = False) -> Statistic:
 
 def _squares(x: Expression, *, pooled: bool) -> tuple[Summary, Summary]:
     width = () if pooled else x.width
-    weight = Summary(centre_of(x, pooled=True).weight, ()) if pooled else weight_of(x)
+    weight = Summary(mean_statistic(x, pooled=True).weight, ()) if pooled else weight_of(x)
     return Summary(squares_of(x, pooled=pooled), width), weight
 
 
 def _squares_of_difference(a: Expression, b: Expression) -> Statistic:
     """Each is centred before they are subtracted, so that a large bias costs no digits."""
-    centres = centre_of(a), centre_of(b)
-    for mean in centres:  # Its own spread shows whether a shift is near enough to the mean.
+    means = mean_statistic(a), mean_statistic(b)
+    for mean in means:  # Its own variance shows whether a shift is near enough to the mean.
         comoment(a.rows, mean, mean)
     name = f"squares about the mean of ({a.text} - {b.text})"
-    return spread(a.rows, name, _squared_difference, *centres)
+    return central_moment(a.rows, name, _squared_difference, *means)
 
 
 def _squared_difference(xp: Namespace, a: Deviation, b: Deviation) -> Any:
@@ -150,7 +160,7 @@ def covariance(a: Expression, b: Expression) -> Summary:
     """Of each column, over the rows."""
     for x in (a, b):
         squares_of(x)
-    return Summary(comoment(a.rows, centre_of(a), centre_of(b)), a.width) / weight_of(a)
+    return Summary(comoment(a.rows, mean_statistic(a), mean_statistic(b)), a.width) / weight_of(a)
 
 
 # Within a row

@@ -29,7 +29,7 @@ OPERATORS = {
 
 
 class Summary(Symbol):
-    """``function(totals, *operands)``. Groups add a leading axis to ``shape``."""
+    """``function(stats, *operands)``. Groups add a leading axis to ``shape``."""
 
     def __init__(
         self,
@@ -62,20 +62,14 @@ def numeric(x: Any) -> Any:
     """Booleans as 0 and 1."""
     if not (isinstance(x, Summary) and x.is_bool):
         return x
-    return Summary(lambda totals, x: totals.xp.where(x, *_pair(totals)), x.shape, x)
-
-
-def _pair(totals: StatisticValues) -> tuple[Array, Array]:
-    return _on_backend(totals, 1.0), _on_backend(totals, 0.0)
-
-
-def _on_backend(totals: StatisticValues, x: Any) -> Array:
-    return np.float64(x) if totals.backend.host else totals.backend.asarray(x, totals.backend.real)
+    return Summary(
+        lambda stats, x: stats.xp.where(x, stats.constant(1), stats.constant(0)), x.shape, x
+    )
 
 
 def _constant(x: Any) -> Summary:
     values = np.asarray(x, np.float64)
-    return Summary(lambda totals: _on_backend(totals, values), values.shape)
+    return Summary(lambda stats: stats.constant(values), values.shape)
 
 
 def _aligned(operands: Sequence[Any], *, scalars: bool) -> tuple[list[Any], Shape]:
@@ -105,7 +99,7 @@ def elementwise(name: str, operands: Sequence[Any], *, is_bool: bool) -> Summary
     if name in OPERATORS:
         plain = [x if isinstance(x, Summary) else float(x) for x in operands]
         return Summary(OPERATORS[name], shape, *plain, is_bool=is_bool)
-    special = {"sqrt": StatisticValues.root, "abs": lambda totals, x: totals.backend.magnitude(x)}
+    special = {"sqrt": StatisticValues.root, "abs": lambda stats, x: stats.backend.magnitude(x)}
     return Summary(special.get(name, partial(_called, name, {})), shape, *operands, is_bool=is_bool)
 
 
@@ -126,8 +120,8 @@ def _flag(x: Any) -> Summary:
     )
 
 
-def _called(name: str, options: dict[str, Any], totals: StatisticValues, *operands: Array) -> Array:
-    return getattr(totals.xp, name)(*operands, **options)
+def _called(name: str, options: dict[str, Any], stats: StatisticValues, *operands: Array) -> Array:
+    return getattr(stats.xp, name)(*operands, **options)
 
 
 def along(name: str, x: Summary, axis: Any, **options: Any) -> Summary:
@@ -142,9 +136,9 @@ def along(name: str, x: Summary, axis: Any, **options: Any) -> Summary:
     options["axis"] = last[0] if len(last) == 1 else last
     shape = np.shape(getattr(np, name)(np.ones(x.shape), **options))
 
-    def function(totals: StatisticValues, values: Array) -> Array:
-        result = _called(name, options, totals, values)
-        return result if is_bool else totals.xp.astype(result, totals.backend.real, copy=False)
+    def function(stats: StatisticValues, values: Array) -> Array:
+        result = _called(name, options, stats, values)
+        return result if is_bool else stats.xp.astype(result, stats.backend.real, copy=False)
 
     return Summary(function, shape, x, is_bool=is_bool)
 
@@ -154,7 +148,7 @@ def joined(name: str, arrays: Sequence[Any], axis: int, zero: Summary) -> Summar
     parts = [numeric(x) if isinstance(x, Summary) else zero + x for x in arrays]
     shape = getattr(np, name)([np.ones(x.shape) for x in parts], axis=axis).shape
     last = axis % len(shape) - len(shape)
-    return Summary(lambda totals, *xs: getattr(totals.xp, name)(xs, axis=last), shape, *parts)
+    return Summary(lambda stats, *xs: getattr(stats.xp, name)(xs, axis=last), shape, *parts)
 
 
 def compiled(result: Any) -> Formula:
@@ -176,7 +170,7 @@ def compiled(result: Any) -> Formula:
             if isinstance(x.function, str):
                 value = f" {x.function} ".join(operands)
             else:
-                value = f"{constant(x.function)}({', '.join(['totals', *operands])})"
+                value = f"{constant(x.function)}({', '.join(['stats', *operands])})"
             names[id(x)] = f"v{len(names)}"
             lines.append(f"{names[id(x)]} = {value}")
         return names[id(x)]
@@ -190,7 +184,7 @@ def compiled(result: Any) -> Formula:
         return name_of(numeric(x))
 
     returned = built(result)
-    exec("\n    ".join(["def formula(totals):", *lines, f"return {returned}"]), scope)
+    exec("\n    ".join(["def formula(stats):", *lines, f"return {returned}"]), scope)
     return scope["formula"]
 
 
@@ -201,8 +195,8 @@ def with_effect(
     if not isinstance(value, Summary):
         return value
 
-    def function(totals: StatisticValues, x: Array, holds: Array) -> Array:
-        effect(totals, holds)
+    def function(stats: StatisticValues, x: Array, holds: Array) -> Array:
+        effect(stats, holds)
         return x
 
     return Summary(function, value.shape, value, condition)

@@ -63,8 +63,8 @@ def test_no_rows(lib):
     assert np.isnan(to_numpy(metrics.compute(metrics.update(None, **empty))["max_error"]))
     x, backend = Graph().column("y_true", "float64", ()).astype(REAL), backend_of(empty)
     program = Program([Reduction("add", x, None, ()), Reduction("add", None, None, ())])
-    results, fault = backend.run(program, empty)
-    assert backend.fetch([*results, fault]) == [0, 0, 0]
+    results, error_code = backend.run(program, empty)
+    assert backend.fetch([*results, error_code]) == [0, 0, 0]
     assert backend.evaluate([x + 1], empty)[0].shape == (0,)
 
 

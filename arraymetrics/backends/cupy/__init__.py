@@ -16,7 +16,8 @@ from ..._typing import Array
 from ...graph.program import MASK, Program
 from ...graph.terms import Term
 from .. import common_device
-from ..base import Backend, Columns, Sorted, Value
+from ..base import Backend, Columns, Value
+from ..primitives import Sorted
 from . import recording, sorting
 from .expressions import STORAGE
 from .launch import fixed

@@ -123,11 +123,11 @@ class _Recorder(Backend):
         kernel, placed = rows.reducing_kernel(reductions, program.checks, sources)
         step = steps.reducing(kernel, placed, columns[program.anchor])
         partials, bins = self._then(step, "float64", "float64")
-        *results, fault = (
+        *results, error_code = (
             self._result(reduction, place, bins if place.is_global else partials)
-            for reduction, place in zip([*reductions, rows.FAULT], placed.places, strict=True)
+            for reduction, place in zip([*reductions, rows.ERROR_CODE], placed.places, strict=True)
         )
-        return [results[reductions.index(r)] for r in program.reductions], fault
+        return [results[reductions.index(r)] for r in program.reductions], error_code
 
     def _sources(self, roots: Sequence[Term], columns: Columns) -> rows.Sources:
         terms = list(rows.reached(roots))

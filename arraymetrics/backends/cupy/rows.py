@@ -21,8 +21,8 @@ from .expressions import (
 from .launch import Kernel, generated
 from .placement import STEPS, Geometry, Place, Placement, counts, geometry, placement
 
-FAULT = Reduction("max", None, None, ())
-"""Stands for the highest fault, which is kept like a reduction."""
+ERROR_CODE = Reduction("max", None, None, ())
+"""Stands for the highest error code, which is kept like a reduction."""
 
 _PARTS = ("row_fields", "shared_fields", "fields", "start", "load", "finish")
 
@@ -75,15 +75,15 @@ def roots_of(reductions: Sequence[Reduction], checks: Sequence[Check]) -> list[T
 def reducing_kernel(
     reductions: Sequence[Reduction], checks: Sequence[Check], sources: Sources
 ) -> tuple[RowKernel, Placement]:
-    """The outputs are the partials and the global bins. The last place is that of ``FAULT``."""
+    """The outputs are the partials and the global bins. The last place is ``ERROR_CODE``."""
     roots = roots_of(reductions, checks)
     writer = _Writer(roots, sources, 2, reductions)
-    placed = placement([*reductions, FAULT], writer.geometry)
+    placed = placement([*reductions, ERROR_CODE], writer.geometry)
     *places, last = placed.places
     sinks = [writer.accumulated(r, place) for r, place in zip(reductions, places, strict=True)]
-    writer.add("finish", f"InRegisters<Max, int, 1, {last.first}> fault;")
+    writer.add("finish", f"InRegisters<Max, int, 1, {last.first}> error_code;")
     sinks += map(writer.checked, checks)
-    writer.add("finish", "fault.finish(args.arrays[0]);")
+    writer.add("finish", "error_code.finish(args.arrays[0]);")
     return writer.kernel(sinks, reduces=True), placed
 
 
@@ -161,7 +161,7 @@ class _Writer:
     def checked(self, check: Check) -> _Sink:
         name = self._unit.fresh("failed")
         self.add("fields", f"bool {name} = false;")
-        self.add("finish", f"fault.put({name}, 0, {check.fault});")
+        self.add("finish", f"error_code.put({name}, 0, {check.error_code});")
         return _Sink([check.value], lambda x: f"{name} |= row.keep & !({_passes(check, x)});")
 
     def kernel(self, sinks: Sequence[_Sink], *, reduces: bool) -> RowKernel:

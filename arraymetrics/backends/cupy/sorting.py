@@ -6,7 +6,8 @@ from typing import NamedTuple
 import cupy
 
 from ..._typing import Array
-from ..base import Backend, Sorted
+from ..base import Backend
+from ..primitives import Sorted
 from .launch import fixed
 
 SPARE_BITS = 32

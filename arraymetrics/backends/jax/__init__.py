@@ -14,7 +14,8 @@ from jax import lax
 from ..._cache import cached
 from ..._typing import Array
 from ...graph.program import Program
-from ..base import Backend, Columns, Sorted, Value
+from ..base import Backend, Columns, Value
+from ..primitives import Sorted
 from . import integers, meshes, placement, reductions, sorting, sums
 
 _LARGE = 2**18  # Entries of a result from which copying it takes longer than handing it over.
@@ -97,8 +98,8 @@ class JaxBackend(Backend):
         # A concatenation takes a kernel for each operand; selections fuse into one.
         place, result, start = jnp.arange(size), jnp.zeros(size, arrays[0].dtype), 0
         for x in arrays:
-            spread = jnp.pad(x.ravel(), (start, size - start - x.size)) if x.ndim else x
-            result, start = jnp.where(place >= start, spread, result), start + x.size
+            padded = jnp.pad(x.ravel(), (start, size - start - x.size)) if x.ndim else x
+            result, start = jnp.where(place >= start, padded, result), start + x.size
         return result
 
     def magnitude(self, x: Array) -> Array:

@@ -55,5 +55,5 @@ def gather(x: Array, axis_name: Any) -> Array:
     """Like ``all_gather``, but ``shard_map`` knows the result to be the same on every device."""
     devices = lax.axis_size(axis_name)
     mine = (jnp.arange(devices) == lax.axis_index(axis_name)).reshape(-1, *[1] * x.ndim)
-    spread = jnp.where(mine, x, jnp.zeros((), x.dtype))
-    return lax.psum(spread, axis_name).astype(x.dtype)
+    padded = jnp.where(mine, x, jnp.zeros((), x.dtype))
+    return lax.psum(padded, axis_name).astype(x.dtype)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from ..._typing import Array
-from ...graph.program import MASK, Check, Parts, Program, Reduction
+from ...graph.program import Check, Parts, Program, Reduction
 from ...graph.terms import REAL
 from ..base import Backend, Columns
 from ..interpreter import Interpreter
@@ -32,7 +32,7 @@ def run(backend: Backend, program: Program, columns: Columns) -> Outcome:
 
 
 def _in_parts(backend: Backend, parts: Parts, columns: Columns) -> Outcome:
-    results, fault = run(backend, parts.usual, columns)
+    results, error_code = run(backend, parts.usual, columns)
     needed = reduce(jnp.logical_or, ((results[at] < level).any() for at, level in parts.floors))
 
     def rare() -> list[Array]:
@@ -42,13 +42,13 @@ def _in_parts(backend: Backend, parts: Parts, columns: Columns) -> Outcome:
     def zeros() -> list[Array]:  # By way of the flag, they vary over a mesh as the others do.
         return [jnp.zeros(r.shape, backend.real) * needed for r in parts.rare.reductions]
 
-    return results + lax.cond(needed, rare, zeros), fault
+    return results + lax.cond(needed, rare, zeros), error_code
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
 def _in_blocks(backend: Backend, program: Program, size: int, columns: Columns) -> Outcome:
     """On the CPU, XLA stores every term that is used twice. In blocks, they stay in the cache."""
-    per_row = {n: x for n, x in columns.items() if n in (program.anchor, MASK, *program.columns)}
+    per_row = program.per_row(columns)
     blocks, rest = divmod(len(columns[program.anchor]), size)
 
     def of_block(number: Array) -> Outcome:
@@ -62,9 +62,9 @@ def _in_blocks(backend: Backend, program: Program, size: int, columns: Columns) 
         tail = {name: x[-rest:] for name, x in per_row.items()}
         last = _at_once(backend, program, {**columns, **tail})
         stacked = jax.tree.map(lambda a, b: jnp.concat([a, b[None]]), stacked, last)
-    results, faults = stacked
+    results, error_codes = stacked
     pairs = zip(program.reductions, results, strict=True)
-    return [backend.total(x, 0) if r.op == "add" else x.max(0) for r, x in pairs], faults.max()
+    return [backend.total(x, 0) if r.op == "add" else x.max(0) for r, x in pairs], error_codes.max()
 
 
 @_in_blocks.defjvp
@@ -81,23 +81,25 @@ def _at_once(backend: Backend, program: Program, columns: Columns) -> Outcome:
         few_rows or not program.diagnostic,
     )
     checks = program.checks if check_all else program.routine
-    counts, fault = _counts_and_fault(program.reductions, checks, value)
+    counts, error_code = _counts_and_error_code(program.reductions, checks, value)
     results = [counts[r] if r in counts else backend.reduce(r, value) for r in program.reductions]
     if check_all:
-        return results, fault
-    suspect = fault > 0
+        return results, error_code
+    suspect = error_code > 0
     for position in program.witnesses:
         suspect |= ~jnp.isfinite(results[position]).all()
 
     def diagnose() -> Array:
         # A new interpreter recomputes the terms, which XLA would otherwise store for this branch.
-        found = backend.fault(program.diagnostic, Interpreter(backend, lax.stop_gradient(columns)))
-        return jnp.maximum(fault, found) * suspect
+        found = backend.error_code(
+            program.diagnostic, Interpreter(backend, lax.stop_gradient(columns))
+        )
+        return jnp.maximum(error_code, found) * suspect
 
-    return results, lax.cond(suspect, diagnose, lambda: fault * suspect)
+    return results, lax.cond(suspect, diagnose, lambda: error_code * suspect)
 
 
-def _counts_and_fault(
+def _counts_and_error_code(
     reductions: Sequence[Reduction], checks: Sequence[Check], value: Interpreter
 ) -> tuple[dict[Reduction, Array], Array]:
     """The checks, and the reductions of integers without bins, in one pass for each shape."""
@@ -108,15 +110,15 @@ def _counts_and_fault(
         if r.value is not None and r.value.dtype != REAL and r.index is None
     }
     counts: dict[Reduction, Array] = {}
-    fault = jnp.zeros((), index)
+    error_code = jnp.zeros((), index)
     for shape in sorted({r.shape for r in terms} | {check.value.shape for check in checks}):
         alike = [r for r in terms if r.shape == shape]
         operands = [(r.op, value.kept(value(terms[r])).astype(index)) for r in alike]
-        if codes := [value.violations(c) * c.fault for c in checks if c.value.shape == shape]:
+        if codes := [value.violations(c) * c.error_code for c in checks if c.value.shape == shape]:
             worst = reduce(jnp.maximum, codes).astype(index)
             operands.append(("max", worst if alike else worst.ravel()))
         results = integers.reduced(operands)
         if codes:
-            fault = jnp.maximum(fault, results.pop().max())
+            error_code = jnp.maximum(error_code, results.pop().max())
         counts.update(zip(alike, results, strict=True))
-    return counts, fault
+    return counts, error_code

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from ..._typing import Array
-from ..base import Sorted
+from ..primitives import Sorted
 
 _FEW = 4096  # Up to here, the quicker ways save less time than they take to compile.
 _SHORT_ROW = 32

@@ -10,7 +10,8 @@ import numpy as np
 from ..._typing import Array
 from ...graph.program import Parts, Program
 from ...graph.terms import Shape, Term
-from ..base import Backend, Columns, Item, Sorted, Value
+from ..base import Backend, Columns, Item, Value
+from ..primitives import Sorted
 from . import blocks, distinct, draws, sorting, sums
 from .namespace import NAMESPACE
 from .threads import parallel_map, slices
@@ -22,6 +23,9 @@ _ZERO = np.float64(0)
 class NumPyBackend(Backend):
     host = True
     mutable = True
+    reads_blocks = True
+    long_column = 2**12
+    working_set = 2**20
 
     def zeros(self, shape: Shape, dtype: Any) -> Array:
         return np.zeros(shape, dtype)
@@ -34,6 +38,23 @@ class NumPyBackend(Backend):
 
     def fetch(self, arrays: Sequence[Array]) -> list[Array]:
         return list(arrays)
+
+    def never(self, condition: Array) -> bool:
+        return not (np.count_nonzero(condition) if getattr(condition, "ndim", 0) else condition)
+
+    def always(self, condition: Array) -> bool:
+        if getattr(condition, "ndim", 0):
+            return np.count_nonzero(condition) == condition.size
+        return bool(condition)
+
+    def rows_to_keep(self, keep: Array) -> Array | None:
+        return kept if len(kept := self.positions(keep)) else None
+
+    def as_real(self, x: Array) -> Array:
+        return x
+
+    def as_countable(self, x: Array) -> Array:
+        return x
 
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
         return [function(items[0])] if len(items) == 1 else parallel_map(function, items)
@@ -62,14 +83,14 @@ class NumPyBackend(Backend):
         return compiled(columns)
 
     def _run_parts(self, parts: Parts, columns: Columns) -> tuple[list[Array], Array]:
-        results, fault = self.run(parts.usual, columns)
-        for position, level in () if fault else parts.floors:
+        results, error_code = self.run(parts.usual, columns)
+        for position, level in () if error_code else parts.floors:
             total = results[position]
             if (total.min() if total.ndim else total) < level:
-                return results + self.run(parts.rare, columns)[0], fault
+                return results + self.run(parts.rare, columns)[0], error_code
         for reduction in parts.rare.reductions:
             results.append(np.zeros(reduction.shape) if reduction.shape else _ZERO)
-        return results, fault
+        return results, error_code
 
     def clip(self, x: Array, low: float, high: float) -> Array:
         return x.clip(low, high)
@@ -118,6 +139,12 @@ class NumPyBackend(Backend):
 
     def positions(self, flags: Array) -> Array:
         return flags.nonzero()[0]
+
+    def count_positions(self, positions: Array) -> int:
+        return len(positions)
+
+    def repeated(self, counts: Array) -> Array:
+        return np.repeat(np.arange(counts.size), counts.ravel())
 
     def distinct(self, x: Array, keep: Array | None, most: float = inf) -> Array:
         return distinct.distinct(x, keep, most)

@@ -20,7 +20,7 @@ from .source import Kernel
 from .threads import slices
 
 Outcome = tuple[list[Array], Any]
-"""The result of each reduction, and the highest fault or 0."""
+"""The result of each reduction, and the highest error code or 0."""
 
 
 def block_of(columns: Columns, names: Sequence[str], rows: slice) -> dict[str, Array]:
@@ -89,11 +89,13 @@ class Attempts:
             return results, 0
         # The interpreter keeps every term, so it gets few rows at a time.
         pieces = slices(rows, 8 * max(self._program.few_rows, 1))
-        fault = max(self._fault(block_of(block, self._names, piece)) for piece in pieces)
-        return (self._of_no_rows(), fault) if fault else (results, 0)
+        error_code = max(self._error_code(block_of(block, self._names, piece)) for piece in pieces)
+        return (self._of_no_rows(), error_code) if error_code else (results, 0)
 
-    def _fault(self, block: Columns) -> int:
-        return int(self._backend.fault(self._program.checks, Interpreter(self._backend, block)))
+    def _error_code(self, block: Columns) -> int:
+        return int(
+            self._backend.error_code(self._program.checks, Interpreter(self._backend, block))
+        )
 
     def _blanking(self, kernel: Kernel, block: Columns, keep: Array) -> list[Array] | None:
         """None if most rows are masked, or if they get in the way."""

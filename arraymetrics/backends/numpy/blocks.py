@@ -61,14 +61,14 @@ class BlockedProgram:
         self, kernel: Kernel, columns: Columns, blocks: list[slice], room: int
     ) -> Outcome:
         """On as many threads as there is ``room`` for, in rows."""
-        faulty: list[int] = []
+        failed: list[int] = []
 
         def of_block(block: slice) -> Outcome:
-            if faulty and min(faulty) < block.start:  # A fault further up settles the matter.
+            if failed and min(failed) < block.start:  # An earlier block has an error to report.
                 return [], 1
             outcome = self._attempts.on_span(kernel, columns, block)
             if outcome[1]:
-                faulty.append(block.start)
+                failed.append(block.start)
             return outcome
 
         def of_span(span: slice) -> Outcome:

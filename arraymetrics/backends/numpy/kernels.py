@@ -34,7 +34,10 @@ def reducing_kernel(program: Program, real: type, backend: object, *, rough: boo
         source.emit(f"r{position} = {expression}", terms)
         if shortcut:
             expression, terms = _total(shortcut.scale, source)
-            accurate = f"{expression} <= {_MOST_CANCELLATION[real]} * r{position} < np.inf"
+            most = f"{_MOST_CANCELLATION[real]} * r{position}"
+            accurate = f"{expression} <= {most} < np.inf"
+            if reduction.shape:
+                accurate = f"(({expression} <= {most}) & ({most} < np.inf)).all()"
             source.emit(f"if not {accurate}: raise FloatingPointError", terms)
     proofs = [
         f"isfinite(np.add.reduce(r{at}, None))"

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array
-from ..base import Sorted
+from ..primitives import Sorted
 from .threads import parallel_map, slices, thread_count
 
 _BLOCK = 2**16

@@ -1,7 +1,5 @@
 """All the rows at once, for statistics that must sort them and so cannot be merged."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping
 from itertools import repeat
 from typing import Any, NamedTuple, TypeVar
@@ -9,14 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 from .._typing import Array
 from ..backends import Backend
 from ..graph.program import MASK
-from ..graph.terms import Term
+from ..graph.terms import Shape, Term
 from ..inputs.lazy import whole
-from .rows import Rows
-from .values import Formula
 
 Memo = TypeVar("Memo")
-
-_LONG_COLUMN = 2**12  # From here on, the host is quicker to sort each column on its own.
 
 
 class Segmented(NamedTuple):
@@ -34,9 +28,14 @@ class AllRows:
     """The columns of a one-shot call."""
 
     def __init__(
-        self, backend: Backend, columns: Mapping[str, Array], rows: Rows, shape: tuple[int, ...]
+        self,
+        backend: Backend,
+        columns: Mapping[str, Array],
+        group: Term | None,
+        group_shape: Shape,
+        shape: Shape,
     ) -> None:
-        self.backend, self.rows = backend, rows
+        self.backend, self.group, self.group_shape = backend, group, group_shape
         columns = {name: whole(x) for name, x in columns.items()}
         self.given, self.shape = columns, shape
         """The columns with their masked rows, and the shape that ``y_true`` came in."""
@@ -44,7 +43,7 @@ class AllRows:
         self._memo: dict[Hashable, Any] = {}
         if MASK in columns:
             self.keep = backend.xp.astype(columns[MASK], backend.xp.bool, copy=False)
-            if backend.host and len(kept := backend.positions(self.keep)):
+            if (kept := backend.rows_to_keep(self.keep)) is not None:
                 # A mask of numbers stays, to be checked.
                 names = [n for n, x in columns.items() if n != MASK or x is not self.keep]
                 self.columns = {name: columns[name].take(kept, 0) for name in names}
@@ -65,8 +64,8 @@ class AllRows:
     ) -> list[Segmented]:
         """The terms, cut into long columns or in one piece. ``pooled`` ignores the columns."""
         xp, shape = self.backend.xp, terms[0].shape
-        group, weights, *arrays = self.values(self.rows.group, weight, *terms)
-        groups = sum(self.rows.group_shape) or 1
+        group, weights, *arrays = self.values(self.group, weight, *terms)
+        groups = sum(self.group_shape) or 1
         if self.keep is not None:
             keep = self.keep[:, None] if shape else self.keep
             weights = keep if weights is None else xp.where(keep, weights, xp.zeros_like(weights))
@@ -76,7 +75,7 @@ class AllRows:
         *arrays, weights = (
             None if x is None else xp.broadcast_to(x, full) for x in (*arrays, weights)
         )
-        if self.backend.host and full[0] >= _LONG_COLUMN and not pooled:
+        if full[0] >= self.backend.long_column and not pooled:
             of_columns = zip(*(x.T for x in arrays), strict=True)
             weighed = zip(of_columns, repeat(None) if weights is None else weights.T, strict=False)
             return [Segmented(column, weight, group, groups) for column, weight in weighed]
@@ -92,7 +91,7 @@ class AllRows:
 
     def per_segment(self, results: list[Array], shape: tuple[int, ...]) -> Array:
         """One result for each segment of each piece, as groups by columns."""
-        xp, group_shape = self.backend.xp, self.rows.group_shape
+        xp, group_shape = self.backend.xp, self.group_shape
         if not shape:
             return results[0]
         by_column = xp.reshape(
@@ -106,39 +105,23 @@ class AllRows:
         return xp.reshape(xp.concat(results), (*shape, -1)).T if shape else results[0]
 
 
-class Derived(NamedTuple):
-    """A column or parameter that depends on all the rows, such as each row's rank."""
+class OrderStatistic:
+    """Depends on the order of all the rows. It cannot be merged, so a stream keeps the rows."""
 
-    name: str
-    compute: Callable[[AllRows], Array]
-    position: int | None
-    """Where formulas find a parameter."""
+    adds_columns = False
+    """If so, it cannot be reweighted either, and each resample's rows are gathered."""
+    width = 1
+    """How many entries of each row it sorts."""
 
+    def add_columns(self, all_rows: AllRows) -> None:
+        """Before the pass over the rows: adds the columns that terms read from it."""
 
-def derived(
-    rows: Rows,
-    function: Callable[..., Array],
-    args: tuple[Any, ...],
-    dtype: str,
-    shape: tuple[int, ...] = (),
-    *,
-    per_row: bool = True,
-) -> Term:
-    """A term for ``function(sample, *args)``, which is computed before the pass over the rows."""
-    assert rows.schema.mode != "stream", "a metric that needs all rows must say that it keeps them"
-    key = (function, *(id(arg) if isinstance(arg, Term) else arg for arg in args))
+    def measure(self, all_rows: AllRows, values: list[Array]) -> None:
+        """After the pass: writes its values at the positions that it reserved."""
 
-    def make() -> Derived:
-        position = None if per_row else rows.reserve()
-        return Derived(f"derived {len(rows.shared)}", lambda x: function(x, *args), position)
+    def prepare(self, all_rows: AllRows) -> Any:
+        """Arrays that are the same in every resample, such as the order of the rows."""
 
-    name = rows.once(key, make).name
-    return (rows.graph.column if per_row else rows.graph.parameter)(name, dtype, shape)
-
-
-def value_of(rows: Rows, parameter: Term) -> Formula:
-    """Reads a derived parameter."""
-    found = (x for x in rows.shared.values() if isinstance(x, Derived))
-    (position,) = (x.position for x in found if x.name == parameter.args[0])
-    assert position is not None
-    return lambda totals: totals.values[position]
+    def resample(self, backend: Backend, counts: Array, prepared: Any, values: list[Array]) -> None:
+        """As ``measure``, for each row of ``counts``."""
+        raise NotImplementedError

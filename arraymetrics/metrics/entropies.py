@@ -1,0 +1,96 @@
+"""Cross-entropy and relative entropy of each row, written so that small values keep their digits.
+
+The truth is a flag or a column number for each row, or a probability for each class or label. If
+the columns are not ``exclusive`` classes, each is a binary problem with a value of its own.
+"""
+
+from math import inf, log1p
+
+from array_api_compat import array_namespace
+
+from .._typing import Array
+from ..tracing.hints import may_be_infinite, with_shortcut
+from .truth import pick, replace
+
+EPSILON = 2.0**-52
+_LEAST_LOSS = -log1p(-EPSILON)
+
+
+def surprise(p: Array) -> Array:
+    """``-log(p)``, with ``p`` clipped to ``[EPSILON, 1 - EPSILON]``."""
+    xp = array_namespace(p)
+    return xp.clip(-xp.log(xp.clip(p, EPSILON)), _LEAST_LOSS)
+
+
+def surprise_beside(p: Array, complement: Array) -> Array:
+    """As ``surprise``, where ``p`` may be the rounded ``1 - complement``."""
+    xp = array_namespace(p, complement)
+    if_likely = xp.clip(-xp.log1p(-xp.clip(complement, max=0.75)), _LEAST_LOSS)
+    return xp.where(complement < 0.5, if_likely, surprise(p))
+
+
+def cross_entropy(truth: Array, p: Array, *, exclusive: bool) -> Array:
+    xp = array_namespace(truth, p)
+    if exclusive:
+        return xp.sum(truth * surprise(p), axis=-1) if truth.ndim > 1 else surprise(pick(p, truth))
+    if truth.ndim > 1:
+        return truth * surprise(p) + (1.0 - truth) * surprise_beside(1.0 - p, p)
+    negative = xp.astype(~truth, p.dtype)
+    own = xp.abs(negative - p)
+    rounding = negative * (p - (1.0 - own))  # What 1 - p lost: much of the loss, if p is tiny.
+    return xp.clip(rounding - xp.log(xp.clip(own, EPSILON)), _LEAST_LOSS)
+
+
+def cross_entropy_of_logits(truth: Array, z: Array, *, exclusive: bool) -> Array:
+    """Nothing is clipped, so a true class with a logit of minus infinity gives infinity."""
+    xp = array_namespace(truth, z)
+    if exclusive:
+        loss = _of_distribution(truth, z) if truth.ndim > 1 else _of_class(truth, z)
+    elif truth.ndim > 1:
+        loss = _of_labels(truth, z)
+    else:
+        loss = xp.logaddexp(z * (1.0 - 2.0 * xp.astype(truth, z.dtype)), 0.0)
+    return may_be_infinite(loss)
+
+
+def _of_class(column: Array, z: Array) -> Array:
+    """The other classes are summed alone, so that a confident row's tiny loss keeps its digits."""
+    xp = array_namespace(z)
+    top = xp.max(z, axis=-1)
+    own = pick(z, column) - top
+    others = xp.sum(replace(xp.exp(z - top[:, None]), column, 0.0), axis=-1)
+    return xp.log1p(others + xp.expm1(own)) - own
+
+
+def _of_distribution(shares: Array, z: Array) -> Array:
+    xp = array_namespace(shares, z)
+
+    def textbook() -> tuple[Array, Array]:
+        shifted, total = z - xp.max(z, axis=-1)[:, None], xp.sum(shares, axis=-1)
+        normaliser = xp.log(xp.sum(xp.exp(shifted), axis=-1))
+        return total * normaliser - xp.sum(shares * shifted, axis=-1), total
+
+    return with_shortcut(xp.sum(_times(shares, _minus_log_softmax(z)), axis=-1), textbook)
+
+
+def _of_labels(shares: Array, z: Array) -> Array:
+    xp = array_namespace(shares, z)
+    present, absent = xp.logaddexp(-z, 0.0), xp.logaddexp(z, 0.0)
+
+    def of_finite_logits() -> tuple[Array, Array]:
+        loss = z * (xp.astype(z >= 0, z.dtype) - shares) + xp.log1p(xp.exp(-xp.abs(z)))
+        return loss, loss
+
+    return with_shortcut(_times(shares, present) + _times(1.0 - shares, absent), of_finite_logits)
+
+
+def _minus_log_softmax(z: Array) -> Array:
+    xp = array_namespace(z)
+    top = xp.argmax(z, axis=-1)
+    behind = pick(z, top)[:, None] - z
+    return behind + xp.log1p(xp.sum(replace(xp.exp(-behind), top, 0.0), axis=-1))[:, None]
+
+
+def _times(share: Array, loss: Array) -> Array:
+    """An infinite loss for a class that has no share of the truth is none."""
+    return share * array_namespace(loss).where((share == 0.0) & (loss == inf), 0.0, loss)
