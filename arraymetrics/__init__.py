@@ -23,6 +23,13 @@ from .metrics.classification import (
     matthews_corrcoef,
     zero_one_loss,
 )
+from .metrics.clustering import (
+    adjusted_rand_score,
+    contingency_matrix,
+    fowlkes_mallows_score,
+    pair_confusion_matrix,
+    rand_score,
+)
 from .metrics.confusion import (
     class_likelihood_ratios,
     confusion_counts,
@@ -41,6 +48,28 @@ from .metrics.deviance import (
     mean_poisson_deviance,
     mean_tweedie_deviance,
 )
+from .metrics.forecasts import (
+    crps_score,
+    interval_coverage,
+    interval_score,
+    mean_absolute_scaled_error,
+    weighted_absolute_percentage_error,
+)
+from .metrics.images import peak_signal_noise_ratio, structural_similarity
+from .metrics.information import (
+    adjusted_mutual_info_score,
+    completeness_score,
+    homogeneity_completeness_v_measure,
+    homogeneity_score,
+    mutual_info_score,
+    normalized_mutual_info_score,
+    v_measure_score,
+)
+from .metrics.label_ranking import (
+    coverage_error,
+    label_ranking_average_precision_score,
+    label_ranking_loss,
+)
 from .metrics.margins import hinge_loss, top_k_accuracy_score
 from .metrics.precision_recall import (
     f1_score,
@@ -56,6 +85,7 @@ from .metrics.probability import (
     brier_score_loss,
     d2_brier_score,
     d2_log_loss_score,
+    kl_divergence,
     log_loss,
     perplexity,
 )
@@ -80,11 +110,13 @@ from .metrics.regression import (
 )
 from .metrics.report import classification_report
 from .metrics.retrieval import (
-    coverage_error,
     dcg_score,
-    label_ranking_average_precision_score,
-    label_ranking_loss,
+    hit_rate,
+    mean_average_precision,
+    mean_reciprocal_rank,
     ndcg_score,
+    precision_at_k,
+    recall_at_k,
 )
 from .metrics.thresholds import metric_at_thresholds
 from .metrics.trapezoid import auc
@@ -112,7 +144,9 @@ __all__ = [
     "Threshold",
     "UndefinedMetricWarning",
     "accuracy_score",
+    "adjusted_mutual_info_score",
     "adjusted_r2_score",
+    "adjusted_rand_score",
     "auc",
     "average_precision_score",
     "balanced_accuracy_score",
@@ -127,10 +161,13 @@ __all__ = [
     "classification_report",
     "cohen_kappa_score",
     "compare",
+    "completeness_score",
     "confusion_counts",
     "confusion_matrix",
     "confusion_matrix_at_thresholds",
+    "contingency_matrix",
     "coverage_error",
+    "crps_score",
     "d2_absolute_error_score",
     "d2_brier_score",
     "d2_log_loss_score",
@@ -145,10 +182,17 @@ __all__ = [
     "fbeta_score",
     "flatten",
     "formulas",
+    "fowlkes_mallows_score",
     "hamming_loss",
     "hinge_loss",
+    "hit_rate",
+    "homogeneity_completeness_v_measure",
+    "homogeneity_score",
     "huber_loss",
+    "interval_coverage",
+    "interval_score",
     "jaccard_score",
+    "kl_divergence",
     "l1_penalty",
     "l2_penalty",
     "label_ranking_average_precision_score",
@@ -159,10 +203,13 @@ __all__ = [
     "max_of",
     "mean_absolute_error",
     "mean_absolute_percentage_error",
+    "mean_absolute_scaled_error",
+    "mean_average_precision",
     "mean_gamma_deviance",
     "mean_of",
     "mean_pinball_loss",
     "mean_poisson_deviance",
+    "mean_reciprocal_rank",
     "mean_squared_error",
     "mean_squared_log_error",
     "mean_tweedie_deviance",
@@ -171,16 +218,23 @@ __all__ = [
     "metric_at_thresholds",
     "min_of",
     "multilabel_confusion_matrix",
+    "mutual_info_score",
     "ndcg_score",
     "negative_predictive_value",
+    "normalized_mutual_info_score",
+    "pair_confusion_matrix",
+    "peak_signal_noise_ratio",
     "pearson_corrcoef",
     "perplexity",
     "plot",
+    "precision_at_k",
     "precision_recall_curve",
     "precision_recall_fscore_support",
     "precision_score",
     "project_l1_ball",
     "r2_score",
+    "rand_score",
+    "recall_at_k",
     "recall_score",
     "residuals",
     "roc_auc_error_bound",
@@ -192,9 +246,12 @@ __all__ = [
     "specificity_score",
     "split",
     "std_of",
+    "structural_similarity",
     "sum_of",
     "symmetric_mean_absolute_percentage_error",
     "testing",
     "top_k_accuracy_score",
+    "v_measure_score",
+    "weighted_absolute_percentage_error",
     "zero_one_loss",
 ]

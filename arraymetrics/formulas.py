@@ -1,6 +1,6 @@
 """What a metric's function may use besides the standard. Each also works on real arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import isfinite
 from typing import Any, Literal, TypeAlias
 
@@ -12,7 +12,7 @@ from .tracing import reductions
 from .tracing.expressions import Expression
 from .tracing.summaries import with_effect
 
-__all__ = ["average_outputs", "covariance", "warn_if"]
+__all__ = ["average_outputs", "covariance", "map_rows", "warn_if"]
 
 Multioutput: TypeAlias = Literal["raw_values", "uniform_average", "variance_weighted"] | ArrayLike
 
@@ -28,6 +28,21 @@ def covariance(x: Array, y: Array) -> Array:
         return reductions.covariance(x, y)
     xp = array_namespace(x, y)
     return xp.mean((x - xp.mean(x, axis=0)) * (y - xp.mean(y, axis=0)), axis=0)
+
+
+def map_rows(function: Callable[..., Array], *arrays: Array) -> Array:
+    """A float for each row, from a function that is called on real arrays and so not traced.
+
+    Args:
+        function: It gets some rows of each array, as floats of the data's own library. With
+            ``row_ndim``, a row has all its axes again.
+        *arrays: The metric's data, or anything computed from it for each row.
+    """
+    return (
+        reductions.mapped(function, arrays)
+        if isinstance(arrays[0], Expression)
+        else function(*arrays)
+    )
 
 
 def warn_if(condition: Array, message: str, value: Array) -> Array:

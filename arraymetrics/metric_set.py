@@ -1,9 +1,8 @@
 """Several metrics in one pass, in one shot or as a stream."""
 
 import os
-from collections.abc import Hashable, Iterable, Mapping
-from operator import itemgetter
-from typing import Any, cast
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from typing import Any
 
 from ._typing import ArrayLike, Namespace, Result
 from .backends import NUMPY, backend_of_namespace, library_of
@@ -11,9 +10,8 @@ from .core import checkpoint
 from .core.arguments import data_for
 from .core.declarations import by_name, declared_together
 from .core.metric import Function
-from .core.one_shot import evaluate
-from .core.state import State
-from .core.stream import Stream
+from .core.parts import Parts
+from .core.state import State, arguments_of
 from .inputs.frames import check_indexes
 from .inputs.groups import group_ids
 from .inputs.task import input_options, positive_integer
@@ -75,16 +73,15 @@ class MetricSet:
             threshold,
             num_groups,
         )
-        declared, self._task = declared_together(self.metrics, self.options)
-        self._declared = tuple(declared.values())
-        self.num_classes, self.num_groups = self._task.options.num_classes, self.options.num_groups
+        self._declared, self._options = declared_together(self.metrics, self.options)
+        self.num_classes, self.num_groups = self._options.num_classes, self.options.num_groups
         self.capacity = positive_integer("capacity", capacity)
-        self._stream = Stream(declared, self._task, self.capacity)
+        self._optional = {name for x in self._declared.values() for name in x.definition.optional}
+        self._usual = Parts(self._declared, self._options, self.capacity)
+        self._variants = {frozenset[str](): self._usual}
 
     def __repr__(self) -> str:
-        options = self._task.options.given() | (
-            {"capacity": self.capacity} if self.capacity else {}
-        )
+        options = self._options.given() | ({"capacity": self.capacity} if self.capacity else {})
         return (
             f"MetricSet({list(self.metrics)}{''.join(f', {n}={x!r}' for n, x in options.items())})"
         )
@@ -116,9 +113,9 @@ class MetricSet:
             sample_weight: A weight for each row, which counts as that many copies of it.
             mask: False for the rows to leave out, such as padding.
             groups: Each row's group; every value then has a leading axis of groups.
-            **columns: Data that metrics of your own read, by name.
+            **columns: Any other data that the metrics read, such as ``queries``, by name.
         """
-        num_groups, options, keys = self.num_groups, self._task.options, {}
+        num_groups, options, keys = self.num_groups, self._options, {}
         if groups is not None and num_groups is None and library_of(groups) is None:
             if "groups" in self.metrics:
                 raise ValueError('the name "groups" is needed for the keys; rename that metric')
@@ -127,20 +124,9 @@ class MetricSet:
             groups, keys["groups"] = group_ids(groups, mask)
             num_groups = len(keys["groups"])
             options = options._replace(num_groups=num_groups)
-        data = self._data(
-            num_groups,
-            columns,
-            y_true,
-            y_pred,
-            y_proba,
-            y_score,
-            logits,
-            sample_weight,
-            mask,
-            groups,
-        )
-        values = evaluate(self._declared, data, options)
-        return keys | dict(zip(self.metrics, values, strict=True))
+        usual = y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups
+        parts, data = self._read(num_groups, usual, columns)
+        return keys | parts.evaluate(data, options)
 
     def init(
         self,
@@ -166,23 +152,13 @@ class MetricSet:
             sample_weight: A weight for each row, which counts as that many copies of it.
             mask: False for the rows to leave out, such as padding.
             groups: Each row's group; every value then has a leading axis of groups.
-            **columns: Data that metrics of your own read, by name.
+            **columns: Any other data that the metrics read, such as ``queries``, by name.
         """
         if groups is None and self.num_groups is not None:
             groups = 0
-        data = self._data(
-            self.num_groups,
-            columns,
-            y_true,
-            y_pred,
-            y_proba,
-            y_score,
-            logits,
-            sample_weight,
-            mask,
-            groups,
-        )
-        return self._stream.init(data)
+        usual = y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups
+        parts, data = self._read(self.num_groups, usual, columns)
+        return parts.init(data)
 
     def update(
         self,
@@ -210,21 +186,13 @@ class MetricSet:
             sample_weight: A weight for each row, which counts as that many copies of it.
             mask: False for the rows to leave out, such as padding.
             groups: Each row's group; every value then has a leading axis of groups.
-            **columns: Data that metrics of your own read, by name.
+            **columns: Any other data that the metrics read, such as ``queries``, by name.
         """
-        data = self._data(
-            self.num_groups,
-            columns,
-            y_true,
-            y_pred,
-            y_proba,
-            y_score,
-            logits,
-            sample_weight,
-            mask,
-            groups,
-        )
-        return cast(State, self._stream.update(state, data))  # An empty list leaves None as it is.
+        usual = y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups
+        parts, data = self._read(self.num_groups, usual, columns)
+        if self._optional and state is not None:
+            self._check_alike(parts, state)
+        return parts.update(state, data)
 
     def merge(self, state: State | None, other: State | None) -> State | None:
         """A new state with the rows of both.
@@ -234,10 +202,11 @@ class MetricSet:
             other: More rows, or None.
         """
         if state is not None and other is not None:
-            return self._stream.merge(state, other)
+            self._check_alike(parts := self._parts_of(state), other)
+            return parts.merge(state, other)
         only = other if state is None else state
         if only is not None:
-            self._stream.opened(only)
+            self._parts_of(only).check(only)
         return only
 
     def all_reduce(self, state: State, axis_name: Hashable) -> State:
@@ -247,7 +216,7 @@ class MetricSet:
             state: This device's rows.
             axis_name: The mapped axis whose devices to merge.
         """
-        return self._stream.all_reduce(state, axis_name)
+        return self._parts_of(state).all_reduce(state, axis_name)
 
     def compute(self, state: State | None) -> dict[str, Result]:
         """Every metric's value on the rows so far; NaN if there are none.
@@ -257,7 +226,7 @@ class MetricSet:
         """
         if state is None:
             return dict.fromkeys(self.metrics, float("nan"))
-        return self._stream.compute(state)
+        return self._parts_of(state).compute(state)
 
     def save(self, state: State | None, path: str | os.PathLike[str]) -> None:
         """Write a state to one ``.npz`` file, atomically. Every later release can load it.
@@ -266,7 +235,7 @@ class MetricSet:
             state: The rows so far, or None if there are none.
             path: The file.
         """
-        checkpoint.save(self._stream, state, path)
+        checkpoint.save(self._usual if state is None else self._parts_of(state), state, path)
 
     def load(self, path: str | os.PathLike[str], xp: Namespace | None = None) -> State | None:
         """A state that an equal set saved, as arrays of ``xp``, or of NumPy by default.
@@ -276,12 +245,13 @@ class MetricSet:
             xp: The namespace of an array library, such as ``jax.numpy``.
         """
         return checkpoint.load(
-            self._stream, path, NUMPY if xp is None else backend_of_namespace(xp)
+            self._beside, path, NUMPY if xp is None else backend_of_namespace(xp)
         )
 
-    def _data(
-        self, num_groups: int | None, columns: Mapping[str, ArrayLike], *usual: ArrayLike | None
-    ) -> dict[str, ArrayLike]:
+    def _read(
+        self, num_groups: int | None, usual: tuple[ArrayLike, ...], columns: Mapping[str, ArrayLike]
+    ) -> tuple[Parts, dict[str, ArrayLike]]:
+        """The metrics as they read these arguments, and the data that they read."""
         data = {name: x for name, x in zip(_USUAL, usual, strict=True) if x is not None}
         if "groups" in data and num_groups is None:
             raise ValueError("groups= in a stream or on a device needs MetricSet(..., num_groups=)")
@@ -289,6 +259,24 @@ class MetricSet:
             raise ValueError(
                 f"this set has num_groups={num_groups}, so pass each row's id as groups="
             )
-        if columns or self._task.columns or not data:
-            return data_for(self._declared, data | dict(sorted(columns.items(), key=itemgetter(0))))
-        return data
+        if not (columns or self._usual.reads_columns or not data):
+            return self._usual, data
+        data |= {name: columns[name] for name in sorted(columns) if columns[name] is not None}
+        parts = self._beside(data)
+        return parts, data_for(parts.declared, data)
+
+    def _beside(self, names: Collection[str]) -> Parts:
+        """An optional column, such as ``queries``, changes what a metric computes and keeps."""
+        given = frozenset(self._optional.intersection(names))
+        if given not in self._variants:
+            metrics = {name: metric.beside(given) for name, metric in self._declared.items()}
+            self._variants[given] = Parts(metrics, self._options, self.capacity)
+        return self._variants[given]
+
+    def _parts_of(self, state: State) -> Parts:
+        return self._beside(arguments_of(state)) if self._optional else self._usual
+
+    def _check_alike(self, parts: Parts, state: State) -> None:
+        if parts is not self._parts_of(state):
+            names = " and ".join(f"{name}=" for name in sorted(self._optional))
+            raise ValueError(f"some batches have {names} and others do not; pass it in all or none")

@@ -41,6 +41,8 @@ class Backend(Primitives):
     """From this many rows on, columns are quicker to sort one by one than all together."""
     working_set = 2**25
     """How many entries to work on at once: enough to fill a device, or few enough for a cache."""
+    tile = 2**28
+    """As ``working_set``, for work that goes over a dozen temporaries again and again."""
 
     def active(self) -> AbstractContextManager[Any]:
         """A context for working on these arrays, if the library has a current device."""

@@ -3,7 +3,7 @@
 Tuned backends override primitives; the tests hold each override against the version here.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from math import ceil, inf, prod
 from typing import Any, NamedTuple
@@ -81,6 +81,10 @@ class Primitives:
     def rows_to_keep(self, keep: Array) -> Array | None:
         """Where ``keep`` is true, if that is known and is not nowhere."""
         return None
+
+    def highest(self, x: Array, otherwise: int) -> int:
+        """The greatest of some counts, or a bound on it."""
+        return otherwise
 
     def as_real(self, x: Array) -> Array:
         """A total or a count, ready for arithmetic with floats."""
@@ -208,6 +212,38 @@ class Primitives:
         """A descending ``sort`` of ``count`` segments of equal length that lie end to end."""
         segments = self.arange(values.shape[0]) // (values.shape[0] // count)
         return self.sort(values, carried, segments, count, descending=True)
+
+    def top(self, x: Array, count: int) -> Array:
+        """The columns of each row's ``count`` highest values, falling; ties in any order."""
+        order = self.xp.argsort(x, axis=-1)[:, x.shape[1] - count :]
+        return self.xp.astype(self.xp.flip(order, axis=-1), self.index, copy=False)
+
+    def top_values(self, x: Array, count: int) -> Array:
+        """The values themselves."""
+        return self.xp.take_along_axis(x, self.top(x, count), axis=-1)
+
+    def computed_on_host(
+        self, function: Callable[..., Array], shape: Shape, *arrays: Array
+    ) -> Array:
+        """Floats of this shape, from a function of NumPy arrays. This waits for the device."""
+        return self.asarray(function(*map(self.to_host, arrays)), self.real)
+
+    def local_moments(self, x: Array, taps: tuple[float, ...]) -> tuple[Array, Array]:
+        """The mean and the variance in each square window that fits the last two axes.
+
+        The window's weights are products of two ``taps``, which sum to 1. The variance is summed
+        from deviations: in float32, a mean square less a squared mean would cancel in flat areas.
+        """
+        variance: Array = None
+        for after in ((), (slice(None),)):
+            count = x.shape[-1 - len(after)] - len(taps) + 1
+            spans = [(..., slice(at, at + count), *after) for at in range(len(taps))]
+            middle, weighed = x[spans[len(taps) // 2]], list(zip(taps, spans, strict=True))
+            step = sum(tap * (x[span] - middle) for tap, span in weighed)
+            between = sum(tap * (x[span] - middle - step) ** 2 for tap, span in weighed)
+            within = 0 if variance is None else sum(tap * variance[span] for tap, span in weighed)
+            x, variance = middle + step, between + within
+        return x, variance
 
     def changes(self, ordered: Array) -> Array:
         """For each value that ``sort`` gave, after the first: whether it differs from the last."""

@@ -1,7 +1,7 @@
 """The data that some metrics read, from the keywords of a call."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,16 +14,16 @@ from ..inputs.transfer import is_description
 from .metric import Metric
 
 
-def data_for(metrics: Iterable[Metric], given: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
+def data_for(metrics: Collection[Metric], given: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
     """With the columns that functions compute, and without what only those functions read."""
     definitions = [metric.definition for metric in metrics]
-    inputs = {name for x in definitions for name in x.inputs}
+    inputs = {name for x in metrics for name in x.inputs}
     for name in given:
         if name not in STANDARD and name not in inputs:
             own = f"; they read {', '.join(sorted(inputs))}" if inputs else ""
             raise TypeError(f"no metric here reads the keyword argument {name!r}{own}")
     read = {name for x in definitions for reads in x.all_reads for name in SOURCES[reads]}
-    read |= {name for x in definitions for name in x.columns}
+    read |= {name for x in metrics for name in x.columns}
     is_unread = (name for name in given if name in PREDICTIONS or name not in STANDARD)
     unread = set(is_unread) - read if any(x.columns for x in definitions) else set()
     data = {name: x for name, x in given.items() if name not in unread}

@@ -1,7 +1,8 @@
 """States in ``.npz`` files.
 
 A file has a JSON ``header``, a float64 (high, low) pair of arrays for each named statistic, and the
-kept rows. It says nothing of how a state is packed in memory, which is free to change.
+kept rows; a set of several parts has those for each. It says nothing of how a state is packed in
+memory, which is free to change.
 """
 
 import io
@@ -10,6 +11,7 @@ import os
 import shutil
 import uuid
 import zipfile
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,7 @@ from .._typing import Array
 from ..backends import NUMPY, Backend, backend_of
 from ..statistics import double_float
 from . import migration, row_buffer
+from .parts import Parts, joined
 from .state import Key, State
 from .state_layout import StateLayout
 from .stream import Stream
@@ -27,8 +30,48 @@ from .stream import Stream
 FORMAT_VERSION = 2
 
 
-def save(stream: Stream, state: State | None, path: str | os.PathLike[str]) -> None:
-    header = {"format": FORMAT_VERSION, "set": stream.description}
+def save(parts: Parts, state: State | None, path: str | os.PathLike[str]) -> None:
+    headers = []
+    arrays: dict[str, Array] = {}
+    for number, own in enumerate(parts.split(state)):
+        header, of_part = _contents(parts.streams[number], own)
+        headers.append(header)
+        arrays |= {_prefix(number) + name: x for name, x in of_part.items()}
+    if any(x.dtype.kind == "O" for x in arrays.values()):
+        raise TypeError("kept labels can be saved only if they are text or 64-bit numbers")
+    header = {"format": FORMAT_VERSION, **headers[0], "further parts": headers[1:]}
+    _write(Path(path), {"header": np.array(json.dumps(header)), **arrays})
+
+
+def load(
+    parts_for: Callable[[Collection[str]], Parts],
+    path: str | os.PathLike[str],
+    output_backend: Backend,
+) -> State | None:
+    """``parts_for`` gives the set's metrics as they read data of some names."""
+    header, arrays = _read(path)
+    headers = [
+        header,
+        *({"format": header["format"], **x} for x in header.get("further parts", ())),
+    ]
+    keys = (Key.parsed(f",{x.get('rows', '')}") for x in headers)
+    streams = parts_for([name for key in keys for name, _ in key.widths]).streams
+    if len(streams) != len(headers):
+        raise ValueError(f"{path} holds the state of a MetricSet with other metrics")
+    states = []
+    for number, (stream, header) in enumerate(zip(streams, headers, strict=True)):
+        prefix = _prefix(number)
+        own = {n.removeprefix(prefix): x for n, x in arrays.items() if n.startswith(prefix)}
+        states.append(_restored(stream, header, own, path, output_backend))
+    return joined(states)
+
+
+def _prefix(part: int) -> str:
+    return f"part {part} " if part else ""
+
+
+def _contents(stream: Stream, state: State | None) -> tuple[dict[str, Any], dict[str, Array]]:
+    header: dict[str, Any] = {"set": stream.description}
     arrays: dict[str, Array] = {}
     if state is not None:
         key, packed, rows = stream.opened(state)
@@ -39,13 +82,16 @@ def save(stream: Stream, state: State | None, path: str | os.PathLike[str]) -> N
         if chunks := [{name: _on_host(x) for name, x in chunk.items()} for chunk in rows]:
             chunk = row_buffer.without_spare_rows(row_buffer.joined(NUMPY, chunks))
             arrays |= {f"kept {name}": x for name, x in chunk.items()}
-    if any(x.dtype.kind == "O" for x in arrays.values()):
-        raise TypeError("kept labels can be saved only if they are text or 64-bit numbers")
-    _write(Path(path), {"header": np.array(json.dumps(header)), **arrays})
+    return header, arrays
 
 
-def load(stream: Stream, path: str | os.PathLike[str], output_backend: Backend) -> State | None:
-    header, arrays = _read(path)
+def _restored(
+    stream: Stream,
+    header: dict[str, Any],
+    arrays: dict[str, Array],
+    path: str | os.PathLike[str],
+    output_backend: Backend,
+) -> State | None:
     names = enumerate(header.get("statistics", ()))
     statistics = {name: arrays[f"statistic {number}"] for number, name in names}
     is_old = header["format"] == 1

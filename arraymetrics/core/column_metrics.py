@@ -1,9 +1,7 @@
 """Metrics that summarise a column of the caller's own, such as a training loop's loss."""
 
-import dis
 import inspect
 from functools import lru_cache
-from hashlib import sha256
 from typing import Any
 
 from array_api_compat import array_namespace
@@ -11,11 +9,9 @@ from array_api_compat import array_namespace
 from .._typing import Array, ArrayLike, Result
 from ..inputs.schema import STANDARD
 from ..inputs.task import NO_OPTIONS
+from ..tracing.digest import digest
 from .decorator import score
-from .metric import Definition, Function, Metric, Source, unwrapped
-
-_NAMING = ("BINARY_OP", "COMPARE_OP", "LOAD_ATTR", "LOAD_GLOBAL", "LOAD_METHOD")
-_LOADING_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
+from .metric import Definition, Function, Metric, Source
 
 
 class _Summariser:
@@ -37,7 +33,7 @@ class _Summariser:
             computed = None if source == column else lambda **data: data[source]
         else:
             parameters = inspect.signature(source).parameters.values()
-            label, inputs = _digest(source), [x.name for x in parameters if x.default is x.empty]
+            label, inputs = digest(source), [x.name for x in parameters if x.default is x.empty]
             computed = source
         described = Source(f"{reduction}_of({label})", self, tuple(inputs), computed)
         self.definition = Definition(summarise, aliases={column: "values"}, source=described)
@@ -65,18 +61,6 @@ class _Summariser:
 @lru_cache(maxsize=512)
 def _summariser(reduction: str, source: str | Function, column: str) -> _Summariser:
     return _Summariser(reduction, source, column)
-
-
-def _digest(function: Function) -> str:
-    """Of the names, operators and constants in its code, which Python's versions compile alike."""
-    code = getattr(inspect.unwrap(unwrapped(function)), "__code__", None)
-    parts = [
-        x.argrepr if x.opname == "BINARY_OP" else x.argval
-        for x in (dis.get_instructions(code) if code else ())
-        if (x.opname in _NAMING and x.argrepr != "[]")
-        or (x.opname in _LOADING_CONSTANTS and isinstance(x.argval, int | float))
-    ]
-    return sha256(repr(parts).encode()).hexdigest()[:8]
 
 
 def _summary_of(reduction: str, source: str | Function) -> Function:

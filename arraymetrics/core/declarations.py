@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from ..inputs.task import InputOptions, Task
+from ..inputs.task import InputOptions
 from .column_metrics import with_own_column
 from .metric import Declaration, Function, Metric, declaration_of, unwrapped
-from .plan import task_for
 
 
 def by_name(functions: Mapping[str, Function] | Iterable[Function]) -> dict[str, Function]:
@@ -24,8 +23,8 @@ def by_name(functions: Mapping[str, Function] | Iterable[Function]) -> dict[str,
 
 def declared_together(
     functions: Mapping[str, Function], given: InputOptions
-) -> tuple[dict[str, Metric], Task]:
-    """The metrics by name, and their task, for a set with these options."""
+) -> tuple[dict[str, Metric], InputOptions]:
+    """The metrics by name, and the options that hold for all, for a set that is given these."""
     declarations = {name: declaration_of(function) for name, function in functions.items()}
     options = _agreed(given, declarations)
     metrics = {}
@@ -34,7 +33,7 @@ def declared_together(
         if options.pos_label is not None and _takes_pos_label(functions[name], metric):
             metric = declaration_of(partial(functions[name], pos_label=options.pos_label)).metric
         metrics[name] = metric
-    return metrics, task_for(tuple(metrics.values()), options)
+    return metrics, options
 
 
 def agreed(first: InputOptions, second: InputOptions) -> InputOptions:

@@ -26,16 +26,18 @@ def metric(  # This takes a function of a single column too, which the next cann
 def metric(
     *,
     best: Literal["highest", "lowest"],
-    reads: Literal["values", "labels"] = "values",
+    reads: Literal["values", "labels", "clusters"] = "values",
     stable: bool = False,
+    row_ndim: int | Callable[..., int | None] | None = None,
     **traits: Any,
 ) -> Callable[[OfData[P]], Score[P]]: ...
 @overload
 def metric(
     *,
     best: None = None,
-    reads: Literal["values", "labels"] = "values",
+    reads: Literal["values", "labels", "clusters"] = "values",
     stable: bool = False,
+    row_ndim: int | Callable[..., int | None] | None = None,
     **traits: Any,
 ) -> Callable[[Callable[P, R]], Public[P, R]]: ...
 def metric(
@@ -43,8 +45,9 @@ def metric(
     /,
     *,
     best: Literal["highest", "lowest"] | None = None,
-    reads: Literal["values", "labels"] = "values",
+    reads: Literal["values", "labels", "clusters"] = "values",
     stable: bool = False,
+    row_ndim: int | Callable[..., int | None] | None = None,
     **traits: Any,
 ) -> Any:
     """Makes a metric of a function that is written against the Array API standard.
@@ -56,9 +59,12 @@ def metric(
     Args:
         function: The function, if the decorator is used without options.
         best: Whether the ``"highest"`` or the ``"lowest"`` value is best; ``evaluate`` needs it.
-        reads: Whether ``y_pred`` holds ``"values"`` or class ``"labels"``.
+        reads: Whether ``y_pred`` holds ``"values"``, class ``"labels"`` or ``"clusters"``.
         stable: True if no term loses digits in float32, and none overflows, so that float32 data
             need not be widened. By default that is worked out, cautiously, from the operations.
+        row_ndim: How many trailing axes of ``y_true`` make one row, such as 3 for an image; the
+            function sees them as one axis. With 0 each entry is a row, and other data may have a
+            last axis more. By default a row is the last axis, if there are several.
         **traits: For metrics of counts and ranks; see the page on the architecture.
 
     Returns:
@@ -73,7 +79,7 @@ def metric(
     >>> wape([10, 30, 99], [12, 28, 0], mask=[True, True, False])
     0.1
     """
-    traits |= {"best": best, "reads": reads, "stable": stable}
+    traits |= {"best": best, "reads": reads, "stable": stable, "row_ndim": row_ndim}
     if function is None:
         return partial(metric, **traits)
     return published(Definition(function, **traits))
@@ -91,12 +97,27 @@ def published(definition: Definition) -> Function:
     return definition.public
 
 
+def _without_data(
+    definition: Definition, data: dict[str, ArrayLike], options: tuple[Any, ...]
+) -> tuple[Any, ...]:
+    """The options, with those that are columns moved to the data."""
+    named = dict(zip(definition.signature.options, options, strict=True))
+    if definition.rewrite:
+        definition.rewrite(data, named)
+    for name in definition.optional:
+        if named[name] is not None:
+            data[name], named[name] = named[name], True
+    return tuple(named.values())
+
+
 def score(
     definition: Definition,
     data: dict[str, ArrayLike],
     options: tuple[Any, ...],
     meaning: InputOptions,
 ) -> Any:
+    if definition.optional or definition.rewrite:
+        options = _without_data(definition, data, options)
     metrics = (definition.with_options(options),)
     try:
         return evaluate(metrics, data_for(metrics, data) if definition.pooled else data, meaning)[0]

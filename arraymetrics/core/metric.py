@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from ..inputs.schema import PREDICTIONS, STANDARD
-from ..inputs.task import SOURCES, InputOptions, Known, Needs, frozen, input_options
+from ..inputs.task import (
+    OF_CLASSES,
+    OF_SCORES,
+    SOURCES,
+    InputOptions,
+    Known,
+    Needs,
+    frozen,
+    input_options,
+)
 from ..statistics.rows import Rows
 from ..statistics.values import Formula
 from ..tracing.trace import traced
@@ -38,8 +47,10 @@ class Definition:
         function: Function,
         *,
         best: Literal["highest", "lowest"] | None = None,
-        reads: Literal["values", "labels"] = "values",
+        reads: Literal["values", "labels", "clusters"] = "values",
         stable: bool = False,
+        row_ndim: int | Callable[..., int | None] | None = None,
+        optional: tuple[str, ...] = (),
         cellwise: bool = True,
         keeps_rows: bool | Callable[..., bool] = False,
         result: Kind | Callable[..., Kind] = "fixed",
@@ -47,14 +58,21 @@ class Definition:
         needs: Callable[..., Needs] | None = None,
         smooth: bool | None = None,
         prepare: Callable[..., dict[str, Any]] | None = None,
+        rewrite: Callable[[dict[str, Any], dict[str, Any]], None] | None = None,
         source: Source | None = None,
     ) -> None:
         if best not in ("highest", "lowest", None):
             raise ValueError(f"best must be 'highest', 'lowest' or None, not {best!r}")
-        if reads not in ("values", "labels"):
+        if reads not in ("values", "labels", "clusters"):
             raise ValueError(f"reads must be 'values' or 'labels', not {reads!r}")
         self.function, self.best, self.stable = function, best, stable
         self.name = source.name if source else function.__name__
+        self.row_ndim = row_ndim
+        """How many trailing axes of the truth make one row; or a function of the options."""
+        self.optional = optional
+        """Keyword-only parameters that are columns. As options, they are True where given."""
+        self.rewrite = rewrite
+        """Changes the data and the options of a direct call in place, before either is read."""
         self.cellwise = cellwise
         """Whether a mask may leave out single outputs of a row."""
         self.keeps_rows = keeps_rows
@@ -74,7 +92,7 @@ class Definition:
         self.all_reads = tuple(kinds) or ("labels" if reads == "labels" else "columns",)
         self.reads = self.all_reads[0]
         self.columns = tuple(x for x in data.values() if x not in STANDARD)
-        self.smooth = self.reads != "labels" if smooth is None else smooth
+        self.smooth = self.reads not in ("labels", "clusters") if smooth is None else smooth
         """Whether it has derivatives."""
         self.pooled = source is not None
         """Whether it takes its columns as they are: of any shape, and finite or not."""
@@ -112,6 +130,24 @@ class Metric(NamedTuple):
         return dict(zip(self.definition.signature.options, self.options, strict=True))
 
     @property
+    def optional_columns(self) -> tuple[str, ...]:
+        """Those that it is given."""
+        return tuple(x for x in self.definition.optional if self.named_options[x])
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.definition.columns + self.optional_columns
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.definition.inputs + self.optional_columns
+
+    def beside(self, names: Collection[str]) -> Metric:
+        """As it reads data of these names, some of which may be its optional columns."""
+        given = {name: name in names or None for name in self.definition.optional}
+        return Metric(self.definition, tuple((self.named_options | given).values()))
+
+    @property
     def keeps_rows(self) -> bool:
         keeps = self.definition.keeps_rows
         return keeps(**self.named_options) if callable(keeps) else keeps
@@ -126,15 +162,21 @@ class Metric(NamedTuple):
         """For each kind of prediction that it reads."""
         definition, options = self.definition, self.named_options
         definition.signature.check(options)
+        ndim = (
+            definition.row_ndim(**options) if callable(definition.row_ndim) else definition.row_ndim
+        )
+        data: dict[str, Any] = {"columns": self.columns, "row_ndim": ndim}
+        if ndim is not None:
+            data["any_width"] = not OF_CLASSES.intersection(definition.all_reads)
         if definition.needs is not None:
-            return [definition.needs(**options)]
-        data: dict[str, Any] = {
+            return [definition.needs(**options)._replace(**data)]
+        data |= {
             "truth": "y_true" in definition.signature.data.values(),
-            "columns": definition.columns,
             "pooled": definition.pooled,
         }
-        known = {"labels": Known.NOTHING, "values": Known.NOTHING, "columns": Known.NOTHING}
-        usual = (Needs(x, known.get(x, Known.TWO)) for x in definition.all_reads)
+        usual = (
+            Needs(x, Known.TWO if x in OF_SCORES else Known.NOTHING) for x in definition.all_reads
+        )
         named: dict[str, Any] = {name: options.get(name) for name in ("labels", "pos_label")}
         return [x._replace(**data, **named if x.classes is Known.TWO else {}) for x in usual]
 
@@ -146,6 +188,7 @@ class Metric(NamedTuple):
         data, source = definition.signature.data, rows.schema.source(definition.reads)
         if definition.signature.takes_logits and source and source.name == "logits":
             data = data | {"logits": "logits"}
+        data = data | {name: name for name in self.optional_columns}
         rows.is_stable = definition.stable
         return traced(
             rows,
@@ -192,7 +235,7 @@ def declaration_of(function: Function) -> Declaration:
     for keyword in keywords:
         if keyword not in accepted:
             raise TypeError(f"{name}() got an unexpected keyword argument {keyword!r}")
-        if keyword not in (*signature.options, *OF_MEANING):
+        if keyword not in (*signature.options, *OF_MEANING) or keyword in definition.optional:
             raise TypeError(f"pass {keyword}= with the data, not in a partial")
     options = signature.options | {
         key: x for key, x in keywords.items() if key in signature.options

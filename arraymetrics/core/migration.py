@@ -36,6 +36,9 @@ _RENAMED = [
 ]
 """Old names, as patterns, and new ones. Of two that give the same new name, the later holds."""
 
+_NEW_OPTIONS = {"pos_label": None, "queries": None, "gain": "linear", "no_relevant": "zero"}
+"""Options that some metrics have gained, and what they then did."""
+
 _RATIOS = {
     "precision_score": "precision",
     "recall_score": "recall",
@@ -79,8 +82,8 @@ def description(header: dict[str, Any], stream: Stream) -> dict[str, Any]:
         if "spelt" in old:
             spelt = old.pop("spelt")
             old["target_names"] = old["target_names"] or spelt
-        if "pos_label" in options:
-            old.setdefault("pos_label", None)
+        for option in options.keys() & _NEW_OPTIONS.keys():
+            old.setdefault(option, _NEW_OPTIONS[option])
         if (old_name, old) == (name, options):
             saved["metrics"][str(key)] = new["metrics"][str(key)]
     return saved

@@ -82,7 +82,7 @@ def measured(
         if not (to_search and plan.has_wrong_classes(stats, error_code)):
             return plan, stats, error_code
     columns = flattened(backend, schema, arrays, in_blocks=True)
-    for found, certain in guesses(backend, columns, to_search):
+    for found, certain in guesses(backend, columns, to_search, few=schema.task.few_classes):
         try:
             plan = plan_with_classes(metrics, schema, found)
         except ValueError:

@@ -205,7 +205,9 @@ def start_for(metrics: tuple[Metric, ...], schema: Schema, can_sample: bool = Tr
 
 def label_arguments(metrics: tuple[Metric, ...], schema: Schema) -> tuple[str, ...]:
     """The arguments that these metrics read labels from."""
-    has_labels = schema.column("y_pred") and any(x.definition.reads == "labels" for x in metrics)
+    has_labels = schema.column("y_pred") and any(
+        x.definition.reads in ("labels", "clusters") for x in metrics
+    )
     return ("y_true", "y_pred") if has_labels else ("y_true",)
 
 

@@ -119,6 +119,7 @@ class Resampled:
         if self.warnings and not quiet:
             self._plan.formulas[0](stats)
         self._reducer = self._plan.reducer
+        self.columns = self._reducer.units(self.backend, self.columns)
         self._shifts = self._reducer.shifts.at_means(NUMPY, stats.values)
 
     @property

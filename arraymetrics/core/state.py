@@ -7,6 +7,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple, SupportsIndex
 from urllib.parse import quote, unquote
 
+from .._cache import cached
 from .._typing import Array
 from ..backends import library_of
 from ..graph.program import MASK
@@ -43,6 +44,8 @@ class State(NamedTuple):
 
 def as_state(state: Any) -> State:
     """Orbax, given no example to follow, and ``torch.load`` restore a state as a dict."""
+    if isinstance(state, State):
+        return state
     if isinstance(state, Mapping) and "totals" in state:
         return State(state["totals"], tuple(state.get("rows") or ()))
     raise TypeError(f"expected a state from init or update, or None, not {type(state).__name__}")
@@ -98,3 +101,11 @@ def _refuse(label: Any) -> None:
     raise ValueError(
         f"a stream cannot remember classes such as {label!r}. Convert them to text or integers"
     )
+
+
+def arguments_of(state: Any) -> list[str]:
+    """The names of the data that its batches had."""
+    return [name for key in as_state(state).totals for name, _ in _parsed(key).widths]
+
+
+_parsed = cached(Key.parsed)

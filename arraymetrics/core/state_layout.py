@@ -52,7 +52,9 @@ class StateLayout:
         """Whether the two can take turns on one state."""
         shared = self._widths.keys() & other._widths.keys()
         same_widths = all(self._widths[name] == other._widths[name] for name in shared)
-        return same_widths and self._contents == other._contents
+        return (
+            same_widths or self.plan.schema.task.any_width
+        ) and self._contents == other._contents
 
     def read(self, backend: Backend, packed: Array, statistic: Statistic) -> Array:
         span = self._spans[statistic]

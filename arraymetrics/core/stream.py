@@ -31,6 +31,7 @@ class Stream:
         self.metrics, self.task, self.capacity = dict(metrics), task, capacity
         self._merged = tuple(metric for metric in metrics.values() if not metric.keeps_rows)
         self._kept = tuple(metric for metric in metrics.values() if metric.keeps_rows)
+        self.keeps_rows = bool(self._kept)
 
     # Arithmetic
 
@@ -210,10 +211,9 @@ class Stream:
 
     def opened(self, state: Any) -> tuple[str, Array, row_buffer.Chunks]:
         """The key, the packed statistics and the kept rows of a state of this very set."""
-        if not isinstance(state, State):
-            state = as_state(state)
-        ((key, packed),) = state.totals.items()
-        if not key.startswith(self.fingerprint):
+        state = as_state(state)
+        (key, packed), *others = state.totals.items()
+        if others or not key.startswith(self.fingerprint):
             raise ValueError(
                 "this state belongs to a differently configured MetricSet: the names, the metrics "
                 "and all the options must be the same"
@@ -278,7 +278,8 @@ class Stream:
         """The arguments that the kept metrics read, once a plan has shown that they can."""
         start_for(self._kept, schema._replace(mode="eager", streamed=True))
         sources = (schema.source(metric.definition.reads) for metric in self._kept)
-        return sorted({source.name for source in sources if source})
+        columns = (name for metric in self._kept for name in metric.columns)
+        return sorted({source.name for source in sources if source}.union(columns))
 
 
 def _named(schema: Schema, other: Schema) -> list[Any]:

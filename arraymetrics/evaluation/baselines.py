@@ -64,7 +64,7 @@ def baseline(
     0.6
     """
     meaning = input_options(num_classes, multilabel, class_axis, ignore_index, pos_label, labels)
-    metrics = chosen(metric, meaning)
+    metrics = chosen(metric, meaning).beside(columns)
     declared = metrics.declared("which constant suits it").values()
     for name, x in metrics.traced.items():
         if len(x.definition.all_reads) > 1 or x.definition.reads == "columns":
@@ -87,7 +87,8 @@ def baseline(
             constant = references.constant(x)
         with renamed(**_TEST, y_pred="the constant fitted on y_train"):
             values.append(without_rounding(x, score_of(x, constant), test.backend.bits))
-    return metrics.shaped(delivered(test.output_backend, values))
+    results = delivered(test.output_backend, values)
+    return metrics.shaped(dict(zip(metrics.metrics, results, strict=True)))
 
 
 def _truth_is_labels(metric: Metric, batch: Batch) -> bool:

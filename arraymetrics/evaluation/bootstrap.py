@@ -105,7 +105,7 @@ def bootstrap(
         method: ``"percentile"`` or ``"bca"``.
         seed: Fixes the random draws. With None they differ each time.
         progress: Whether to show a progress bar, which needs tqdm.
-        **columns: Data that metrics of your own read, by name.
+        **columns: Any other data that the metrics read, such as ``queries``, by name.
 
     >>> result = bootstrap(accuracy_score, [1] * 100, [1] * 80 + [0] * 20)
     >>> result.estimate, round(result.low, 1), round(result.high, 1)
@@ -114,7 +114,8 @@ def bootstrap(
     meaning = input_options(
         num_classes, multilabel, class_axis, ignore_index, pos_label, labels, threshold
     )
-    metrics = chosen(metric, meaning)
+    columns = {name: x for name, x in columns.items() if x is not None}
+    metrics = chosen(metric, meaning).beside(columns)
     check_resampling(n_resamples, confidence, method)
     named = {"y_pred": y_pred, "y_proba": y_proba, "y_score": y_score, "logits": logits}
     given = {name: x for name, x in named.items() if x is not None}
@@ -125,12 +126,15 @@ def bootstrap(
     if given.keys() == {"y_pred"}:
         given = metrics.named_predictions(y_pred)
     data = {"y_true": y_true, "sample_weight": sample_weight, "mask": mask} | given
-    batch, _ = metrics.rows(data | columns)
-    scorers = [[scorer(metrics, name, batch)] for name in metrics.metrics]
-    results = []
-    for draws in _draws(metrics, scorers, n_resamples, method, seed, progress):
-        *numbers, n_undefined = _summary(batch.backend, draws, confidence)
-        results.append(Interval._make([*_delivered(batch.output_backend, numbers), n_undefined]))
+    results = {}
+    for part in metrics.parts():
+        batch, _ = part.rows(data | columns)
+        scorers = [[scorer(part, name, batch)] for name in part.metrics]
+        for name, draws in _draws(part, scorers, n_resamples, method, seed, progress).items():
+            *numbers, n_undefined = _summary(batch.backend, draws, confidence)
+            results[name] = Interval._make(
+                [*_delivered(batch.output_backend, numbers), n_undefined]
+            )
     return metrics.shaped(results)
 
 
@@ -183,7 +187,7 @@ def compare(
         method: ``"percentile"`` or ``"bca"``.
         seed: Fixes the random draws. With None they differ each time.
         progress: Whether to show a progress bar, which needs tqdm.
-        **columns: Data that metrics of your own read, by name.
+        **columns: Any other data that the metrics read, such as ``queries``, by name.
 
     >>> result = compare(accuracy_score, [1] * 100, [1] * 100, [1] * 75 + [0] * 25)
     >>> result.difference, round(result.p_value, 3)
@@ -192,22 +196,24 @@ def compare(
     meaning = input_options(
         num_classes, multilabel, class_axis, ignore_index, pos_label, labels, threshold
     )
-    metrics = chosen(metric, meaning)
+    columns = {name: x for name, x in columns.items() if x is not None}
+    metrics = chosen(metric, meaning).beside(columns)
     check_resampling(n_resamples, confidence, method)
     shared = {"y_true": y_true, "sample_weight": sample_weight, "mask": mask} | columns
-    batches = _same_rows(metrics, shared, {"pred_a": pred_a, "pred_b": pred_b})
-    _, _, backend, output_backend = batches["pred_a"]
-    scorers: list[list[Scorer]] = [[] for _ in metrics.metrics]
-    for model, batch in batches.items():
-        with within(model):
-            for name, pair in zip(metrics.metrics, scorers, strict=True):
-                pair.append(scorer(metrics, name, batch))
-    results = []
-    for draws in _draws(metrics, scorers, n_resamples, method, seed, progress):
-        difference, low, high, _, n_undefined = _summary(backend, draws, confidence)
-        p_value = _p_value(backend, draws) if np.isfinite(low) else nan
-        numbers = _delivered(output_backend, [difference, low, high, p_value, *draws.estimates])
-        results.append(Comparison._make([*numbers, n_undefined]))
+    results = {}
+    for part in metrics.parts():
+        batches = _same_rows(part, shared, {"pred_a": pred_a, "pred_b": pred_b}, metrics)
+        _, _, backend, output_backend = batches["pred_a"]
+        scorers: list[list[Scorer]] = [[] for _ in part.metrics]
+        for model, batch in batches.items():
+            with within(model):
+                for name, pair in zip(part.metrics, scorers, strict=True):
+                    pair.append(scorer(part, name, batch))
+        for name, draws in _draws(part, scorers, n_resamples, method, seed, progress).items():
+            difference, low, high, _, n_undefined = _summary(backend, draws, confidence)
+            p_value = _p_value(backend, draws) if np.isfinite(low) else nan
+            numbers = _delivered(output_backend, [difference, low, high, p_value, *draws.estimates])
+            results[name] = Comparison._make([*numbers, n_undefined])
     return metrics.shaped(results)
 
 
@@ -237,7 +243,7 @@ def rounding(backend: Backend, draws: Draws) -> float:
 
 
 def _same_rows(
-    metrics: Chosen, shared: dict[str, ArrayLike], models: Mapping[str, ArrayLike]
+    part: Chosen, shared: dict[str, ArrayLike], models: Mapping[str, ArrayLike], metrics: Chosen
 ) -> dict[str, Batch]:
     """For each of two models, its predictions beside the data that they share."""
     check_indexes(models)
@@ -252,7 +258,7 @@ def _same_rows(
             given = metrics.named_predictions(predictions)
             if not given or given.keys() - allowed:
                 raise ValueError(f"a dict of predictions has keys among {', '.join(allowed)}")
-            batches[name], rows = metrics.rows(shared | given)
+            batches[name], rows = part.rows(shared | given)
         kept.append(() if rows is None else batches[name].backend.to_host(rows))
     if not np.array_equal(kept[0], kept[1]):
         raise ValueError(f"{' and '.join(models)} mask different rows; pass one mask= for both")
@@ -266,9 +272,9 @@ def _draws(
     method: str,
     seed: int | None,
     progress: bool,
-) -> list[Draws]:
+) -> dict[str, Draws]:
     if scorers[0][0].rows < 2:
-        raise ValueError("there is one row, but resampling needs at least two")
+        raise ValueError("there is one row, or query, but resampling needs at least two")
     sequence = seed_sequence(seed)
     with progress_bar(progress, n_resamples * len(scorers)) as advance:
         drawn = draw(scorers, n_resamples, sequence, advance, jackknife=method != "percentile")
@@ -278,7 +284,7 @@ def _draws(
                 f"{name} is undefined on {undefined} of {n_resamples} resamples, which the "
                 "interval leaves out. Usually a class has too few rows."
             )
-    return drawn
+    return dict(zip(metrics.metrics, drawn, strict=True))
 
 
 @np.errstate(all="ignore")

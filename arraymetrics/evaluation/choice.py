@@ -1,6 +1,6 @@
 """The metrics that a judging tool is given: one function, several, or a set."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, cast, overload
 
 from .._typing import Array, ArrayLike, P
@@ -8,6 +8,8 @@ from ..backends import library_of
 from ..core.arguments import data_for
 from ..core.declarations import agreed, by_name, declared_together
 from ..core.metric import Function, Metric, definition_of, unwrapped
+from ..core.parts import divided, read_by
+from ..core.plan import task_for
 from ..inputs.batch import Batch
 from ..inputs.conversion import Coded, to_numpy
 from ..inputs.schema import PREDICTIONS
@@ -41,9 +43,27 @@ class Chosen(NamedTuple):
     """Metrics by name. An undecorated function stays a plain function."""
 
     metrics: Mapping[str, Metric | Function]
-    task: Task
+    options: InputOptions
     alone: bool
     """Whether the caller passed one function, and so expects one result."""
+    is_part: bool = False
+    """Whether some of the data may be for other metrics."""
+
+    @property
+    def task(self) -> Task:
+        traced = tuple(self.traced.values())
+        return task_for(traced, self.options) if traced else Task(self.options)
+
+    def beside(self, names: Collection[str]) -> "Chosen":
+        """As they read data of these names, some of which may be optional columns."""
+        return self._replace(
+            metrics={**self.metrics, **{n: x.beside(names) for n, x in self.traced.items()}}
+        )
+
+    def parts(self) -> list["Chosen"]:
+        """Those of one part agree on what a row is."""
+        parts = divided(self.traced)
+        return [self._replace(metrics=x, is_part=True) for x in parts] if len(parts) > 1 else [self]
 
     @property
     def traced(self) -> dict[str, Metric]:
@@ -62,11 +82,13 @@ class Chosen(NamedTuple):
     def rows(self, given: Mapping[str, ArrayLike]) -> tuple[Batch, Array | None]:
         """As ``kept_rows``, of the data that these metrics read."""
         data = {name: x for name, x in given.items() if x is not None}
+        data = read_by(self.traced, data) if self.is_part else data
         return kept_rows(data_for(self.traced.values(), data), self.task)
 
-    def shaped(self, results: Iterable[Any]) -> Any:
+    def shaped(self, results: Mapping[str, Any]) -> Any:
         """One result for a function, and a dict for a set."""
-        return next(iter(results)) if self.alone else dict(zip(self.metrics, results, strict=True))
+        ordered = {name: results[name] for name in self.metrics}
+        return ordered.popitem()[1] if self.alone else ordered
 
     def named_predictions(self, predictions: ArrayLike) -> dict[str, ArrayLike]:
         """Predictions that came without a name, under the names that the metrics read.
@@ -97,7 +119,7 @@ def chosen(metrics: Metrics, options: InputOptions) -> Chosen:
         if definition_of(metrics) is not None:
             return _of_set([metrics], options, alone=True)
         name = getattr(unwrapped(metrics), "__name__", "metric")
-        return Chosen({name: metrics}, Task(options), alone=True)
+        return Chosen({name: metrics}, options, alone=True)
     if isinstance(metrics, Iterable) and not isinstance(metrics, str):
         return _of_set(metrics, options, alone=False)
     raise TypeError(f"pass a metric function, such as f1_score, or a MetricSet, not {metrics!r}")
@@ -113,11 +135,11 @@ def not_scalar(name: str) -> ValueError:
 def _of_set(
     functions: Mapping[str, Function] | Iterable[Function], options: InputOptions, *, alone: bool
 ) -> Chosen:
-    metrics, task = declared_together(by_name(functions), options)
+    metrics, options = declared_together(by_name(functions), options)
     for name, metric in metrics.items():
         if metric.result != "fixed":
             raise not_scalar(name)
-    return Chosen(metrics, task, alone)
+    return Chosen(metrics, options, alone)
 
 
 def _is_text(x: ArrayLike) -> bool:

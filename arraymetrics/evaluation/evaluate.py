@@ -102,7 +102,11 @@ def evaluate(
     meaning = input_options(
         num_classes, multilabel, class_axis, ignore_index, pos_label, labels, threshold
     )
-    picked = None if metrics is None else chosen(metrics, meaning)
+    picked = (
+        None
+        if metrics is None
+        else chosen(metrics, meaning).beside(test if isinstance(test, Mapping) else ())
+    )
     reads: frozenset[Reads] = frozenset(["values" if task == "regression" else "labels"])
     splits = _read(given, picked, picked.task if picked else Task(meaning, reads))
     picked = picked or chosen(_usual_metrics(task, splits), meaning)
@@ -142,11 +146,7 @@ def _arguments(data: Data | None, metrics: Chosen | None) -> Mapping[str, ArrayL
     if isinstance(data, Mapping):
         known = (
             *STANDARD,
-            *(
-                name
-                for x in (metrics.traced.values() if metrics else ())
-                for name in x.definition.inputs
-            ),
+            *(name for x in (metrics.traced.values() if metrics else ()) for name in x.inputs),
         )
         for name in (name for name in data if name not in known or name == "groups"):
             raise ValueError(f"{name!r} is not a data argument; use {', '.join(known[:7])}")

@@ -13,10 +13,11 @@ from ..backends import NUMPY, Backend, backend_of, library_of
 from ..graph.program import MASK
 from . import frames
 from .conversion import Coded, is_plain, to_numpy
+from .groups import query_ids
 from .lazy import whole
-from .schema import SCORES, Arguments, Metadata, Mode, Schema, schema_of
+from .schema import QUERIES, SCORES, Arguments, Metadata, Mode, Schema, schema_of
 from .task import InputOptions, Task
-from .text import share_names, share_names_lazily
+from .text import number_each_side, share_names, share_names_lazily
 from .transfer import is_description, moved
 
 _is_plain = cache(is_plain)
@@ -66,13 +67,16 @@ def read_batch(
         warn(message, UserWarning)
         return read_batch(output_backend.gathered(data), task, mode=mode)  # type: ignore[attr-defined]
     backend = NUMPY if output_backend.shares_host_memory else output_backend
-    arrays = {name: read_argument(name, x, output_backend) for name, x in data.items()}
+    arrays = {
+        name: read_argument(name, query_ids(x) if name == QUERIES else x, output_backend)
+        for name, x in data.items()
+    }
     metadata = Metadata()
     if frames.has_metadata(data):
         frames.check_indexes(data)
         metadata = frames.match_columns(data, arrays, task)
     with backend.active():
-        names, ignored = _prepare(data, arrays, backend, task)
+        names, ignored = _prepare(data, arrays, backend, task, mode)
     if not backend.host:
         arrays = {name: moved(name, x, backend) for name, x in arrays.items()}
     described = tuple((n, _dtype(n, x, backend), tuple(x.shape)) for n, x in arrays.items())
@@ -125,7 +129,11 @@ def with_outputs(batch: Batch, outputs: tuple[str, ...] | None, first: str, seco
 
 
 def _prepare(
-    data: Mapping[str, ArrayLike], arrays: dict[str, Array], backend: Backend, task: Task
+    data: Mapping[str, ArrayLike],
+    arrays: dict[str, Array],
+    backend: Backend,
+    task: Task,
+    mode: Mode,
 ) -> tuple[tuple[Any, ...] | None, int | None]:
     """In place, makes the classes the last axis, all masks one mask, and text labels numbers.
 
@@ -143,6 +151,8 @@ def _prepare(
         hidden["y_true"], ignored = hidden.get("y_true", False) | (y.codes == code), None
     for name, flags in hidden.items():
         arrays[MASK] = _hide(name, flags, arrays, backend)
+    if "clusters" in task.reads and task.options.labels is None and mode == "eager":
+        number_each_side(arrays)
     names = share_names_lazily(backend, arrays) if backend.lazy else share_names(arrays)
     if ignored is not None and names is not None:
         _refuse_number_for_text(ignored, names)

@@ -8,7 +8,7 @@ from .._typing import Array
 from ..backends import Backend
 from ..graph.program import MASK
 from .errors import Cause, error_for
-from .limits import MOST_CLASSES, check_classes
+from .limits import FEW_CLASSES, MOST_CLASSES, check_classes
 
 Found = tuple[Sequence[int], ...]
 """The sorted labels of ``y_true``, and of ``y_pred`` if that holds labels."""
@@ -17,7 +17,7 @@ _SAMPLES = (2**10, 2**14, 2**18)
 
 
 def guesses(
-    backend: Backend, columns: Mapping[str, Array], names: Sequence[str]
+    backend: Backend, columns: Mapping[str, Array], names: Sequence[str], *, few: bool = False
 ) -> Iterator[tuple[Found, bool]]:
     """The labels of these arguments, and whether they are certain to be all of them.
 
@@ -28,7 +28,7 @@ def guesses(
         if rows > 2 * size and (found := _in_a_sample(backend, columns, names, size)):
             yield found, False
             break
-    yield labels_in(backend, columns, names), True
+    yield labels_in(backend, columns, names, few=few), True
 
 
 def _in_a_sample(
@@ -40,9 +40,13 @@ def _in_a_sample(
     return found if 0 < len(found[0]) <= size // 12 else None
 
 
-def labels_in(backend: Backend, columns: Mapping[str, Array], names: Sequence[str]) -> Found:
-    mask = columns.get(MASK)
-    return tuple([_as_classes(x, backend.distinct(columns[x], mask, MOST_CLASSES)) for x in names])
+def labels_in(
+    backend: Backend, columns: Mapping[str, Array], names: Sequence[str], *, few: bool = False
+) -> Found:
+    """If only a ``few`` are of use, an argument that has more gives none."""
+    mask, most = columns.get(MASK), FEW_CLASSES if few else MOST_CLASSES
+    found = ((name, backend.distinct(columns[name], mask, most)) for name in names)
+    return tuple([() if few and len(x) > most else _as_classes(name, x) for name, x in found])
 
 
 def _as_classes(name: str, labels: Array) -> Sequence[int]:

@@ -20,7 +20,11 @@ class Cause(IntEnum):
 
     TOO_SMALL = 2
     TOO_LARGE = 4
+    HUGE_GAIN = 5
     EXTREME_WEIGHTS = 6
+    CROSSED = 7
+    QUERY_WEIGHTS = 8
+    FRACTIONAL_WEIGHTS = 9
     UNKNOWN_LABEL = 10
     THIRD_LABEL = 20
     ALL_ONE_HOT = 25
@@ -50,9 +54,24 @@ _MESSAGES = {
         "and the predictions are too large to add up in floating point. Divide both by a large "
         "number"
     ),
+    Cause.HUGE_GAIN: (
+        "holds a relevance whose exponential gain is too large for floating point. Use small "
+        "grades, or gain='linear'"
+    ),
     Cause.EXTREME_WEIGHTS: (
         "is too large or too small to compute with in floating point. Divide the weights by the "
         "largest of them"
+    ),
+    Cause.CROSSED: (
+        "is above upper in some rows. Check the order of the two; if quantiles cross, sort them"
+    ),
+    Cause.QUERY_WEIGHTS: (
+        "differs between the rows of one query, but this metric weights whole queries. Repeat each "
+        "query's weight in all its rows"
+    ),
+    Cause.FRACTIONAL_WEIGHTS: (
+        "gives a cluster a size that is not a whole number, for which chance has no level. Pass "
+        "counts, or use normalized_mutual_info_score"
     ),
     Cause.UNKNOWN_LABEL: (
         "holds a label that is out of range: not one of the classes given by num_classes=, by "
@@ -115,18 +134,21 @@ _MESSAGES = {
 }
 
 
-FIRST_COLUMN = 2048
-"""The error code of a value that is not finite in the first named column; the others' follow it."""
+_MOST_COLUMNS = 2048  # Every code of a usual argument is less.
+
+
+def code_for(cause: Cause, argument: str, columns: Sequence[str]) -> int:
+    """Of one of the usual arguments, or of the named ``columns``."""
+    if argument in columns:
+        return cause * _MOST_COLUMNS + columns.index(argument)
+    return cause.at(argument)
 
 
 def cause_of(error_code: int) -> Cause:
-    return Cause.NOT_FINITE if error_code >= FIRST_COLUMN else Cause(error_code // 8)
+    return Cause(error_code // _MOST_COLUMNS or error_code // 8)
 
 
 def error_for(error_code: int, columns: Sequence[str] = ()) -> ValueError:
-    argument = (
-        columns[error_code - FIRST_COLUMN]
-        if error_code >= FIRST_COLUMN
-        else ARGUMENTS[7 - error_code % 8]
-    )
+    is_named, column = divmod(error_code, _MOST_COLUMNS)
+    argument = columns[column] if is_named else ARGUMENTS[7 - error_code % 8]
     return ValueError(f"{argument} {_MESSAGES[cause_of(error_code)]}.")

@@ -48,9 +48,9 @@ def _same_values(a: Any, b: Any) -> bool:
 
 def match_columns(data: Mapping[str, ArrayLike], arrays: dict[str, Array], task: Task) -> Metadata:
     """Puts the columns of ``arrays`` in the order that the names in ``data`` imply, in place."""
-    outputs, named = _column_names(data.get("y_true")), set()
+    outputs, named = column_names(data.get("y_true")), set()
     for argument in (*PREDICTIONS, MASK, *task.columns):
-        names = _column_names(data.get(argument))
+        names = column_names(data.get(argument))
         if names is None:
             continue
         if task.options.class_axis in (0, -2):
@@ -120,7 +120,7 @@ def _only_name(x: ArrayLike) -> Any:
 
 def order_like(leader: ArrayLike, x: ArrayLike, first: str, second: str) -> list[int] | None:
     """As ``matching_order``, for any two arguments."""
-    wanted, names = _column_names(leader), _column_names(x)
+    wanted, names = column_names(leader), column_names(x)
     if wanted is None or names is None:
         return None
     return matching_order(_as_text(wanted), _as_text(names), first, second)
@@ -128,8 +128,8 @@ def order_like(leader: ArrayLike, x: ArrayLike, first: str, second: str) -> list
 
 def check_models(y_true: ArrayLike, models: Mapping[str, ArrayLike]) -> None:
     """A truth without names cannot say which of the models' orders of columns is its own."""
-    frames = [(name, x) for name, x in models.items() if _column_names(x) is not None]
-    if _column_names(y_true) is None and np.shape(y_true)[1:] not in ((), (1,)):
+    frames = [(name, x) for name, x in models.items() if column_names(x) is not None]
+    if column_names(y_true) is None and np.shape(y_true)[1:] not in ((), (1,)):
         for (first, a), (second, b) in pairwise(frames):
             if order_like(a, b, first, second):
                 raise ValueError(
@@ -161,7 +161,7 @@ def in_order(x: Array, order: list[int] | None) -> Array:
     return x._replace(codes=x.codes[:, order]) if isinstance(x, Coded) else whole(x)[:, order]
 
 
-def _column_names(x: ArrayLike) -> tuple[Any, ...] | None:
+def column_names(x: ArrayLike) -> tuple[Any, ...] | None:
     if _package(x) not in _PACKAGES or not hasattr(type(x), "columns"):
         return None
     names = tuple(x.column_names if _package(x) == "pyarrow" else x.columns)

@@ -1,6 +1,7 @@
-"""The keys of groups, of any type, as ids."""
+"""The keys of groups and queries, of any type, as ids."""
 
 from functools import partial
+from hashlib import blake2b
 from math import prod
 
 import numpy as np
@@ -11,7 +12,11 @@ from ..graph.program import MASK
 from .conversion import Coded, to_numpy
 from .lazy import LARGE, LazyRows, mapped, whole
 from .limits import MOST_GROUPS, check_groups
+from .schema import QUERIES
 from .text import recoded, without_masked
+
+NO_QUERY = -(2**63)
+"""Also what a missing date is as an integer."""
 
 
 def group_ids(groups: ArrayLike, mask: ArrayLike | None) -> tuple[Array, Array]:
@@ -31,13 +36,28 @@ def group_ids(groups: ArrayLike, mask: ArrayLike | None) -> tuple[Array, Array]:
     return np.ma.array(whole(ids), mask=hidden) if hidden.any() else ids, keys
 
 
-def _keys(groups: ArrayLike) -> Array:
+def query_ids(queries: ArrayLike) -> ArrayLike:
+    """Integers that are the same in every batch. A missing key gives ``NO_QUERY``.
+
+    Text is hashed to 64 bits, at which a million queries collide once in 37 million evaluations.
+    """
+    if library_of(queries) is not None:
+        return queries
+    x = _keys(queries, QUERIES)
+    if not isinstance(x, Coded):
+        return x.astype(f"{x.dtype.kind}8[ns]").view(np.int64) if x.dtype.kind in "Mm" else x
+    texts = (name if isinstance(name, bytes) else str(name).encode() for name in x.names)
+    digests = b"".join(blake2b(text, digest_size=8).digest() for text in texts)
+    return np.append(np.frombuffer(digests, "<i8"), NO_QUERY).take(x.codes)
+
+
+def _keys(groups: ArrayLike, argument: str = "groups") -> Array:
     """Dates and durations are not labels, but they are keys."""
     if str(getattr(groups, "dtype", "")).lower().startswith(("date", "timedelta", "duration")):
         groups = np.asarray(groups)
         if groups.dtype.kind in "Mm":
             return groups
-    return to_numpy("groups", groups)
+    return to_numpy(argument, groups)
 
 
 def _of_text(x: Coded, keep: Array | None) -> tuple[Array, Array]:

@@ -1,6 +1,8 @@
 """The largest sizes that are accepted. Each is checked before anything of that size is made."""
 
 MOST_CLASSES = 5_000_000
+FEW_CLASSES = 2**16
+"""Beyond, the metrics of clusterings sort the rows, and need no list of the classes."""
 MOST_MATRIX_CLASSES = 8192
 MOST_GROUPS = 20_000_000
 MOST_BINS = 2**20

@@ -14,6 +14,8 @@ PREDICTIONS = ("y_pred", *SCORES)
 _OF_ROWS = ("sample_weight", MASK, "groups")
 STANDARD = ("y_true", *PREDICTIONS, *_OF_ROWS)
 """The data arguments that mean the same to every metric. Any other is a named column."""
+QUERIES = "queries"
+"""The named column that says which query each row belongs to."""
 CELLS = "mask of cells"
 """The column that a mask becomes when it has an entry for each output of each row."""
 
@@ -65,6 +67,8 @@ class Schema(NamedTuple):
     """The argument whose leading axes are the rows."""
     has_dtypes: bool = True
     """False if it was rebuilt from a state, which remembers only the columns' widths."""
+    truth_shape: Shape = ()
+    """If a row has several axes: the shape that ``y_true`` came in, with 0 along the rows."""
 
     @property
     def anchor(self) -> str:
@@ -100,6 +104,8 @@ def schema_of(arguments: Arguments, mode: Mode, bits: int, task: Task, ignored: 
     truth, options = shapes["y_true"], task.options
     if not truth:
         raise ValueError("y_true must be an array with an entry for each row, not a single value")
+    if task.row_ndim is not None:
+        return _with_row_ndim(arguments, mode, bits, task, ignored)
     labels = truth if task.table or options.multilabel else _squeezed(truth)
     per_class = [] if options.multilabel else _per_class(shapes, labels, task)
     rows = labels[:-1] if not per_class and _is_table(shapes, labels, task) else labels
@@ -133,6 +139,43 @@ def schema_of(arguments: Arguments, mode: Mode, bits: int, task: Task, ignored: 
     if ignored is not None:
         columns, flat = _with_mask(columns, () if is_one_hot else width, ignored, task), False
     return Schema(tuple(columns), None if flat else len(rows), mode, bits, task, ignored)
+
+
+def _with_row_ndim(
+    arguments: Arguments, mode: Mode, bits: int, task: Task, ignored: int | None
+) -> Schema:
+    """A row is one entry of the truth, beside which other data may have an axis; or an image."""
+    truth, ndim = arguments[0][2], task.row_ndim or 0
+    rows = truth[:-ndim] if ndim else _squeezed(truth)
+    size = prod(truth[len(rows) :])
+    if not size:
+        raise ValueError(f"y_true has shape {truth}, which leaves nothing in each row")
+    if ndim and ignored is not None:
+        raise ValueError("these metrics score whole arrays, so ignore_index= does not apply")
+    columns = []
+    for name, dtype, shape in arguments:
+        width: Shape = ()
+        if name in (*_OF_ROWS, QUERIES):
+            if not _covers(shape, rows):
+                raise ValueError(
+                    f"{name} has shape {shape}, but y_true has shape {truth}, so its rows have "
+                    f"shape {rows}. Give {name} one entry for each row"
+                )
+        elif shape == truth or (not ndim and _squeezed(shape) == rows):
+            width = (size,) * bool(ndim)
+        elif name in task.columns and not shape:
+            pass  # A single number stands for each row.
+        elif not ndim and shape[:-1] in (rows, truth) and shape[-1]:
+            width = shape[-1:] * (shape[-1] > 1)
+        else:
+            hint = "Both need the same shape" if ndim else "Give it that shape, or a last axis more"
+            raise ValueError(f"{name} has shape {shape}, but y_true has shape {truth}. {hint}")
+        columns.append(Column(name, str(getattr(dtype, "name", dtype)), width))
+    flat = _are_flat(arguments, columns, rows)
+    if ignored is not None:
+        columns, flat = _with_mask(columns, (), ignored, task), False
+    schema = Schema(tuple(columns), None if flat else len(rows), mode, bits, task, ignored)
+    return schema._replace(truth_shape=(0,) * len(rows) + truth[len(rows) :]) if ndim else schema
 
 
 def _without_truth(
@@ -284,7 +327,7 @@ def _mismatch(name: str, shape: Shape, truth: Shape, task: Task) -> ValueError:
     elif shape[:-1] == _squeezed(truth) or _fits_channels_first(shape, truth):
         hint = "If it has a score for each class, take the argmax, or pass y_proba= or logits="
         if "labels" not in task.reads:
-            hint = "If it has several quantiles or models for each row, score each on its own"
+            hint = "Score several models one by one; list several quantiles in the pinball's alpha="
     elif truth[:-1] == _squeezed(shape) and "labels" in task.reads:
         hint = "If y_true is one-hot, pass multilabel=False"
     if class_axis is not None:

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
+from math import inf
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
@@ -11,11 +12,12 @@ import numpy as np
 from ..backends import backend_of, library_of
 from .limits import check_groups
 
-Reads = Literal["values", "labels", "probabilities", "scores", "logits", "columns"]
+Reads = Literal["values", "labels", "clusters", "probabilities", "scores", "logits", "columns"]
 
 SOURCES = {
     "values": ("y_pred",),
     "labels": ("y_pred", "logits", "y_proba"),
+    "clusters": ("y_pred",),
     "probabilities": ("y_proba", "logits"),
     "scores": ("y_score", "y_proba", "logits"),
     "logits": ("logits",),
@@ -123,7 +125,9 @@ def _threshold(value: Any) -> Any:
         )
     value = frozen(value)
     each = value if isinstance(value, tuple) else (value,)
-    if value is not None and not all(isinstance(x, int | float) and 0 <= x <= 1 for x in each):
+    if value is not None and not all(
+        isinstance(x, int | float) and (0 <= x <= 1 or x == inf) for x in each
+    ):
         raise ValueError(f"threshold must be a probability, or one for each label, not {value!r}")
     return value
 
@@ -136,6 +140,8 @@ class Known(Enum):
     COLUMNS = 2
     """Which class each column of the scores is for."""
     ALL = 3
+    FEW = 4
+    """All of them, if they are few enough for a table. It can do without."""
 
 
 class Needs(NamedTuple):
@@ -156,6 +162,12 @@ class Needs(NamedTuple):
     """The data that it reads under names of its own."""
     pooled: bool = False
     """Whether it treats all the entries of those alike, whatever their axes."""
+    row_ndim: int | None = None
+    """How many trailing axes of the truth make one row, if that is not left to its shape."""
+    any_width: bool = False
+    """Whether the rows of a stream's batches may differ in width."""
+    depth: int = 0
+    """How many of each row's highest scores it needs selected."""
 
 
 class Task(NamedTuple):
@@ -181,6 +193,12 @@ class Task(NamedTuple):
     columns: tuple[str, ...] = ()
     pooled: frozenset[str] = frozenset()
     """The columns that no metric needs the last axis of."""
+    row_ndim: int | None = None
+    any_width: bool = False
+    depth: int = 0
+    """One selection of so many scores serves all the metrics."""
+    few_classes: bool = False
+    """Whether the search for classes may give up once it has found too many for a table."""
 
     @property
     def names_text(self) -> bool:
@@ -202,6 +220,11 @@ def task_of(options: InputOptions, needs: Sequence[Needs]) -> Task:
             f"labels= names the classes of the scores as {first} and as {second}; it must be the "
             "same throughout a set"
         )
+    if len({x.row_ndim for x in needs}) > 1:
+        raise ValueError(
+            "these metrics differ in what they take for a row, such as a pixel or a whole image. "
+            "Pass each kind in a call of its own"
+        )
     return Task(
         options,
         frozenset(x.reads for x in beside_truth),
@@ -214,6 +237,10 @@ def task_of(options: InputOptions, needs: Sequence[Needs]) -> Task:
         any(x.truth for x in needs),
         tuple(sorted(columns)),
         frozenset(columns.difference(*(x.columns for x in needs if not x.pooled))),
+        needs[0].row_ndim,
+        {x.any_width for x in needs if x.truth} == {True},
+        max(x.depth for x in needs),
+        all(x.classes is Known.FEW for x in needs),
     )
 
 

@@ -41,6 +41,15 @@ def share_names(
     return names
 
 
+def number_each_side(arrays: dict[str, Array]) -> None:
+    """Recodes text labels, in place, by their order within their own argument."""
+    for name in _LABELS:
+        if isinstance(arrays.get(name), Coded):
+            alone = {key: arrays[key] for key in (name, MASK) if key in arrays}
+            share_names(alone, (name,))
+            arrays[name] = alone[name]
+
+
 def share_names_lazily(backend: Any, arrays: dict[str, Array]) -> tuple[Any, ...] | None:
     """``share_names`` for columns in chunks, which takes a pass over them to find the names."""
     labels = {name: arrays[name] for name in _LABELS if name in arrays}

@@ -9,7 +9,7 @@ from math import inf, log1p
 from array_api_compat import array_namespace
 
 from .._typing import Array
-from ..tracing.hints import may_be_infinite, with_shortcut
+from ..tracing.hints import in_float64, may_be_infinite, with_shortcut
 from .truth import pick, replace
 
 EPSILON = 2.0**-52
@@ -53,6 +53,59 @@ def cross_entropy_of_logits(truth: Array, z: Array, *, exclusive: bool) -> Array
     return may_be_infinite(loss)
 
 
+def relative_entropy(truth: Array, scores: Array, *, exclusive: bool) -> Array:
+    xp, p = array_namespace(truth, scores), scores
+    in_float64(p)  # Terms of both signs cancel.
+    if exclusive and truth.ndim == 1:
+        return may_be_infinite(-xp.log(pick(p, truth)))
+    if not exclusive:
+        y = xp.astype(truth, p.dtype)
+        return may_be_infinite(_part(y, p, y - p) + _part(1.0 - y, 1.0 - p, p - y))
+
+    def textbook() -> tuple[Array, Array]:
+        absent = xp.astype(truth == 0, p.dtype)
+        ratios = (truth + absent) / (p + absent)
+        return xp.sum(truth * xp.log(ratios), axis=-1), xp.sum(truth, axis=-1)
+
+    return may_be_infinite(with_shortcut(xp.sum(_part(truth, p, truth - p), axis=-1), textbook))
+
+
+def relative_entropy_of_logits(truth: Array, scores: Array, *, exclusive: bool) -> Array:
+    xp, loss = (
+        array_namespace(truth, scores),
+        cross_entropy_of_logits(truth, scores, exclusive=exclusive),
+    )
+    if truth.ndim == 1:
+        return loss
+    in_float64(scores)  # The entropy cancels most of the loss.
+    if not exclusive:
+        return may_be_infinite(loss + _minus_entropy(truth) + _minus_entropy(1.0 - truth))
+    minus_entropy = xp.sum(_minus_entropy(truth), axis=-1)
+
+    def textbook() -> tuple[Array, Array]:
+        loss, scale = _textbook(truth, scores)
+        return loss + minus_entropy, scale
+
+    return may_be_infinite(with_shortcut(loss + minus_entropy, textbook))
+
+
+def _part(y: Array, p: Array, gap: Array) -> Array:
+    """``y * log(y / p)``. Near 1 the ratio has been rounded, but the ``gap`` is exact."""
+    xp = array_namespace(y, p)
+    is_present = y > 0
+    p = xp.where(is_present, p, 1.0)  # Or a NaN that is not selected would spoil the gradient.
+    is_near = xp.abs(gap) < p / 2
+    far = xp.log(xp.where(is_present, y, 1.0)) - xp.log(p)
+    return y * xp.where(
+        is_near, xp.log1p(xp.where(is_near, gap, 0.0) / xp.where(is_near, p, 1.0)), far
+    )
+
+
+def _minus_entropy(y: Array) -> Array:
+    xp = array_namespace(y)
+    return y * xp.log(y + xp.astype(y == 0, y.dtype))
+
+
 def _of_class(column: Array, z: Array) -> Array:
     """The other classes are summed alone, so that a confident row's tiny loss keeps its digits."""
     xp = array_namespace(z)
@@ -63,14 +116,16 @@ def _of_class(column: Array, z: Array) -> Array:
 
 
 def _of_distribution(shares: Array, z: Array) -> Array:
+    exact = array_namespace(shares, z).sum(_times(shares, _minus_log_softmax(z)), axis=-1)
+    return with_shortcut(exact, lambda: _textbook(shares, z))
+
+
+def _textbook(shares: Array, z: Array) -> tuple[Array, Array]:
+    """The cross-entropy, to within a few roundings of 1; and that 1."""
     xp = array_namespace(shares, z)
-
-    def textbook() -> tuple[Array, Array]:
-        shifted, total = z - xp.max(z, axis=-1)[:, None], xp.sum(shares, axis=-1)
-        normaliser = xp.log(xp.sum(xp.exp(shifted), axis=-1))
-        return total * normaliser - xp.sum(shares * shifted, axis=-1), total
-
-    return with_shortcut(xp.sum(_times(shares, _minus_log_softmax(z)), axis=-1), textbook)
+    shifted, total = z - xp.max(z, axis=-1)[:, None], xp.sum(shares, axis=-1)
+    normaliser = xp.log(xp.sum(xp.exp(shifted), axis=-1))
+    return total * normaliser - xp.sum(shares * shifted, axis=-1), total
 
 
 def _of_labels(shares: Array, z: Array) -> Array:

@@ -22,6 +22,12 @@ def advise_if(condition: Array, message: str, value: Array) -> Array:
     )
 
 
+def require(condition: Array, argument: str, cause: Cause) -> None:
+    """In every row."""
+    if isinstance(condition, Expression):
+        condition.rows.require(condition.flag, argument, cause)
+
+
 def require_above(x: Array, low: float, cause: Cause) -> None:
     """Of an argument."""
     if isinstance(x, Expression):

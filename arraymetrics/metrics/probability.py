@@ -18,7 +18,13 @@ from ..core.decorator import metric
 from ..formulas import warn_if
 from ..inputs import checks
 from ..tracing.hints import bits_of, in_float64, named
-from .entropies import cross_entropy, cross_entropy_of_logits, surprise_beside
+from .entropies import (
+    cross_entropy,
+    cross_entropy_of_logits,
+    relative_entropy,
+    relative_entropy_of_logits,
+    surprise_beside,
+)
 from .guards import has_several_rows, unless_single_row
 from .truth import advise_unless_normalised, class_weights, pick, replace, targets
 
@@ -153,6 +159,51 @@ def perplexity(
     in_float64(scores)  # The loss's absolute error becomes a relative one.
     losses = _log_losses(targets(y_true, scores, labels, pos_label), y_proba, logits, multilabel)
     return advise_unless_normalised(xp.exp(xp.mean(losses)), scores)
+
+
+@metric(best="lowest", stable=True)
+def kl_divergence(
+    y_true: ArrayLike,
+    y_proba: ArrayLike = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    logits: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    num_classes: int | None = None,
+    multilabel: bool | None = None,
+    class_axis: int | None = None,
+    ignore_index: Any = None,
+    pos_label: Any = None,
+) -> Result:
+    """The mean over rows of ``sum(y * log(y / p))``, in nats, where ``0 * log(0)`` is 0.
+
+    Nothing is clipped: it is infinite if a class that has a share of the truth is ruled out.
+
+    Args:
+        y_true: The true distribution in each row, or the true labels.
+        y_proba: The probability of the positive class, or of each class.
+        sample_weight: A weight for each row, which counts as that many copies of it.
+        labels: Every class, sorted, as the columns of the scores then are.
+        logits: In place of the probabilities or scores: values before a sigmoid or softmax.
+        mask: False for the rows to leave out, such as padding.
+        num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
+        multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
+        class_axis: The axis that runs over the classes, if it is not the last.
+        ignore_index: A true label whose rows are left out.
+        pos_label: The positive class, which a single score is for.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
+    >>> round(kl_divergence([[0.5, 0.5, 0.0]], [[0.25, 0.5, 0.25]]), 4)
+    0.3466
+    """
+    scores = y_proba if logits is None else logits
+    xp, truth = array_namespace(y_true, scores), targets(y_true, scores, labels, pos_label)
+    of_scores = relative_entropy if logits is None else relative_entropy_of_logits
+    losses = of_scores(truth, scores, exclusive=_are_exclusive(scores, multilabel))
+    return advise_unless_normalised(xp.mean(named(losses, "relative entropy", truth)), scores)
 
 
 @metric(best="highest", stable=True)

@@ -1,5 +1,8 @@
 """Metrics of medians and other quantiles."""
 
+from collections.abc import Sequence
+from typing import cast
+
 from array_api_compat import array_namespace
 
 from .._typing import Array, ArrayLike, Result
@@ -10,9 +13,14 @@ from ..tracing.order import minus_quantile, quantile
 from .guards import explained, unless_single_row
 
 
-def _pinball(errors: Array, alpha: float) -> Array:
-    checks.number("alpha", alpha, "between 0 and 1", lambda x: 0 <= x <= 1)
+def _pinball(errors: Array, *levels: float) -> Array:
+    """At one quantile, or at one for each column."""
+    for level in levels:
+        checks.number("alpha", level, "between 0 and 1", lambda x: 0 <= x <= 1)
     xp = array_namespace(errors)
+    alpha = (
+        xp.asarray(levels, dtype=errors.dtype, device=errors.device) if levels[1:] else levels[0]
+    )
     excess = xp.maximum(errors, 0.0)
     return alpha * xp.mean(excess, axis=0) + (1 - alpha) * xp.mean(excess - errors, axis=0)
 
@@ -52,23 +60,28 @@ def median_absolute_error(
     return average_outputs(quantile(xp.abs(y_true - y_pred), 0.5), multioutput, y_true)
 
 
-@metric(best="lowest", stable=True)
+@metric(
+    best="lowest", stable=True, row_ndim=lambda alpha, **_: 0 if isinstance(alpha, tuple) else None
+)
 def mean_pinball_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike | None = None,
-    alpha: float = 0.5,
+    alpha: float | Sequence[float] = 0.5,
     multioutput: Multioutput = "uniform_average",
     mask: ArrayLike | None = None,
 ) -> Result:
     """The mean of ``alpha * (y - p)`` where that is positive, else ``(1 - alpha) * (p - y)``.
 
+    For a list of quantiles, ``y_pred`` has the shape of ``y_true`` and a last axis of those, and
+    they are the outputs.
+
     Args:
         y_true: The true values.
         y_pred: The predicted values.
         sample_weight: A weight for each row, which counts as that many copies of it.
-        alpha: The quantile that ``y_pred`` estimates.
+        alpha: The quantile that ``y_pred`` estimates, or a list of them.
         multioutput: ``"uniform_average"``, ``"raw_values"``, or a weight for each output.
         mask: False for the rows to leave out, such as padding.
 
@@ -79,7 +92,15 @@ def mean_pinball_loss(
     >>> mean_pinball_loss([1, 1], [0, 3], alpha=0.75)
     0.625
     """
-    return average_outputs(_pinball(y_true - y_pred, alpha), multioutput, y_true)
+    if not isinstance(alpha, tuple | list):
+        return average_outputs(_pinball(y_true - y_pred, cast(float, alpha)), multioutput, y_true)
+    if len(alpha) != (count := y_pred.shape[1] if y_pred.ndim > 1 else 1):
+        raise ValueError(
+            f"alpha lists {len(alpha)} quantiles, but y_pred has {count} for each entry of y_true. "
+            "Give it the shape of y_true, and a last axis of quantiles"
+        )
+    errors = (y_true[:, None] if count > 1 else y_true) - y_pred
+    return average_outputs(_pinball(errors, *alpha), multioutput, y_pred)
 
 
 @metric(best="highest", stable=True, keeps_rows=True)

@@ -27,9 +27,10 @@ from ..statistics import predictions
 from ..statistics.areas import Height, Steps
 from ..statistics.binned import BinnedRanking
 from ..statistics.counts import unignored
-from ..statistics.labels import indicator, spelling_of_problem, sums_to_one, true_column
+from ..statistics.labels import indicator, spelling, spelling_of_problem, sums_to_one, true_column
 from ..statistics.order import balanced_weights
-from ..statistics.ranking import Ranking, mean_within_row, ranking
+from ..statistics.queries import queries_of
+from ..statistics.ranking import Ranking, mean_within_row, means_by_query, ranking
 from ..statistics.rows import Rows
 from ..statistics.values import Formula, StatisticValues, nonzero
 
@@ -83,7 +84,13 @@ _PRECISION = _Area(
 )
 
 
-@metric(best="highest", **_AREA)
+@metric(
+    best="highest",
+    smooth=False,
+    optional=("queries",),
+    keeps_rows=lambda bins, queries, **_: bins is None or bool(queries),
+    row_ndim=lambda queries, **_: 0 if queries else None,
+)
 def roc_auc_score(
     y_true: ArrayLike,
     y_score: ArrayLike | None = None,
@@ -94,6 +101,7 @@ def roc_auc_score(
     multi_class: Literal["raise", "ovr", "ovo"] = "raise",
     labels: ArrayLike | None = None,
     bins: int | None = None,
+    queries: ArrayLike | None = None,
     logits: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     num_classes: int | None = None,
@@ -119,6 +127,8 @@ def roc_auc_score(
         multi_class: For more than two classes, ``"ovr"`` or ``"ovo"``.
         labels: Every class, sorted, as the columns of the scores then are.
         bins: Ranks the scores in so many bins: approximate, with a state of fixed size.
+        queries: Each row's query or user, for the plain mean of the AUCs of those that have both
+            classes. Beside padded (queries, documents) input, one id for each query will do.
         logits: In place of the probabilities or scores: values before a sigmoid or softmax.
         mask: False for the rows to leave out, such as padding.
         num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
@@ -141,6 +151,8 @@ def roc_auc_score(
         if _is_multiclass(rows):
             raise ValueError("max_fpr applies to binary and multilabel input, not to multiclass")
         area = _roc(_partial_area, max_fpr)
+    if queries is not None:
+        return _by_query(rows, area, pos_label, bins)
     return _roc_area(rows, area, average, multi_class, pos_label, labels, bins)
 
 
@@ -383,6 +395,27 @@ def _over_rows(rows: Rows, area: _Area, score: Term, positive: Term) -> Formula:
     def formula(stats: StatisticValues) -> Array:
         stats.warn(undefined(stats) > 0, area.message, area.category)
         return mean(stats) + stats.xp.where(undefined(stats) > 0, area.fill, 0.0)
+
+    return formula
+
+
+def _by_query(rows: Rows, area: _Area, pos_label: Any, bins: int | None) -> Formula:
+    if bins is not None or rows.schema.task.options.multilabel:
+        raise ValueError(
+            "with queries=, ROC AUC is exact and binary; leave out bins= and multilabel="
+        )
+    score, positive = predictions.binary_problem(rows, pos_label)
+    positives, negatives, areas = means_by_query(rows, score, positive, area.height)
+    counted = queries_of(rows).is_first & (positives > 0) & (negatives > 0)
+    name = f"{area.height.options} for {spelling(pos_label)}"
+    total = rows.sum(
+        f"areas of queries {name}", symbolic.where(counted, areas, 0.0), weighted=False
+    )
+    count = rows.sum(f"queries with both classes {name}", counted, weighted=False)
+
+    def formula(stats: StatisticValues) -> Array:
+        stats.warn(count(stats) == 0, "No query has both positives and negatives, so AUC is NaN.")
+        return stats.divide(total(stats), count(stats), area.fill)
 
     return formula
 

@@ -1,132 +1,289 @@
-"""Metrics that rank the labels or documents within each row. Both arguments are (rows, labels)."""
+"""Metrics of ranked documents, as in trec_eval. Tied scores give the mean over all their orders.
 
-from math import inf
-from typing import Any
+Input is padded, as (queries, documents) with a mask of cells, or flat with ``queries``. A stream
+keeps flat rows, so that a query may span batches.
+"""
 
-import numpy as np
+from math import inf, log2
+from typing import Any, Literal, TypeAlias
 
-from .._typing import Array, ArrayLike, Namespace, Result
+from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
 from ..core.decorator import metric
-from ..graph import symbolic as xp
+from ..graph import terms
 from ..graph.terms import Term
 from ..inputs import checks
 from ..inputs.errors import Cause
 from ..inputs.task import Known, Needs
-from ..statistics import predictions
-from ..statistics.areas import Height, Steps
-from ..statistics.labels import indicator
-from ..statistics.ranking import mean_within_row, sorted_within_rows
-from ..statistics.rows import Rows
-from ..statistics.runs import Runs
-from ..statistics.values import nonzero
-from .ranking import precision
+from ..statistics.lists import FlatLists, PaddedLists, ranked_lists
+from ..statistics.positions import Positions, first_relevant
+from ..statistics.values import Formula, StatisticValues, nonzero
+from ..tracing.expressions import Expression
 
-_WITHIN_ROWS: dict[str, Any] = {
-    "cellwise": False,
-    "smooth": False,
-    "needs": lambda **_: Needs("scores", Known.NOTHING, table=True),
-}
+NoRelevant: TypeAlias = Literal["zero", "skip"]
+Gain: TypeAlias = Literal["linear", "exponential"]
+Lists: TypeAlias = PaddedLists | FlatLists
 
 
-def _scores(rows: Rows) -> Term:
-    if not rows.shape:
-        raise ValueError("y_true and y_score must both be (rows, labels)")
-    return predictions.scores(rows)
+def _needs(k: Any, **_: Any) -> Needs:
+    if k is not None:
+        checks.integer("k", k, 1)
+    return Needs("scores", Known.NOTHING, table=True, any_width=True, depth=k or 0)
 
 
-@metric(best="lowest", **_WITHIN_ROWS)
-def coverage_error(
+_ranked = metric(
+    best="highest",
+    smooth=False,
+    needs=_needs,
+    optional=("queries",),
+    keeps_rows=lambda queries, **_: bool(queries),
+    row_ndim=lambda queries, **_: 0 if queries else None,
+)
+
+# What each position adds to its query's score, in the mean over the orders of its tie
+
+
+def _gain(backend: Backend, at: Positions, k: int) -> Array:
+    return at.gain / at.tied
+
+
+def _discounted_gain(backend: Backend, at: Positions, k: int) -> Array:
+    return at.gain / at.tied / backend.xp.log2(at.rank + 1)
+
+
+def _reciprocal_rank(backend: Backend, at: Positions, k: int) -> Array:
+    return first_relevant(backend, at, k) / at.rank
+
+
+def _precision_if_relevant(backend: Backend, at: Positions, k: int) -> Array:
+    earlier_in_tie = at.offset * (at.gain - 1) / nonzero(backend.xp, at.tied - 1)
+    return at.gain / at.tied * (at.gain_above + earlier_in_tie + 1) / at.rank
+
+
+def _relevant_documents(y_true: Expression, queries: Any) -> tuple[Lists, Term]:
+    lists = ranked_lists(y_true.rows, by_query=queries is not None)
+    y_true.rows.require_within(lists.relevance, 0, inf, "y_true", Cause.NEGATIVE)
+    return lists, lists.relevance > 0
+
+
+def _found(lists: Lists, relevant: Term, k: int | None) -> Term:
+    return lists.total(_gain, relevant, k) if k else lists.count(relevant & lists.is_retrieved)
+
+
+def _ratio(a: Term, b: Term) -> Term:
+    """Zero where both are."""
+    return a / (b + (b == 0))
+
+
+def _gains(y_true: Expression, lists: Lists, gain: Gain) -> Term:
+    checks.one_of("gain", gain, ("linear", "exponential"))
+    if gain == "linear":
+        return lists.relevance
+    gains = terms.elementwise("pow", 2.0, lists.relevance) - 1.0
+    y_true.rows.require_within(gains, -1, y_true.rows.largest * 2.0**-30, "y_true", Cause.HUGE_GAIN)
+    return gains
+
+
+def _mean(
+    lists: Lists, name: str, values: Term, no_relevant: NoRelevant, factor: float = 1.0
+) -> Formula:
+    """Over the queries, of values that are 0 where no document is relevant."""
+    checks.one_of("no_relevant", no_relevant, ("zero", "skip"))
+    counted = lists.count(lists.relevance != 0) > 0 if no_relevant == "skip" else None
+    total, weight = lists.sum(name, values), lists.sum("queries with a relevant document", counted)
+
+    def formula(stats: StatisticValues) -> Array:
+        stats.warn(weight(stats) == 0, "No query has a relevant document, so the mean is NaN.")
+        return factor * total(stats) / weight(stats)
+
+    return formula
+
+
+def _to_rank(name: str, k: int | None, gain: Gain = "linear") -> str:
+    return f"{name} to rank {k}" + ", exponential" * (gain != "linear")
+
+
+@_ranked
+def mean_reciprocal_rank(
     y_true: ArrayLike,
     y_score: ArrayLike,
+    k: int | None = None,
+    queries: ArrayLike | None = None,
+    no_relevant: NoRelevant = "zero",
     *,
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
+    ignore_index: int | None = None,
 ) -> Result:
-    """How far down the scores one must go, on average, to pass all of a row's true labels.
+    """The mean over queries of ``1 / rank`` of the first relevant document, or 0 past ``k``.
 
     Args:
-        y_true: 0 or 1 for each label of each row.
-        y_score: A score for each entry of ``y_true``; the highest ranks first.
-        sample_weight: A weight for each row, which counts as that many copies of it.
-        mask: False for the rows to leave out, such as padding.
+        y_true: Each document's relevance, positive if it has any; or each query's relevant column.
+        y_score: Each document's score; the highest ranks first, and minus infinity not at all.
+        k: How many of the highest scores count; by default all.
+        queries: For flat input, the query of each document. Otherwise each row is a query.
+        no_relevant: ``"zero"`` or ``"skip"``, for a query that has no relevant document.
+        sample_weight: A weight for each query; in flat input, repeated in each of its rows.
+        mask: False for the queries, or the documents, to leave out.
+        ignore_index: A relevance that marks the documents to leave out, such as -1.
 
     Returns:
         A float, or for device arrays an array of their library.
 
-    >>> coverage_error([[1, 0, 1]], [[0.9, 0.5, 0.2]])
-    3.0
+    >>> mean_reciprocal_rank([[0, 1, 0], [1, 0, 0]], [[0.9, 0.5, 0.2], [3, 2, 1]])
+    0.75
     """
-    rows = y_true.rows
-    _scores(rows)
-    score, relevant = predictions.comparable_scores(rows), indicator(rows, "y_true")
-    lowest = xp.min(xp.where(relevant, score, xp.max(score, axis=-1)[..., None]), axis=-1)
-    depth = xp.sum(score >= lowest[..., None], axis=-1)
-    return rows.mean("coverage", depth * xp.any(relevant, axis=-1))
+    lists, relevant = _relevant_documents(y_true, queries)
+    reciprocal = lists.total_of_first(_reciprocal_rank, relevant, k)
+    return _mean(lists, _to_rank("reciprocal rank", k), reciprocal, no_relevant)
 
 
-@metric(best="lowest", **_WITHIN_ROWS)
-def label_ranking_loss(
+@_ranked
+def mean_average_precision(
     y_true: ArrayLike,
     y_score: ArrayLike,
+    k: int | None = None,
+    queries: ArrayLike | None = None,
+    no_relevant: NoRelevant = "zero",
     *,
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
+    ignore_index: int | None = None,
 ) -> Result:
-    """The mean share of a row's true-false pairs of labels that the true one does not win.
+    """The mean over queries of the mean precision at the rank of each relevant document.
+
+    One that is not among the first ``k`` has a precision of 0, so all of them are in the divisor.
 
     Args:
-        y_true: 0 or 1 for each label of each row.
-        y_score: A score for each entry of ``y_true``; the highest ranks first.
-        sample_weight: A weight for each row, which counts as that many copies of it.
-        mask: False for the rows to leave out, such as padding.
+        y_true: Each document's relevance, positive if it has any; or each query's relevant column.
+        y_score: Each document's score; the highest ranks first, and minus infinity not at all.
+        k: How many of the highest scores count; by default all.
+        queries: For flat input, the query of each document. Otherwise each row is a query.
+        no_relevant: ``"zero"`` or ``"skip"``, for a query that has no relevant document.
+        sample_weight: A weight for each query; in flat input, repeated in each of its rows.
+        mask: False for the queries, or the documents, to leave out.
+        ignore_index: A relevance that marks the documents to leave out, such as -1.
 
     Returns:
         A float, or for device arrays an array of their library.
 
-    >>> label_ranking_loss([[1, 0, 1]], [[0.9, 0.5, 0.2]])
+    >>> mean_average_precision([1, 0, 0, 1], [0.9, 0.5, 0.8, 0.1], queries=["a", "a", "b", "b"])
+    0.75
+    """
+    lists, relevant = _relevant_documents(y_true, queries)
+    average = _ratio(lists.total(_precision_if_relevant, relevant, k), lists.count(relevant))
+    return _mean(lists, _to_rank("average precision", k), average, no_relevant)
+
+
+@_ranked
+def precision_at_k(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    k: int | None = None,
+    queries: ArrayLike | None = None,
+    no_relevant: NoRelevant = "zero",
+    *,
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    ignore_index: int | None = None,
+) -> Result:
+    """The mean share of the first ``k`` ranks that hold a relevant document.
+
+    A shorter list still divides by ``k``. Without ``k``, the share is of the retrieved documents.
+
+    Args:
+        y_true: Each document's relevance, positive if it has any; or each query's relevant column.
+        y_score: Each document's score; the highest ranks first, and minus infinity not at all.
+        k: How many of the highest scores count; by default all.
+        queries: For flat input, the query of each document. Otherwise each row is a query.
+        no_relevant: ``"zero"`` or ``"skip"``, for a query that has no relevant document.
+        sample_weight: A weight for each query; in flat input, repeated in each of its rows.
+        mask: False for the queries, or the documents, to leave out.
+        ignore_index: A relevance that marks the documents to leave out, such as -1.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
+    >>> precision_at_k([[1, 0, 1, 0]], [[0.9, 0.5, 0.2, 0.1]], k=2)
     0.5
     """
-    rows = y_true.rows
-    score, relevant = _scores(rows), indicator(rows, "y_true")
-    return rows.mean(
-        "misordered pairs", mean_within_row(rows, score, relevant, Height(_share_not_below))
-    )
+    lists, relevant = _relevant_documents(y_true, queries)
+    found = _found(lists, relevant, k)
+    precision = found / k if k else _ratio(found, lists.count(lists.is_retrieved))
+    return _mean(lists, _to_rank("precision", k), precision, no_relevant)
 
 
-def _share_not_below(xp: Namespace, steps: Steps) -> Array:
-    return steps.fp / steps.negatives
-
-
-@metric(best="highest", **_WITHIN_ROWS)
-def label_ranking_average_precision_score(
+@_ranked
+def recall_at_k(
     y_true: ArrayLike,
     y_score: ArrayLike,
+    k: int | None = None,
+    queries: ArrayLike | None = None,
+    no_relevant: NoRelevant = "zero",
     *,
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
+    ignore_index: int | None = None,
 ) -> Result:
-    """The mean over rows of the average precision of each row's labels; 1 for a row with none.
+    """The mean share of a query's relevant documents that are among its first ``k``.
 
     Args:
-        y_true: 0 or 1 for each label of each row.
-        y_score: A score for each entry of ``y_true``; the highest ranks first.
-        sample_weight: A weight for each row, which counts as that many copies of it.
-        mask: False for the rows to leave out, such as padding.
+        y_true: Each document's relevance, positive if it has any; or each query's relevant column.
+        y_score: Each document's score; the highest ranks first, and minus infinity not at all.
+        k: How many of the highest scores count; by default all.
+        queries: For flat input, the query of each document. Otherwise each row is a query.
+        no_relevant: ``"zero"`` or ``"skip"``, for a query that has no relevant document.
+        sample_weight: A weight for each query; in flat input, repeated in each of its rows.
+        mask: False for the queries, or the documents, to leave out.
+        ignore_index: A relevance that marks the documents to leave out, such as -1.
 
     Returns:
         A float, or for device arrays an array of their library.
 
-    >>> round(label_ranking_average_precision_score([[1, 0, 1]], [[0.9, 0.5, 0.2]]), 4)
-    0.8333
+    >>> recall_at_k([[1, 0, 1, 0]], [[0.9, 0.5, 0.2, 0.1]], k=2)
+    0.5
     """
-    rows = y_true.rows
-    score, relevant = _scores(rows), indicator(rows, "y_true")
-    of_row = mean_within_row(rows, score, relevant, Height(precision)) + ~xp.any(relevant, axis=-1)
-    return rows.mean("label ranking precision", of_row)
+    lists, relevant = _relevant_documents(y_true, queries)
+    recall = _ratio(_found(lists, relevant, k), lists.count(relevant))
+    return _mean(lists, _to_rank("recall", k), recall, no_relevant)
 
 
-@metric(best="highest", **_WITHIN_ROWS)
+@_ranked
+def hit_rate(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    k: int | None = None,
+    queries: ArrayLike | None = None,
+    no_relevant: NoRelevant = "zero",
+    *,
+    sample_weight: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    ignore_index: int | None = None,
+) -> Result:
+    """The share of queries that have a relevant document among their first ``k``.
+
+    Args:
+        y_true: Each document's relevance, positive if it has any; or each query's relevant column.
+        y_score: Each document's score; the highest ranks first, and minus infinity not at all.
+        k: How many of the highest scores count; by default all.
+        queries: For flat input, the query of each document. Otherwise each row is a query.
+        no_relevant: ``"zero"`` or ``"skip"``, for a query that has no relevant document.
+        sample_weight: A weight for each query; in flat input, repeated in each of its rows.
+        mask: False for the queries, or the documents, to leave out.
+        ignore_index: A relevance that marks the documents to leave out, such as -1.
+
+    Returns:
+        A float, or for device arrays an array of their library.
+
+    >>> hit_rate([1, 2], [[0.9, 0.5, 0.2], [3, 2, 1]], k=2)
+    0.5
+    """
+    lists, relevant = _relevant_documents(y_true, queries)
+    hit = lists.total(first_relevant, relevant, k) if k else _found(lists, relevant, k) > 0
+    return _mean(lists, _to_rank("hits", k), hit, no_relevant)
+
+
+@_ranked
 def dcg_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -135,20 +292,26 @@ def dcg_score(
     log_base: float = 2,
     sample_weight: ArrayLike | None = None,
     ignore_ties: bool = False,
+    queries: ArrayLike | None = None,
+    gain: Gain = "linear",
+    no_relevant: NoRelevant = "zero",
     mask: ArrayLike | None = None,
+    ignore_index: int | None = None,
 ) -> Result:
-    """The mean over rows of ``sum(gain / log(1 + rank))``, over the ``k`` highest scores.
-
-    Tied documents share their discounts equally. ``ignore_ties`` changes nothing.
+    """The mean over queries of ``sum(gain / log(1 + rank))``, over the first ``k`` documents.
 
     Args:
-        y_true: Each document's gain, with a row for each query.
-        y_score: A score for each entry of ``y_true``; the highest ranks first.
+        y_true: Each document's relevance, positive if it has any; or each query's relevant column.
+        y_score: Each document's score; the highest ranks first, and minus infinity not at all.
         k: How many of the highest scores count; by default all.
         log_base: The base of the discount's logarithm.
-        sample_weight: A weight for each row, which counts as that many copies of it.
-        ignore_ties: Accepted for scikit-learn's sake.
-        mask: False for the rows to leave out, such as padding.
+        sample_weight: A weight for each query; in flat input, repeated in each of its rows.
+        ignore_ties: Accepted for scikit-learn's sake; it changes nothing.
+        queries: For flat input, the query of each document. Otherwise each row is a query.
+        gain: ``"linear"`` for the relevance itself, or ``"exponential"`` for ``2**relevance - 1``.
+        no_relevant: ``"zero"`` or ``"skip"``, for a query that has no relevant document.
+        mask: False for the queries, or the documents, to leave out.
+        ignore_index: A relevance that marks the documents to leave out, such as -1.
 
     Returns:
         A float, or for device arrays an array of their library.
@@ -156,13 +319,13 @@ def dcg_score(
     >>> dcg_score([[3, 0, 2]], [[0.9, 0.5, 0.2]])
     4.0
     """
-    rows = y_true.rows
     checks.number("log_base", log_base, "positive, and not 1", lambda x: 0 < x < inf and x != 1)
-    mean = rows.mean(f"discounted gain to rank {k}", _gain(rows, _scores(rows), k))
-    return lambda stats: mean(stats) * float(np.log2(log_base))
+    lists = ranked_lists(y_true.rows, by_query=queries is not None)
+    total = lists.total(_discounted_gain, _gains(y_true, lists, gain), k)
+    return _mean(lists, _to_rank("discounted gain", k, gain), total, no_relevant, log2(log_base))
 
 
-@metric(best="highest", **_WITHIN_ROWS)
+@_ranked
 def ndcg_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -170,17 +333,25 @@ def ndcg_score(
     k: int | None = None,
     sample_weight: ArrayLike | None = None,
     ignore_ties: bool = False,
+    queries: ArrayLike | None = None,
+    gain: Gain = "linear",
+    no_relevant: NoRelevant = "zero",
     mask: ArrayLike | None = None,
+    ignore_index: int | None = None,
 ) -> Result:
-    """The mean over rows of ``dcg_score`` over that of the ideal order; 0 for a row without gain.
+    """The mean over queries of the discounted gain over that of the ideal order.
 
     Args:
-        y_true: Each document's gain, with a row for each query.
-        y_score: A score for each entry of ``y_true``; the highest ranks first.
+        y_true: Each document's relevance, positive if it has any; or each query's relevant column.
+        y_score: Each document's score; the highest ranks first, and minus infinity not at all.
         k: How many of the highest scores count; by default all.
-        sample_weight: A weight for each row, which counts as that many copies of it.
-        ignore_ties: Accepted for scikit-learn's sake.
-        mask: False for the rows to leave out, such as padding.
+        sample_weight: A weight for each query; in flat input, repeated in each of its rows.
+        ignore_ties: Accepted for scikit-learn's sake; it changes nothing.
+        queries: For flat input, the query of each document. Otherwise each row is a query.
+        gain: ``"linear"`` for the relevance itself, or ``"exponential"`` for ``2**relevance - 1``.
+        no_relevant: ``"zero"`` or ``"skip"``, for a query that has no relevant document.
+        mask: False for the queries, or the documents, to leave out.
+        ignore_index: A relevance that marks the documents to leave out, such as -1.
 
     Returns:
         A float, or for device arrays an array of their library.
@@ -188,30 +359,7 @@ def ndcg_score(
     >>> round(ndcg_score([[3, 0, 2]], [[0.9, 0.5, 0.2]]), 4)
     0.9386
     """
-    rows = y_true.rows
-    gain, ideal = _gain(rows, _scores(rows), k), _gain(rows, None, k)
-    rows.require_within(rows.real("y_true"), 0, inf, "y_true", Cause.NEGATIVE)
-    return rows.mean(f"normalised gain to rank {k}", gain / (ideal + (ideal == 0)))
-
-
-def _gain(rows: Rows, score: Term | None, k: int | None) -> Term:
-    """A row's discounted gain in the order of the scores, or without any in the ideal order."""
-    if k is not None:
-        checks.integer("k", k, 1)
-    rank = np.arange(1, rows.shape[0] + 1)
-    discounts = rows.graph.constant((rank <= (k or inf)) / np.log2(rank + 1))
-    return xp.rowwise(_discounted, rows.real("y_true"), score, discounts)
-
-
-def _discounted(backend: Backend, gains: Array, score: Array | None, discounts: Array) -> Array:
-    xp = backend.xp
-    if score is None:
-        return backend.total(xp.sort(gains, axis=-1) * xp.flip(discounts), axis=-1)
-    scores, (ordered,), segments = sorted_within_rows(backend, score, (gains,))
-    runs = Runs(backend, scores, segments, gains.shape[0])
-    lengths = runs.edges[1:] - runs.edges[:-1]
-    if not (backend.host and lengths.shape == scores.shape):  # Tied documents share their gains.
-        run = runs.numbers()
-        totals = backend.scatter_add(run, ordered, lengths.shape[0])
-        ordered = backend.lookup(totals / nonzero(xp, xp.astype(lengths, backend.real)), run)
-    return backend.total(xp.reshape(ordered, gains.shape) * discounts, axis=-1)
+    lists, _ = _relevant_documents(y_true, queries)
+    gains = _gains(y_true, lists, gain)
+    share = _ratio(lists.total(_discounted_gain, gains, k), lists.ideal(gains, _discounted_gain, k))
+    return _mean(lists, _to_rank("normalised gain", k, gain), share, no_relevant)

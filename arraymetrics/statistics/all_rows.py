@@ -124,4 +124,3 @@ class OrderStatistic:
 
     def resample(self, backend: Backend, counts: Array, prepared: Any, values: list[Array]) -> None:
         """As ``measure``, for each row of ``counts``."""
-        raise NotImplementedError

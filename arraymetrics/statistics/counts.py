@@ -315,7 +315,7 @@ def of_other_classes(stats: StatisticValues, x: Array) -> Array:
     """For each class the sum over the rest, which subtracting from a total would round."""
     xp = stats.xp
     if x.shape[-1] <= _FEW_CLASSES and x.ndim == 1:
-        return xp.sum(x * stats.backend.asarray(_off_diagonal(x.shape[-1])), -1)
+        return xp.sum(x * stats.backend.asarray(_off_diagonal(x.shape[-1])), axis=-1)
     before = xp.cumulative_sum(x, axis=-1, include_initial=True)[..., :-1]
     after = xp.cumulative_sum(xp.flip(x, axis=-1), axis=-1, include_initial=True)[..., :-1]
     return before + xp.flip(after, axis=-1)

@@ -165,7 +165,7 @@ def decisions(rows: Rows) -> Term:
     cuts = np.broadcast_to(np.array(threshold, float), x.shape or (1,))
     if source == "logits":
         with np.errstate(divide="ignore"):
-            cuts = np.log(cuts) - np.log1p(-cuts)
+            cuts = np.log(cuts) - np.log1p(-np.minimum(cuts, 1))
     rows.widen()
     cuts = -rounded_down(-cuts, rows.schema.bits)
     return x >= (rows.graph.constant(cuts) if x.shape else cuts.item())

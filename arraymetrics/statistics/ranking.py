@@ -14,6 +14,7 @@ from ..graph import symbolic
 from ..graph.terms import Term
 from .all_rows import AllRows, OrderStatistic, Segmented
 from .areas import Height, StoredSteps, mean_heights, total_heights
+from .queries import Numbered, Queries, queries_of
 from .reweighted import Order, order_of, ranked
 from .rows import Rows
 from .runs import Runs, of_own_segment, segment_totals
@@ -50,12 +51,18 @@ class _Sort:
         self.score, self.weight, self.pooled = score, weight, pooled
         self.flags: dict[Term, int] = {}
 
-    def __call__(self, all_rows: AllRows, positive: Term) -> list[_Ordered]:
+    def __call__(
+        self, all_rows: AllRows, positive: Term, queries: Numbered | None = None
+    ) -> list[_Ordered]:
+        """Within each group and column, or within each of the ``queries``."""
         backend, flag = all_rows.backend, self.flags[positive]
 
         def sort(piece: Segmented) -> tuple[Sorted, int]:
             (score, *flags), weight, segments, count = piece
             moved = tuple(flags) if weight is None else (*flags, weight)
+            if queries is not None:
+                ordered = backend.sort(score, moved, queries.ids, queries.number, descending=True)
+                return ordered, queries.number
             if segments is None and len(moved) == 1 and (fewer := backend.tallied(score, *moved)):
                 score, moved = fewer[0], fewer[1:]  # The counts follow the flag, as weights would.
             if segments is not None and all_rows.group is None:  # They are whole columns.
@@ -161,6 +168,22 @@ def ranking(
     sort = rows.once((_Sort, id(score), id(weight), pooled), lambda: _Sort(score, weight, pooled))
     shape = () if pooled else score.shape
     return rows.once((sort, id(positive)), lambda: rows.keep(Ranking(rows, sort, positive, shape)))
+
+
+def means_by_query(rows: Rows, score: Term, positive: Term, height: Height) -> list[Term]:
+    """Terms for each row's query: its positives, its negatives, and its mean height."""
+    sort = rows.once((Queries, id(score), id(positive)), lambda: _Sort(score, rows.weight, False))
+    sort.flags[positive] = 0
+    return [queries_of(rows).each(_of_queries, sort, positive, height, x) for x in range(3)]
+
+
+def _of_queries(
+    all_rows: AllRows, queries: Numbered, sort: _Sort, positive: Term, height: Height, which: int
+) -> Array:
+    def means() -> list[Array]:
+        return _means(all_rows.backend, sort(all_rows, positive, queries)[0], [height])
+
+    return all_rows.once((sort, height), means)[which]
 
 
 def mean_within_row(rows: Rows, score: Term, positive: Term, height: Height) -> Term:

@@ -94,7 +94,17 @@ class Reducer:
     @property
     def reweights(self) -> bool:
         """Whether a resample's statistics follow from how often it has each row."""
-        return not self._adds_columns
+        return not self._adds_columns or self._rows.units is not None
+
+    def units(self, backend: Backend, columns: Columns) -> Columns:
+        """What a resample draws from: the rows, or for each query a row with its values."""
+        if self._rows.units is None:
+            return columns
+        all_rows = self._all_rows(backend, columns, ())
+        for statistic in self._rows.of_order:
+            statistic.add_columns(all_rows)
+        (chosen,) = backend.xp.nonzero(*all_rows.values(self._rows.units))
+        return {name: backend.lookup(x, chosen) for name, x in all_rows.columns.items()}
 
     def entries_per_resample(self, rows: int) -> int:
         """Of the largest array that one resample needs."""

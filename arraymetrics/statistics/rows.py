@@ -11,7 +11,7 @@ from ..graph import symbolic as xp
 from ..graph.program import MASK, Check, Floor, Reduction, Shortcut, key_of
 from ..graph.terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term
 from ..inputs.classes import Classes
-from ..inputs.errors import FIRST_COLUMN, Cause
+from ..inputs.errors import Cause, code_for
 from ..inputs.limits import MOST_TABLE_ENTRIES
 from ..inputs.schema import CELLS, Column, Schema
 from .all_rows import OrderStatistic
@@ -44,6 +44,8 @@ class Rows:
         self.group_shape: Shape = () if options.num_groups is None else (options.num_groups,)
         self.statistics: dict[str, Statistic] = {}
         self.of_order: list[OrderStatistic] = []
+        self.units: Term | None = None
+        """If a metric is a mean over queries: a derived flag on one row of each."""
         self.checks: dict[Hashable, Check] = {}
         self._shared: dict[Hashable, Any] = {}
         self.late_checks: dict[Hashable, tuple[Formula, int]] = {}
@@ -151,16 +153,15 @@ class Rows:
     # Checks
 
     def require_finite(self, x: Term, argument: str) -> None:
-        named = self.schema.task.columns
-        error_code = (
-            FIRST_COLUMN + named.index(argument)
-            if argument in named
-            else Cause.NOT_FINITE.at(argument)
-        )
-        self.checks.setdefault(id(x), Check(x, None, error_code))
+        self.checks.setdefault(id(x), Check(x, None, self._code(Cause.NOT_FINITE, argument)))
+
+    def _code(self, cause: Cause, argument: str) -> int:
+        return code_for(cause, argument, self.schema.task.columns)
 
     def require_within(self, x: Term, low: float, high: float, argument: str, cause: Cause) -> None:
-        self.checks.setdefault((id(x), low, high), Check(x, (low, high), cause.at(argument)))
+        self.checks.setdefault(
+            (id(x), low, high), Check(x, (low, high), self._code(cause, argument))
+        )
 
     def require_above(self, x: Term, low: float, argument: str, cause: Cause) -> None:
         limits = np.finfo(f"float{self.schema.bits}")
@@ -174,7 +175,7 @@ class Rows:
         self, condition: Formula, argument: str, cause: Cause, *, once: Hashable = None
     ) -> None:
         """An error if the condition holds anywhere, when all the rows have been seen."""
-        self.late_checks.setdefault(once or condition, (condition, cause.at(argument)))
+        self.late_checks.setdefault(once or condition, (condition, self._code(cause, argument)))
 
     def _has_extreme_weights(self, stats: StatisticValues) -> Array:
         least, most = _WEIGHTS[min(self.schema.bits, self.schema.state_bits)]

@@ -66,3 +66,17 @@ class Runs:
             origins = up_to(xp.searchsorted(self._segments, backend.arange(self._count)))
             totals = xp.stack([totals[:-1], totals[1:]]) - backend.lookup(origins, self.owners)
         return xp.astype(totals, backend.real)
+
+
+def dense_ids(
+    backend: Backend, keys: Array, segments: Array | None, count: int
+) -> tuple[Array, int]:
+    """Numbers the distinct pairs of a segment and a key, in order. Gives a bound on the ids too."""
+    if segments is None and backend.always(keys[1:] >= keys[:-1]):
+        runs = Runs(backend, keys)
+        return runs.numbers(), runs.edges.shape[0] - 1
+    keys, (origins,), segments = backend.sort(
+        keys, (backend.arange(keys.shape[0]),), segments, count
+    )
+    runs = Runs(backend, keys, segments, count)
+    return backend.unsort(runs.numbers(), origins), runs.edges.shape[0] - 1

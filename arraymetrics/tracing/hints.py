@@ -6,7 +6,8 @@ from .._typing import Array
 from ..graph import symbolic
 from ..graph.program import Shortcut
 from ..graph.terms import Term
-from .expressions import Expression
+from ..inputs.errors import Cause
+from .expressions import Expression, Facts
 
 
 def named(x: Array, name: str, beside: Array = None, suffix: str = "") -> Array:
@@ -55,6 +56,26 @@ def in_float64(x: Array) -> None:
 def bits_of(x: Array) -> int:
     """Of the widest floats that it can be computed in."""
     return x.rows.schema.bits if isinstance(x, Expression) else 64 if "64" in str(x.dtype) else 32
+
+
+def dtype_of(x: Array) -> str:
+    """That an argument was passed in; "unknown" where only a stream's state is left."""
+    return x.given_dtype if isinstance(x, Expression) else str(x.dtype).rpartition(".")[2]
+
+
+def given_shape(x: Array) -> tuple[int, ...]:
+    """Of a truth whose rows have several axes, with 0 along the rows. Empty if it is not known."""
+    return x.rows.schema.truth_shape if isinstance(x, Expression) else (0, *x.shape[1:])
+
+
+def unbounded(x: Array, infinity: float) -> Array:
+    """A named column that may hold this one of the two infinities."""
+    if not isinstance(x, Expression) or "float" not in x.given_dtype:
+        return x
+    rows, term = x.rows, x.rows.real(x.text, finite=False)
+    low, high = (infinity, rows.largest) if infinity < 0 else (-rows.largest, infinity)
+    rows.require_within(term, low, high, x.text, Cause.NOT_FINITE)
+    return Expression(rows, x.text, x.width, lambda: term, Facts(finite=False))
 
 
 def _like(x: Expression) -> Expression:

@@ -1,6 +1,6 @@
 """Reductions of an expression: over the rows, to a statistic; or within each row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import nan
 from typing import Any
 
@@ -12,6 +12,7 @@ from ..statistics import moments
 from ..statistics.moments import Deviation, Mean, central_moment, comoment
 from ..statistics.statistic import Statistic
 from . import summaries
+from .digest import digest
 from .errors import cannot
 from .expressions import (
     Expression,
@@ -220,6 +221,35 @@ def _along_last_axis(backend: Backend, x: Array, name: str, settings: Any) -> Ar
         ordered = getattr(xp, name)(-x, axis=-1, **options)
         return -ordered if name == "sort" else xp.astype(ordered, x.dtype)
     return xp.astype(getattr(xp, name)(x, axis=-1, **options), x.dtype, copy=False)
+
+
+def mapped(function: Callable[..., Array], arrays: Sequence[Expression]) -> Expression:
+    """A function of real blocks of rows, which gives a value for each."""
+    rows = arrays[0].rows
+    require_whole_rows(arrays[0])
+    axes = tuple(filter(None, rows.schema.truth_shape))
+    shapes = tuple(axes if axes and x.width == rows.shape else x.width for x in arrays)
+
+    def make() -> Term:
+        rows.widen_unless_stable()
+        return rowwise(_called_on_rows, (), function, shapes, *arrays)
+
+    bound = [*getattr(function, "args", ()), *getattr(function, "keywords", {}).items()]
+    text = f"function {digest(function)}{bound}({', '.join(x.text for x in arrays)})"
+    return Expression(rows, text, (), make, Facts(True, False, False))
+
+
+def _called_on_rows(
+    backend: Backend, function: Callable[..., Array], shapes: Sequence[Any], *arrays: Array
+) -> Array:
+    xp, count = backend.xp, arrays[0].shape[0]
+    values = function(*(xp.reshape(x, (count, *s)) for x, s in zip(arrays, shapes, strict=True)))
+    if tuple(values.shape) != (count,):
+        raise ValueError(
+            f"a function for map_rows must give one value for each row, but it gave shape "
+            f"{tuple(values.shape)} for {count} rows"
+        )
+    return xp.astype(values, backend.real, copy=False)
 
 
 def taken(x: Expression, index: Expression) -> Expression:

@@ -14,6 +14,7 @@ from jax import lax
 from ..._cache import cached
 from ..._typing import Array
 from ...graph.program import Program
+from ...graph.terms import Shape
 from ..base import Backend, Columns, Value
 from ..primitives import Sorted
 from . import integers, meshes, placement, reductions, sorting, sums
@@ -141,6 +142,18 @@ class JaxBackend(Backend):
         ordered = sorting.sort(values, tuple(moved), None, True)
         segments = lax.broadcasted_iota(self.index, values.shape, 0).ravel()
         return Sorted(ordered.values.ravel(), tuple(x.ravel() for x in ordered.carried), segments)
+
+    def top(self, x: Array, count: int) -> Array:
+        return sorting.top(x, count).astype(self.index)
+
+    def computed_on_host(
+        self, function: Callable[..., Array], shape: Shape, *arrays: Array
+    ) -> Array:
+        def called(*given: Array) -> Array:
+            return np.asarray(function(*map(np.asarray, given)), self.real)
+
+        result = jax.ShapeDtypeStruct(shape, self.real)
+        return jax.pure_callback(called, result, *arrays, vmap_method="sequential")
 
     def changes(self, ordered: Array) -> Array:
         if jnp.issubdtype(ordered.dtype, jnp.floating):  # XLA takes subnormal numbers for 0.

@@ -25,6 +25,12 @@ def sort(
     return ordered._replace(values=_with_gradient(descending, ordered.values, values, segments))
 
 
+def top(values: Array, count: int) -> Array:
+    """On the CPU, only float32 is selected without a sort of the whole row."""
+    values = values.astype(jnp.float32) if values.dtype.itemsize < 4 else values
+    return lax.top_k(lax.stop_gradient(values), count)[1]
+
+
 def unsort(values: Array, origins: Array) -> Array:
     places = jnp.zeros_like(values).at[origins]
     return places.set(values, unique_indices=True, wrap_negative_indices=False)

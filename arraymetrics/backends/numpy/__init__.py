@@ -12,7 +12,7 @@ from ...graph.program import Parts, Program
 from ...graph.terms import Shape, Term
 from ..base import Backend, Columns, Item, Value
 from ..primitives import Sorted
-from . import blocks, distinct, draws, sorting, sums
+from . import blocks, distinct, draws, selection, sorting, sums, windows
 from .namespace import NAMESPACE
 from .threads import parallel_map, slices
 
@@ -26,6 +26,7 @@ class NumPyBackend(Backend):
     reads_blocks = True
     long_column = 2**12
     working_set = 2**20
+    tile = 2**15
 
     def zeros(self, shape: Shape, dtype: Any) -> Array:
         return np.zeros(shape, dtype)
@@ -49,6 +50,9 @@ class NumPyBackend(Backend):
 
     def rows_to_keep(self, keep: Array) -> Array | None:
         return kept if len(kept := self.positions(keep)) else None
+
+    def highest(self, x: Array, otherwise: int) -> int:
+        return int(x.max())
 
     def as_real(self, x: Array) -> Array:
         return x
@@ -127,6 +131,15 @@ class NumPyBackend(Backend):
         descending: bool = False,
     ) -> Sorted:
         return sorting.sort(values, carried, segments, count, descending)
+
+    def top(self, x: Array, count: int) -> Array:
+        return selection.top(x, count)
+
+    def top_values(self, x: Array, count: int) -> Array:
+        return selection.top_values(x, count)
+
+    def local_moments(self, x: Array, taps: tuple[float, ...]) -> tuple[Array, Array]:
+        return windows.local_moments(x, taps)
 
     def unsort(self, values: Array, origins: Array) -> Array:
         result = np.empty_like(values)
