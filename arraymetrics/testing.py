@@ -116,6 +116,8 @@ def _undecorated(metric: Callable[..., Any], rows: Data) -> Any:
     if not set(definition.signature.data.values()) <= rows.keys():
         return None
     arguments = {parameter: rows[name] for parameter, name in definition.signature.data.items()}
+    if declared.needs[0].row_ndim or definition.optional:
+        return None
     try:
         return definition.function(**arguments, **declared.named_options)
     except AttributeError as error:

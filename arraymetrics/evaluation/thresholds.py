@@ -5,6 +5,8 @@ from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._typing import Array, ArrayLike, Namespace, Result
 from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
@@ -12,11 +14,15 @@ from ..core.metric import Function, Metric, declaration_of
 from ..core.one_shot import delivered, evaluate_batch
 from ..core.plan import task_for
 from ..core.resampled import of_counts
+from ..graph.program import MASK
 from ..inputs import checks
 from ..inputs.batch import Batch
+from ..inputs.naming import within
+from ..inputs.schema import CELLS
+from ..inputs.task import NO_OPTIONS
 from ..metrics.curves import confusion_matrix_at_thresholds
 from ..metrics.precision_recall import f1_score, precision_score, recall_score
-from ..metrics.thresholds import count_metric, options_for_thresholds
+from ..metrics.thresholds import count_metric, is_table, options_for_thresholds
 from ..statistics.values import nonzero
 from .batches import kept_rows
 from .choice import not_scalar
@@ -29,6 +35,15 @@ class Threshold(NamedTuple):
     value: Result
     precision: Result
     recall: Result
+
+
+class _Goal(NamedTuple):
+    curve: Metric
+    objective: Metric
+    costs: tuple[float, ...]
+    """If there are any, they take the place of the objective."""
+    min_precision: float | None
+    min_recall: float | None
 
 
 class _Counts(NamedTuple):
@@ -68,9 +83,12 @@ def best_threshold(
     that is not given is 1. The threshold is one of the scores, or infinity if it is best never to
     predict the positive class. Of equally good ones it is the highest.
 
+    With a column for each label, each gets its own threshold. If the scores are probabilities,
+    those can be the ``threshold`` of a ``MetricSet``.
+
     Args:
-        y_true: The true labels.
-        y_score: A score for each row; higher means likelier to be positive.
+        y_true: The true labels, or 0 and 1 in a column for each label.
+        y_score: A score for each entry of ``y_true``; higher means likelier to be positive.
         metric: The metric of labels to optimise.
         fp_cost: The cost of a false positive.
         fn_cost: The cost of a false negative.
@@ -82,7 +100,7 @@ def best_threshold(
         ignore_index: A true label whose rows are left out.
 
     Returns:
-        The threshold, with the value, precision and recall that it gives.
+        The threshold, with the value, precision and recall that it gives; or arrays of those.
 
     >>> best_threshold([0, 1, 0, 1], [0.1, 0.3, 0.6, 0.9], metric=f1_score)[:2]
     (0.3, 0.8)
@@ -94,8 +112,33 @@ def best_threshold(
     objective = _objective(metric or _usual_metric(min_precision, min_recall), pos_label)
     data = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
     curve = declaration_of(partial(confusion_matrix_at_thresholds, pos_label=pos_label)).metric
-    meaning = options_for_thresholds(y_true, y_score, metric, ignore_index)
-    batch, _ = kept_rows(data, task_for((curve,), meaning))
+    meaning = options_for_thresholds(metric, ignore_index)
+    goal = _Goal(curve, objective, costs, min_precision, min_recall)
+    if not is_table(y_true, y_score):
+        batch, _ = kept_rows(data, task_for((curve,), meaning))
+        return Threshold(*delivered(batch.output_backend, _best(batch, goal)))
+    if np.ndim(y_true) > 2:
+        raise ValueError(
+            f"y_true has shape {tuple(np.shape(y_true))}, but thresholds need a column for each "
+            "label. Reshape it and y_score to (rows, labels), or flatten both to pool their entries"
+        )
+    table, _ = kept_rows(data, task_for((curve,), meaning._replace(multilabel=True)))
+    xp, results = table.backend.xp, []
+    for label in range(table.schema.width[0]):
+        with within(f"label {label}"):
+            results.append(_best(_of_label(table, label, curve), goal))
+    stacked = [xp.stack([xp.asarray(x) for x in field]) for field in zip(*results, strict=True)]
+    return Threshold(*delivered(table.output_backend, stacked))
+
+
+def _of_label(table: Batch, label: int, curve: Metric) -> Batch:
+    columns = {MASK if name == CELLS else name: x for name, x in table.arrays.items()}
+    own = {name: x if x.ndim == 1 else x[:, label] for name, x in columns.items()}
+    return kept_rows(own, task_for((curve,), NO_OPTIONS))[0]
+
+
+def _best(batch: Batch, goal: _Goal) -> list[Array]:
+    curve, objective, costs, min_precision, min_recall = goal
     backend, xp = batch.backend, batch.backend.xp
     counts, thresholds = _candidates(batch, curve)
 
@@ -103,7 +146,7 @@ def best_threshold(
         weight = counts.tn[-1] + counts.fn[-1]
         values = (costs[0] * counts.fp + costs[1] * counts.fn) / weight
     else:
-        values = _values(backend, objective, counts, whole=sample_weight is None)
+        values = _values(backend, objective, counts, whole="sample_weight" not in batch.arrays)
     merit = -values if costs or objective.definition.best == "lowest" else values
     allowed = ~xp.isnan(merit)
     if min_precision is not None:
@@ -114,8 +157,7 @@ def best_threshold(
     at = _first_best(backend, merit, allowed)
     threshold = thresholds[at] if at < thresholds.shape[0] else backend.scalar(inf, backend.real)
     best = _Counts(*(x[at] for x in counts))
-    results = [threshold, values[at], best.precision(xp), best.recall()]
-    return Threshold(*delivered(batch.output_backend, results))
+    return [threshold, values[at], best.precision(xp), best.recall()]
 
 
 def _costs(metric: object, fp_cost: float | None, fn_cost: float | None) -> tuple[float, ...]:

@@ -11,7 +11,7 @@ from ..backends import Backend, backend_of
 from ..core.decorator import metric
 from ..formulas import map_rows
 from ..inputs import checks
-from ..tracing.hints import dtype_of, given_shape, may_be_infinite, named
+from ..tracing.hints import dtype_of, given_shape, in_float64, may_be_infinite, named
 
 _GAUSSIAN = [exp(-(x**2) / (2 * 1.5**2)) for x in range(-5, 6)]
 _TAPS = tuple(x / sum(_GAUSSIAN) for x in _GAUSSIAN)
@@ -131,6 +131,7 @@ def structural_similarity(
             f"SSIM needs images of at least 11 by 11 pixels, but these are {sides[0]} by "
             f"{sides[1]}. If the channels come first, pass channel_axis=-3"
         )
+    in_float64(y_true)  # As the tiles are.
     similarity = map_rows(partial(_similarity, axis=axis, peak=peak), y_true, y_pred)
     name = f"similarity in a range of {data_range and float(data_range)}, along {channel_axis}"
     return array_namespace(y_true).mean(named(similarity, name))

@@ -54,7 +54,12 @@ def metric_at_thresholds(
     function = partial(metric_func, **metric_params or {})
     given = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "mask": mask}
     given = {name: x for name, x in given.items() if x is not None}
-    task = Task(options_for_thresholds(y_true, y_score, function, ignore_index))
+    if is_table(y_true, y_score):
+        raise ValueError(
+            f"y_true has shape {tuple(np.shape(y_true))}, but thresholds need one label for each "
+            "row. Pass one column of y_true and y_score, or flatten both to pool their entries"
+        )
+    task = Task(options_for_thresholds(function, ignore_index))
     arrays, schema, backend, output_backend = read_batch(given, task)
     if backend.traced:
         check_traceable(declaration_of(confusion_matrix_at_thresholds).metric)
@@ -74,16 +79,13 @@ def metric_at_thresholds(
     return values, thresholds
 
 
-def options_for_thresholds(
-    y_true: ArrayLike, y_score: ArrayLike, function: Callable[..., Any] | None, ignore_index: Any
-) -> InputOptions:
-    """The rows that a metric ignores are left out before the thresholds are found."""
+def is_table(y_true: ArrayLike, y_score: ArrayLike) -> bool:
     shape = tuple(np.shape(y_true))
-    if prod(shape[1:]) > 1 and shape == tuple(np.shape(y_score)):
-        raise ValueError(
-            f"y_true has shape {shape}, but thresholds need one label for each row. Pass one "
-            "column of y_true and y_score, or flatten both to pool their entries"
-        )
+    return prod(shape[1:]) > 1 and shape == tuple(np.shape(y_score))
+
+
+def options_for_thresholds(function: Callable[..., Any] | None, ignore_index: Any) -> InputOptions:
+    """The rows that a metric ignores are left out before the thresholds are found."""
     if function is None or definition_of(function) is None:
         return input_options(ignore_index=ignore_index)
     own = declaration_of(function).options.ignore_index
