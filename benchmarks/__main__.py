@@ -6,13 +6,14 @@ import warnings
 
 import arraymetrics as am
 
-from . import loops, sets, sweep
+from . import families, loops, sets, sweep
 from .workloads import WORKLOADS
 
 SUITES = {
     "core": sweep.core,
     "catalogue": sweep.catalogue,
     "forms": sweep.forms,
+    "families": families.families,
     "sets": sets.sets,
     "growth": sets.growth,
     "imports": sets.imports,

@@ -71,8 +71,10 @@ def _on_jax(workload, function, y, p, extra):
 
 
 def measure(workload, rows, form=_AS_IT_IS, *, with_jax=False):
-    y, p = generate(workload.kind, rows, **form.shape)
+    y, p, *upper = generate(workload.kind, rows, **form.shape)
     y, p, extra = form.change(y, p) if form.change else (y, p, {})
+    if upper:  # Only an interval takes a third array.
+        extra["upper"] = upper[0]
     options = workload.options
     if workload.metric == "metric_at_thresholds":
         options = {"metric_func": am.f1_score}

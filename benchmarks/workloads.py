@@ -52,6 +52,36 @@ def indicators(rng, rows, count=10):
     return y, (scores > 0.7).astype(np.int8)
 
 
+def judged_documents(rng, rows, count=10):
+    """Grades of 1 to 3 for about 2% of the documents and at least one. No scores of a row tie."""
+    y = rng.integers(1, 4, (rows, count)) * (rng.random((rows, count), np.float32) < 0.02)
+    y[np.arange(rows), rng.integers(0, count, rows)] = 1
+    ranks = (rng.standard_normal((rows, count), np.float32) + 0.5 * y).argsort().argsort()
+    return y.astype(np.int32), ((ranks + rng.uniform(0.1, 0.9, y.shape)) / count).astype(np.float32)
+
+
+def distributions(rng, rows, count=10):
+    """A teacher's probabilities and a student's."""
+    teacher = 2 * rng.standard_normal((rows, count), np.float32)
+    odds = np.exp(teacher), np.exp(teacher + rng.standard_normal((rows, count), np.float32))
+    return tuple(x / x.sum(1, keepdims=True) for x in odds)
+
+
+def images(rng, rows, side=16):
+    x = rng.random((rows, side, side, 3), np.float32)
+    return x, (x + np.float32(0.1) * rng.standard_normal(x.shape, np.float32)).clip(0, 1)
+
+
+def ensembles(rng, rows, count=10):
+    y = rng.standard_normal(rows, np.float32)
+    return y, y[:, None] / 2 + rng.standard_normal((rows, count), np.float32)
+
+
+def intervals(rng, rows):
+    y, p = values(rng, rows)
+    return y, p * np.float32(0.7), p * np.float32(1.4)
+
+
 def curve(rng, rows):
     return np.sort(rng.random(rows)), rng.random(rows)
 
@@ -122,6 +152,24 @@ WORKLOADS = [
         """coverage_error label_ranking_loss label_ranking_average_precision_score dcg_score
         ndcg_score""",
     ),
+    *_each(
+        judged_documents,
+        "mean_reciprocal_rank mean_average_precision precision_at_k recall_at_k hit_rate",
+        k=5,
+    ),
+    *_each(distributions, "kl_divergence"),
+    *_each(images, "peak_signal_noise_ratio structural_similarity", data_range=1.0),
+    *_each(
+        classes,
+        """rand_score adjusted_rand_score fowlkes_mallows_score pair_confusion_matrix
+        contingency_matrix mutual_info_score normalized_mutual_info_score
+        adjusted_mutual_info_score homogeneity_score completeness_score v_measure_score
+        homogeneity_completeness_v_measure""",
+    ),
+    *_each(values, "weighted_absolute_percentage_error"),
+    *_each(values, "mean_absolute_scaled_error", y_train=np.arange(100.0) % 7),
+    *_each(ensembles, "crps_score"),
+    *_each(intervals, "interval_coverage interval_score"),
     *_each(curve, "auc"),
 ]
 BY_NAME = {workload.name: workload for workload in WORKLOADS}
@@ -134,7 +182,9 @@ CORE = (
     "log_loss",
     "roc_auc_score",
 )
-WIDTHS = {class_probabilities: 10, label_scores: 10, indicators: 10}
+WIDTHS = {images: 16 * 16 * 3} | dict.fromkeys(
+    (class_probabilities, label_scores, indicators, judged_documents, distributions, ensembles), 10
+)
 
 
 @dataclass
