@@ -100,6 +100,10 @@ class Primitives:
         """The entries of small arrays, one after another."""
         return self.xp.concat([self.xp.reshape(x, (-1,)) for x in arrays])
 
+    def halves(self, x: Array) -> tuple[Array, Array]:
+        """The two entries of the leading axis."""
+        return x[0, ...], x[1, ...]
+
     def magnitude(self, x: Array) -> Array:
         """``abs``, with a slope of 0 at 0."""
         return self.xp.abs(x)

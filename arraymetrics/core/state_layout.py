@@ -5,7 +5,7 @@ Every array in a state adds microseconds to each call of a jitted function, so t
 
 from collections.abc import Mapping
 from itertools import accumulate, groupby, pairwise
-from math import inf, prod
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from ..backends.base import Columns
 from ..inputs.columns import flattened
 from ..inputs.schema import CELLS
 from ..statistics import double_float
-from ..statistics.statistic import Merging, Statistic
+from ..statistics.statistic import Merging, Pair, Statistic
 from ..statistics.values import HostValues, StatisticValues
 from .plan import Plan
 
@@ -40,6 +40,10 @@ class StateLayout:
             section = list(members)
             span = slice(self._spans[section[0]].start, self._spans[section[-1]].stop)
             self._sections.append((section, span))
+        self._stretches = [
+            (limit, sum(prod(x.shape) for x in members))
+            for limit, members in groupby(self.statistics, key=lambda x: x.float32_up_to)
+        ]
 
     def empty(self, bits: int) -> Array:
         """For no rows, on the host."""
@@ -103,8 +107,9 @@ class StateLayout:
         return backend.fused(StateLayout._merged, self, {}, a, b)
 
     def _merged(self, backend: Backend, _: Columns, a: Array, b: Array) -> Array:
-        def sides(statistic: Statistic) -> tuple[Array, Array]:
-            return self.read(backend, a, statistic), self.read(backend, b, statistic)
+        def sides(statistic: Statistic) -> tuple[Pair, Pair]:
+            first, second = self.read(backend, a, statistic), self.read(backend, b, statistic)
+            return backend.halves(first), backend.halves(second)
 
         xp, merging = backend.xp, Merging(backend, sides, {})
         left: list[Array] = []
@@ -118,12 +123,11 @@ class StateLayout:
 
     def _float32_up_to(self, backend: Backend) -> Array | None:
         """For each entry; None if all the high parts are float32, whatever their size."""
-        ends = {section[0].float32_up_to: span.stop for section, span in self._sections}
-        if backend.bits == 32 or ends.keys() == {inf}:
+        if backend.bits == 32 or len(self._stretches) == 1:
             return None
-        sizes = (stop - start for start, stop in pairwise([0, *ends.values()]))
-        parts = [backend.zeros((n,), backend.real) + x for n, x in zip(sizes, ends, strict=True)]
-        return backend.xp.concat(parts)
+        return backend.xp.concat(
+            [backend.zeros((n,), backend.real) + x for x, n in self._stretches]
+        )
 
     # To values
 

@@ -1,6 +1,6 @@
 """What metrics do at the edges of their formulas. Each also takes real arrays."""
 
-from math import nan
+from math import inf, nan
 
 from array_api_compat import array_namespace
 
@@ -45,10 +45,10 @@ def require_one_class(y_true: Array, metric: str) -> None:
         require_one_class_per_row(y_true.rows, metric)
 
 
-def require_finite(x: Array, cause: Cause) -> None:
-    """Of a term that is not negative."""
+def require_finite(x: Array, cause: Cause, low: float = -inf) -> None:
+    """Of a term that is not negative. With a finite ``low``, this spares its operands' checks."""
     if isinstance(x, Expression):
-        x.rows.require_within(x.real, -float("inf"), x.rows.largest, "y_true", cause)
+        x.rows.require_within(x.real, low, x.rows.largest, "y_true", cause)
 
 
 def require_one_output(x: Array, metric: str) -> None:

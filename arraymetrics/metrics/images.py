@@ -11,7 +11,9 @@ from ..backends import Backend, backend_of
 from ..core.decorator import metric
 from ..formulas import map_rows
 from ..inputs import checks
+from ..inputs.errors import Cause
 from ..tracing.hints import dtype_of, given_shape, in_float64, may_be_infinite, named
+from .guards import require_finite
 
 _GAUSSIAN = [exp(-(x**2) / (2 * 1.5**2)) for x in range(-5, 6)]
 _TAPS = tuple(x / sum(_GAUSSIAN) for x in _GAUSSIAN)
@@ -86,7 +88,9 @@ def peak_signal_noise_ratio(
     """
     _channels(given_shape(y_true), channel_axis)
     xp, peak = array_namespace(y_true, y_pred), _range(y_true, y_pred, data_range)
-    decibels = 20 * log10(peak) - 10 * xp.log10(xp.mean((y_true - y_pred) ** 2, axis=-1))
+    squared_error = xp.mean((y_true - y_pred) ** 2, axis=-1)
+    require_finite(squared_error, Cause.TOO_LARGE, 0)
+    decibels = 20 * log10(peak) - 10 * xp.log10(squared_error)
     return xp.mean(
         named(
             may_be_infinite(decibels), f"decibels in a range of {data_range and float(data_range)}"

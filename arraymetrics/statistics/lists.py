@@ -82,7 +82,8 @@ class FlatLists:
     def total(self, measure: Measure, gains: Term, k: int | None) -> Term:
         return self._queries.each(_of_sorted, self._score, gains, measure, k)
 
-    total_of_first = total
+    def total_of_first(self, measure: Measure, relevant: Term, k: int | None) -> Term:
+        return self._queries.each(_of_sorted, self._score, relevant, measure, k, True)
 
     def ideal(self, gains: Term, discount: Measure, k: int | None) -> Term:
         return self._queries.each(_of_sorted, gains, gains, discount, k)
@@ -210,19 +211,47 @@ def _count(all_rows: AllRows, queries: Numbered, flags: Term) -> Array:
 
 
 def _of_sorted(
-    all_rows: AllRows, queries: Numbered, score: Term, gains: Term, measure: Measure, k: int | None
+    all_rows: AllRows,
+    queries: Numbered,
+    score: Term,
+    gains: Term,
+    measure: Measure,
+    k: int | None,
+    only_first: bool = False,
 ) -> Array:
     backend, xp, (ids, number, kept, _) = all_rows.backend, all_rows.backend.xp, queries
 
     def sort() -> Sorted:
         (x,) = all_rows.values(score)
         x = x if kept is None else xp.where(kept, x, _lowest(backend, x))
-        return backend.sort(x, (backend.arange(x.shape[0]),), ids, number, descending=True)
+        rows = backend.rows_to_keep(x > 0) if score is gains else None  # Only gains need order.
+        if rows is None:
+            return backend.sort(x, (backend.arange(x.shape[0]),), ids, number, descending=True)
+        return backend.sort(x[rows], (rows,), ids[rows], number, descending=True)
 
-    scores, (origins,), segments = all_rows.once((_of_sorted, id(score)), sort)
-    (found,) = all_rows.values(gains)
-    found = found if kept is None else xp.where(kept, found, xp.zeros_like(found))
-    found = _of_retrieved(backend, backend.lookup(found, origins), scores)
+    ordered = all_rows.once((_of_sorted, id(score)), sort)
+    (found,) = all_rows.once((_of_sorted, "gains", id(gains)), lambda: all_rows.values(gains))
+    scores, (origins,), segments = ordered
+    edges = xp.searchsorted(segments, backend.arange(number + 1))
+    last = edges[1:] - 1  # In each query, the last place that can add anything.
+    if k:
+        last = xp.minimum(last, edges[:-1] + (k - 1))
+    elif (
+        only_first
+        and (hits := backend.rows_to_keep(_at(backend, found, kept, origins))) is not None
+    ):
+        last = xp.minimum(last, backend.lookup(hits, xp.searchsorted(hits, edges[:-1])))
+    places = backend.rows_to_keep(scores >= backend.lookup(backend.lookup(scores, last), segments))
+    if places is not None:
+        scores, origins, segments = (backend.lookup(x, places) for x in (scores, origins, segments))
+    found = _of_retrieved(backend, _at(backend, found, kept, origins), scores)
     retrieved = None if kept is None else backend.lookup(kept, origins)
     lists = SortedLists(scores, found, retrieved, segments, number)
     return totals(backend, measure, lists, k or scores.shape[0])
+
+
+def _at(backend: Backend, gains: Array, kept: Array | None, rows: Array) -> Array:
+    xp, gains = backend.xp, backend.lookup(gains, rows)
+    return (
+        gains if kept is None else xp.where(backend.lookup(kept, rows), gains, xp.zeros_like(gains))
+    )

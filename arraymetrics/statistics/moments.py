@@ -14,7 +14,7 @@ from ..backends import Backend
 from ..graph import symbolic
 from ..graph.terms import REAL, Shape, Term
 from .rows import Rows
-from .statistic import Addends, Merging, Statistic
+from .statistic import Addends, Merging, Pair, Statistic
 
 # A mean as large as a timestamp needs its digits more than it needs to survive a cast to float32.
 _FLOAT32_UP_TO = 2.0**32
@@ -54,7 +54,7 @@ class Mean(Statistic):
         """How far the mean is from the shift that ``total`` was taken about."""
         weight = backend.as_real(weight)
         weight = weight[..., None] if 0 < weight.ndim < total.ndim else weight
-        return _per_weight(backend.xp, total, weight)
+        return total / backend.xp.where(weight > 0, weight, 1.0)
 
     def from_shift(self, shifts: Mapping[str, Array], offset: Array) -> tuple[Array, Array]:
         """The point that is so far from the shift, as a large and a small number."""
@@ -67,24 +67,25 @@ class Mean(Statistic):
         shift = backend.opaque(start + step)
         return {self.name: shift, self.rest: backend.xp.ceil((start - shift) + step - 0.5)}
 
-    def merged(self, merging: Merging) -> tuple[Array, Array, tuple[Move, Move]]:
+    def merged(self, merging: Merging) -> tuple[Pair, Pair, tuple[Move, Move]]:
         """A start and a step that add up to the common mean, and each side's move there."""
-        if self not in merging.memo:
+        if (known := merging.memo.get(self)) is None:
             xp, (a, b) = merging.backend.xp, merging.sides(self)
-            weight_a, weight_b = (x[0, ...] + x[1, ...] for x in merging.sides(self.weight))
-            gap = (b[0, ...] - a[0, ...]) + (b[1, ...] - a[1, ...])
-            from_a = gap * _per_weight(xp, weight_b, weight_a + weight_b)
-            from_b = -gap * _per_weight(xp, weight_a, weight_a + weight_b)
+            weight_a, weight_b = [high + low for high, low in merging.sides(self.weight)]
+            total = xp.where(weight_a + weight_b > 0, weight_a + weight_b, 1.0)
+            gap = (b[0] - a[0]) + (b[1] - a[1])
+            from_a, from_b = gap * (weight_b / total), -gap * (weight_a / total)
             # Starting from the heavier side keeps the step, and so its rounding error, small.
-            start = xp.where(weight_a >= weight_b, a, b)
-            step = xp.where(weight_a >= weight_b, from_a, from_b)
-            mean = start[0, ...] + (start[1, ...] + step)
+            is_a = weight_a >= weight_b
+            start = xp.where(is_a, a[0], b[0]), xp.where(is_a, a[1], b[1])
+            step = xp.where(is_a, from_a, from_b)
+            mean = start[0] + (start[1] + step)
             moves = (
-                Move(weight_a, Deviation(a[0, ...] + a[1, ...], mean, -from_a)),
-                Move(weight_b, Deviation(b[0, ...] + b[1, ...], mean, -from_b)),
+                Move(weight_a, Deviation(a[0] + a[1], mean, -from_a)),
+                Move(weight_b, Deviation(b[0] + b[1], mean, -from_b)),
             )
-            merging.memo[self] = start, xp.stack([step, xp.zeros_like(step)]), moves
-        return merging.memo[self]
+            known = merging.memo[self] = start, (step, xp.zeros_like(step)), moves
+        return known
 
     @classmethod
     def addends(cls, merging: Merging, section: Sequence[Any], a: Array, b: Array) -> Addends:
@@ -110,25 +111,21 @@ class CentralMoment(Statistic):
         excess = weight * self.divergence(xp, *[move.deviation for move in moves])
         return xp.where(weight > 0, excess, weight)
 
-    def merged(self, merging: Merging) -> tuple[Array, Array]:
-        xp, (a, b) = merging.backend.xp, merging.sides(self)
-        low = b[1, ...]
-        for moves in zip(*(mean.merged(merging)[2] for mean in self.means), strict=True):
-            low = low + self.excess(xp, moves)
-        return a, xp.stack([b[0, ...], low])
+    def merged(self, merging: Merging) -> tuple[Pair, Pair]:
+        a, (high, low) = merging.sides(self)
+        for moves in zip(*[mean.merged(merging)[2] for mean in self.means], strict=True):
+            low = low + self.excess(merging.backend.xp, moves)
+        return a, (high, low)
 
     @classmethod
     def addends(cls, merging: Merging, section: Sequence[Any], a: Array, b: Array) -> Addends:
         return _flat(merging, [moment.merged(merging) for moment in section])
 
 
-def _flat(merging: Merging, pairs: Sequence[tuple[Array, Array]]) -> Addends:
-    reshape = merging.backend.xp.reshape
-    return [reshape(x, (2, -1)) for x, _ in pairs], [reshape(x, (2, -1)) for _, x in pairs]
-
-
-def _per_weight(xp: Namespace, total: Array, weight: Array) -> Array:
-    return total / xp.where(weight > 0, weight, 1.0)
+def _flat(merging: Merging, addends: Sequence[tuple[Pair, Pair]]) -> Addends:
+    xp = merging.backend.xp
+    firsts = [xp.reshape(xp.stack(x), (2, -1)) for x, _ in addends]
+    return firsts, [xp.reshape(xp.stack(x), (2, -1)) for _, x in addends]
 
 
 def mean(

@@ -15,6 +15,7 @@ from ..graph.program import Reduction
 from ..graph.terms import Shape
 from .values import StatisticValues
 
+Pair = tuple[Array, Array]
 Addends = tuple[list[Array], list[Array]]
 """Double-floats of shape ``(2, entries)``. Joined and added, they give the merged statistics."""
 
@@ -23,8 +24,8 @@ class Merging(NamedTuple):
     """Two states that are being merged."""
 
     backend: Backend
-    sides: Callable[["Statistic"], tuple[Array, Array]]
-    """A statistic's double-floats in each state."""
+    sides: Callable[["Statistic"], tuple[Pair, Pair]]
+    """A statistic's high and low part in each state."""
     memo: dict[Hashable, Any]
 
 

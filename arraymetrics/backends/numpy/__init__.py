@@ -96,6 +96,9 @@ class NumPyBackend(Backend):
             results.append(np.zeros(reduction.shape) if reduction.shape else _ZERO)
         return results, error_code
 
+    def halves(self, x: Array) -> tuple[Array, Array]:
+        return x[0], x[1]  # Scalars are many times quicker to compute with than 0-D arrays.
+
     def clip(self, x: Array, low: float, high: float) -> Array:
         return x.clip(low, high)
 
