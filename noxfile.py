@@ -50,7 +50,7 @@ def sample(session):
 @nox.session
 def numpy(session):
     """NumPy, and all that belongs to no backend: dataframes, Dask and plots."""
-    install(session, "dask,plot,progress", groups=("test", "frames"))
+    install(session, "dask,plot,progress", groups=("test", "frames", "references"))
     pytest(session, "numpy")
 
 
@@ -147,7 +147,7 @@ def bench_gpu(session):
 @nox.session(default=False)
 def bench(session):
     """The benchmarks; ``-- --help`` lists them. By default, the seven common metrics."""
-    install(session, "jax,plot", groups=("test", "peers"), also=[TORCH])
+    install(session, "jax,plot", groups=("test", "peers", "compiled-peers"), also=[TORCH])
     session.run("python", "-m", "benchmarks", *session.posargs or ["core"])
 
 

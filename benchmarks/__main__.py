@@ -24,7 +24,9 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc_
 parser.add_argument("suites", nargs="*", help=f"any of: {', '.join(SUITES)}; by default all")
 parser.add_argument("--quick", action="store_true", help="tiny inputs, to see that it all runs")
 parser.add_argument("--rows", nargs="+", type=lambda text: int(float(text)), help="other sizes")
-parser.add_argument("--only", default="", help="only the cells whose name has this text")
+parser.add_argument(
+    "--only", default="", help="only the cells whose name has this text; in families, a|b is either"
+)
 parser.add_argument("--no-jax", action="store_true", help="time only NumPy and the peers")
 parser.add_argument("--save", metavar="FILE", help="write the cells' times as JSON")
 options = parser.parse_args()

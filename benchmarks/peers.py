@@ -21,6 +21,11 @@ _TORCH = {
     "mean_squared_log_error": tm.mean_squared_log_error,
     "mean_absolute_percentage_error": tm.mean_absolute_percentage_error,
     "symmetric_mean_absolute_percentage_error": tm.symmetric_mean_absolute_percentage_error,
+    "weighted_absolute_percentage_error": tm.weighted_mean_absolute_percentage_error,
+    "kl_divergence": lambda p, y: tm.kl_divergence(y, p),
+    "peak_signal_noise_ratio": partial(
+        tm.image.peak_signal_noise_ratio, data_range=1.0, dim=(1, 2, 3)
+    ),
     "r2_score": tm.r2_score,
     "adjusted_r2_score": partial(tm.r2_score, adjusted=3),
     "explained_variance_score": tm.explained_variance,
@@ -76,6 +81,10 @@ _POLARS = {
     "log_loss": pds.query_log_loss,
     "roc_auc_score": pds.query_roc_auc,
 }
+_SCIKIT_MODULES = {
+    "calibration_curve": sklearn.calibration,
+    "contingency_matrix": sklearn.metrics.cluster,
+}
 _SCIPY = {"pearson_corrcoef": scipy.stats.pearsonr, "spearman_corrcoef": scipy.stats.spearmanr}
 
 
@@ -93,7 +102,7 @@ def peers(workload, y, p, extra):
         else:
             calls[library] = lambda: function(y[keep], p[keep], **keywords)
 
-    module = sklearn.calibration if name == "calibration_curve" else sklearn.metrics
+    module = _SCIKIT_MODULES.get(name, sklearn.metrics)
     if name == "metric_at_thresholds":
         add("scikit-learn", module.metric_at_thresholds, metric_func=module.f1_score)
     elif hasattr(module, workload.metric):
