@@ -4,7 +4,7 @@ import inspect
 import warnings
 from fractions import Fraction
 from functools import partial
-from math import nan
+from math import isinf, nan
 
 import numpy as np
 import pytest
@@ -21,18 +21,31 @@ ROWS = 96
 _ARGUMENT = {
     "values": "y_pred",
     "labels": "y_pred",
+    "clusters": "y_pred",
     "probabilities": "y_proba",
     "scores": "y_score",
 }
-_UNBOUNDED = ("error", "loss", "deviance", "perplexity", "dcg_score")
+_UNBOUNDED = ("error", "loss", "deviance", "perplexity", "dcg_score", "divergence", "crps")
+_UNBOUNDED += ("interval_score", "noise_ratio")
+_PEERS = (sklearn.metrics, sklearn.metrics.cluster, sklearn.calibration)
+
+
+def in_scikit_learn(name):
+    return next((getattr(module, name) for module in _PEERS if hasattr(module, name)), None)
 
 
 class Case:
     def __init__(self, function, kind, **options):
         self.name, self.kind, self.options = function.__name__, kind, options
         self.function = partial(function, **options)
-        self.metric = declaration_of(self.function).metric
-        self.argument = _ARGUMENT[self.metric.definition.reads]
+        third = [d.THIRD_COLUMN[kind]] if kind in d.THIRD_COLUMN else []
+        self.metric = declaration_of(self.function).metric.beside(third)
+        self.reads = self.metric.definition.reads
+        self.argument = _ARGUMENT.get(self.reads) or self.metric.columns[0]
+        self.names = ("y_true", self.argument, *third)
+        self.weighs_queries = kind is d.flat_documents
+        """Whether a weight belongs to a query, and so is the same in all the rows of one."""
+        self.needs_whole_weights = "strategy" in options or "adjusted_mutual" in self.name
         self.result = self.metric.result
         self.num_classes = d.CLASS_COUNTS.get(kind) if self._needs_classes() else None
         self.bounded = not any(word in self.name for word in _UNBOUNDED) or self.name.startswith(
@@ -58,43 +71,72 @@ class Case:
 
     def data(self, dtype, rows=ROWS, seed=0):
         arrays = self.kind(np.random.default_rng(seed), rows)
-        y, p = (x.astype(dtype) if x.dtype.kind == "f" else x for x in arrays)
-        return {"y_true": y, self.argument: p}
+        arrays = (x.astype(dtype) if x.dtype.kind == "f" else x for x in arrays)
+        return dict(zip(self.names, arrays, strict=True))
+
+    def weighted(self, data, weights):
+        """The data with these weights, or the nearest that the metric accepts."""
+        if self.needs_whole_weights:
+            weights = np.ceil(weights).astype(weights.dtype)
+        if self.weighs_queries:
+            _, first, query = np.unique(data["queries"], return_index=True, return_inverse=True)
+            weights = weights[first][query]
+        return data | {"sample_weight": weights}
+
+    def copies(self, data):
+        """The rows that whole weights stand for. Copies of a weighted query are other queries."""
+        data = dict(data)
+        return repeated(data, data.pop("sample_weight"), as_new_queries=self.weighs_queries)
 
     def __call__(self, data, **extra):
         data = dict(data)
         return self.function(data.pop("y_true"), data.pop(self.argument), **data, **extra)
 
     def traced(self, data):
-        return self(data, **({"num_classes": self.num_classes} if self.num_classes else {}))
+        """Clusters that are not declared are found by sorting, which one kind of data tests."""
+        is_declared = self.num_classes and self.kind is not d.more_clusters
+        return self(data, **({"num_classes": self.num_classes} if is_declared else {}))
 
     def in_set(self, **sizes):
         return am.MetricSet({"m": self.function}, num_classes=self.num_classes, **sizes)
 
     def exact(self, data):
-        weights = data.get("sample_weight", np.ones(len(data["y_true"])))
-        arrays = map(
-            _fractions, (data["y_true"].tolist(), data[self.argument].tolist(), weights.tolist())
-        )
-        return _floats(getattr(exact, self.name)(*arrays, **self.options))
+        data = {"sample_weight": np.ones(len(data["y_true"]))} | data
+        columns = {name: _fractions(x.tolist()) for name, x in data.items()}
+        first = [columns.pop(name) for name in ("y_true", self.argument, "sample_weight")]
+        return _floats(exact.definition(self.name)(*first, **columns, **self.options))
 
     def scikit_learn(self, data):
         """Its value in float64, or NotImplemented if it lacks the metric or these arguments."""
-        module = sklearn.calibration if self.name == "calibration_curve" else sklearn.metrics
-        function = getattr(module, self.name, None)
-        y, p, *weights = (x.astype(np.float64) if x.dtype.kind == "f" else x for x in data.values())
-        options = self.options | ({"sample_weight": weights[0]} if weights else {})
+        function = in_scikit_learn(self.name)
+        data = {name: np.float64(x) if x.dtype.kind == "f" else x for name, x in data.items()}
+        y, p = data.pop("y_true"), data.pop(self.argument)
+        options = self.options | data
         if function is None or not options.keys() <= inspect.signature(function).parameters.keys():
             return NotImplemented
-        if weights and options.get("multi_class") == "ovo":
+        if self.kind in (d.documents, d.relevant_column, d.quantiles):
+            return NotImplemented
+        if "sample_weight" in data and options.get("multi_class") == "ovo":
             return NotImplemented
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return function(y, p, **options)
 
 
+def repeated(data, counts, *, as_new_queries=False):
+    """Each row as often as its count says: in its own query, or each copy in a query of copies."""
+    rows = np.repeat(np.arange(len(counts)), counts)
+    result = {name: x[rows] for name, x in data.items()}
+    if as_new_queries:
+        copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        result["queries"] = result["queries"] + copy * (np.ptp(data["queries"]) + 1)
+    return result
+
+
 def _fractions(x):
-    return [_fractions(item) for item in x] if isinstance(x, list) else Fraction(x)
+    if isinstance(x, list):
+        return [_fractions(item) for item in x]
+    return x if isinf(x) else Fraction(x)
 
 
 def _floats(x):
@@ -123,6 +165,7 @@ CASES = [
     Case(am.median_absolute_error, d.values),
     Case(am.median_absolute_error, d.outputs, multioutput="raw_values"),
     Case(am.mean_pinball_loss, d.outputs, alpha=0.9),
+    Case(am.mean_pinball_loss, d.quantiles, alpha=(0.1, 0.5, 0.75), multioutput="raw_values"),
     Case(am.d2_pinball_score, d.outputs, alpha=0.25),
     Case(am.d2_absolute_error_score, d.tied_values),
     Case(am.r2_score, d.values),
@@ -196,6 +239,8 @@ CASES = [
     Case(am.brier_score_loss, d.label_probabilities, multilabel=True),
     Case(am.d2_brier_score, d.soft_labels, multilabel=False),
     Case(am.d2_brier_score, d.label_probabilities, multilabel=True),
+    Case(am.kl_divergence, d.soft_labels),
+    Case(am.kl_divergence, d.probability),
     Case(am.perplexity, d.class_probabilities),
     Case(am.d2_log_loss_score, d.probability),
     Case(am.d2_log_loss_score, d.class_probabilities),
@@ -224,6 +269,7 @@ CASES = [
     Case(am.roc_auc_score, d.label_scores, average="weighted"),
     Case(am.roc_auc_score, d.label_scores, average=None, max_fpr=0.5),
     Case(am.roc_auc_score, d.mixed_label_scores, average="samples"),
+    Case(am.roc_auc_score, d.clicks),
     Case(am.roc_auc_error_bound, d.label_scores, bins=1),
     Case(am.average_precision_score, d.score),
     Case(am.average_precision_score, d.probability, pos_label=0),
@@ -242,6 +288,40 @@ CASES = [
     Case(am.label_ranking_average_precision_score, d.label_scores),
     Case(am.dcg_score, d.relevance, log_base=10),
     Case(am.ndcg_score, d.relevance, k=3),
+    Case(am.ndcg_score, d.documents, k=2, gain="exponential", no_relevant="skip"),
+    Case(am.ndcg_score, d.flat_documents, k=3),
+    Case(am.mean_reciprocal_rank, d.documents),
+    Case(am.mean_reciprocal_rank, d.relevant_column, k=2),
+    Case(am.mean_reciprocal_rank, d.flat_documents, no_relevant="skip"),
+    Case(am.mean_average_precision, d.documents, k=5),
+    Case(am.mean_average_precision, d.flat_documents),
+    Case(am.precision_at_k, d.documents),
+    Case(am.precision_at_k, d.flat_documents, k=4),
+    Case(am.recall_at_k, d.documents, k=2, no_relevant="skip"),
+    Case(am.hit_rate, d.documents, k=2),
+    Case(am.rand_score, d.clusters),
+    Case(am.adjusted_rand_score, d.more_clusters),
+    Case(am.fowlkes_mallows_score, d.more_clusters),
+    Case(am.pair_confusion_matrix, d.more_clusters),
+    Case(am.contingency_matrix, d.clusters),
+    Case(am.mutual_info_score, d.clusters),
+    Case(am.normalized_mutual_info_score, d.more_clusters, average_method="geometric"),
+    Case(am.adjusted_mutual_info_score, d.clusters),
+    Case(am.adjusted_mutual_info_score, d.more_clusters, average_method="max"),
+    Case(am.homogeneity_score, d.more_clusters),
+    Case(am.completeness_score, d.more_clusters),
+    Case(am.v_measure_score, d.clusters),
+    Case(am.homogeneity_completeness_v_measure, d.more_clusters, beta=2),
+    Case(am.peak_signal_noise_ratio, d.grey_images, data_range=2, channel_axis=None),
+    Case(am.structural_similarity, d.grey_images, data_range=2, channel_axis=None),
+    Case(am.structural_similarity, d.colour_images, data_range=255),
+    Case(am.weighted_absolute_percentage_error, d.outputs, multioutput=(1, 2, 5)),
+    Case(am.mean_absolute_scaled_error, d.values, y_train=(1, 4, 2, 8, 5), seasonality=2),
+    Case(am.mean_absolute_scaled_error, d.scaled_values),
+    Case(am.crps_score, d.ensembles),
+    Case(am.crps_score, d.ensembles, fair=True),
+    Case(am.interval_coverage, d.intervals),
+    Case(am.interval_score, d.intervals, alpha=0.2),
 ]
 
 
@@ -255,6 +335,10 @@ def each_case(test=lambda case: True):
 
 def summarises(case):
     return case.result != "per row"
+
+
+def counts_pairs(case):
+    return case.name.endswith(("rand_score", "fowlkes_mallows_score", "pair_confusion_matrix"))
 
 
 def is_fixed(case):

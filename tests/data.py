@@ -1,4 +1,7 @@
-"""Kinds of input. Each gives ``y_true`` and the predictions, for a generator and a row count."""
+"""Kinds of input. Each gives ``y_true`` and the predictions, for a generator and a row count.
+
+A few give a third column, whose name is in ``THIRD_COLUMN``.
+"""
 
 import numpy as np
 
@@ -124,4 +127,86 @@ def relevance(rng, rows):
     return y, np.round(rng.normal(y))
 
 
-CLASS_COUNTS = {binary: 2, multiclass: CLASSES, many_classes: 40}
+def documents(rng, rows, shape=(12,)):
+    """Scores of both signs that often tie, and documents that were not retrieved."""
+    y = rng.integers(1, 4, (rows, *shape)) * (rng.random((rows, *shape)) < 0.25)
+    scores = np.round(rng.normal(y / 2) * 2) / 2
+    return y, np.where(rng.random(y.shape) < 0.15, -np.inf, scores)
+
+
+def relevant_column(rng, rows):
+    return class_scores(rng, rows)
+
+
+def _queries(rng, rows):
+    """Of 1 to 7 rows each, which lie anywhere. Their ids have gaps, and one is negative."""
+    return 3 * rng.permutation(np.arange(rows).repeat(np.resize([5, 1, 7, 3], rows))[:rows]) - 2
+
+
+def flat_documents(rng, rows):
+    return *documents(rng, rows, ()), _queries(rng, rows)
+
+
+def clicks(rng, rows):
+    return *score(rng, rows), _queries(rng, rows)
+
+
+def clusters(rng, rows):
+    """The clusters follow the classes, under other numbers. Every one of each occurs."""
+    y, p = multiclass(rng, rows)
+    p[:CLASSES], p[-CLASSES:] = y[:CLASSES], y[-CLASSES:]
+    return y, (p + 1) % CLASSES
+
+
+def more_clusters(rng, rows):
+    """Three classes, each split in two."""
+    y = _classes(rng, rows, 3)
+    return y, _noisy(rng, 2 * y + rng.integers(0, 2, rows), 6)
+
+
+def grey_images(rng, rows, shape=(11, 12)):
+    """Two windows of SSIM each, with their own brightness, contrast and noise."""
+    level, contrast, noise = rng.uniform(0.05, 0.5, (3, rows, *[1] * len(shape)))
+    y = level + contrast * rng.random((rows, *shape))
+    return y, y + noise * rng.normal(0.1, 0.3, y.shape)
+
+
+def colour_images(rng, rows):
+    """Of 8 bits, with two channels last."""
+    images = grey_images(rng, rows, (12, 11, 2))
+    return tuple(np.uint8(255 * x.clip(0, 1)) for x in images)
+
+
+def quantiles(rng, rows):
+    y, p = values(rng, rows)
+    return y, p[:, None] + [-1.3, 0, 0.7]
+
+
+def scaled_values(rng, rows):
+    return *values(rng, rows), rng.choice([0.25, 1.5, 7], rows)
+
+
+def ensembles(rng, rows):
+    y = rng.normal(3, 2, rows)
+    return y, rng.normal(y[:, None] + 0.3, 1, (rows, 5))
+
+
+def intervals(rng, rows):
+    """In halves, so that some values lie on an end, and some intervals have no width."""
+    y, lower = (np.round(2 * x) / 2 for x in values(rng, rows))
+    return y, lower - 1, lower - 1 + rng.integers(0, 6, rows) / 2
+
+
+CLASS_COUNTS = {
+    binary: 2,
+    multiclass: CLASSES,
+    many_classes: 40,
+    clusters: CLASSES,
+    more_clusters: 6,
+}
+THIRD_COLUMN = {
+    flat_documents: "queries",
+    clicks: "queries",
+    scaled_values: "scale",
+    intervals: "upper",
+}

@@ -26,7 +26,8 @@ def da():
 def test_equals_numpy(da, case):
     data = case.data(np.float64) | {"mask": np.arange(ROWS) % 5 != 4}
     # No two arguments are cut alike.
-    chunks = {"y_true": 40, case.argument: (30, 2)[: data[case.argument].ndim], "mask": 96}
+    chunks = dict.fromkeys(data, 25) | {"y_true": 40, "mask": 96}
+    chunks[case.argument] = (30, 2, 7, 1)[: data[case.argument].ndim]
     lazy = {name: da.from_array(x, chunks[name]) for name, x in data.items()}
     assert_close(case(lazy), case(data), 1e-12, bounded=case.bounded)
 

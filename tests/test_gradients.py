@@ -55,12 +55,14 @@ def is_smooth(case):
 @each_case(is_smooth)
 def test_at_ordinary_points(lib, case):
     """With weights, and a masked row of NaN that must not leak."""
-    rng, (y, p) = np.random.default_rng(0), case.data(np.float64, 12).values()
+    rng, data = np.random.default_rng(0), case.data(np.float64, 12)
+    y, p = data["y_true"], data[case.argument]
     p = p * rng.uniform(0.995, 1, p.shape) + rng.uniform(0.001, 0.002, p.shape)  # Off any kink.
     y = y + 0.37 if case.kind is d.tied_values else y
+    p = p - 0.1 if case.kind is d.intervals else p  # Below the upper ends.
     p[5] = np.nan
     extras = {"mask": np.arange(12) != 5, "sample_weight": rng.uniform(1, 2, 12)}
-    check(lib, lambda p: case.function(y, p, **extras), p, step=3e-5)
+    check(lib, lambda p: case(data | {"y_true": y, case.argument: p}, **extras), p, step=3e-5)
 
 
 KINKED = ("absolute", "pinball", "root", "max_error", "hinge", "calibration")

@@ -128,7 +128,9 @@ LAYOUTS = {
 def test_layouts_give_one_result_and_are_never_modified(case):
     data = case.data(np.float64)
     before, expected = pickle.dumps(data), case(data)
-    for form in LAYOUTS.values():
+    for layout, form in LAYOUTS.items():
+        if data["y_true"].ndim > 2 and layout in ("pandas", "polars"):
+            continue  # No frame has three axes.
         assert_close(case({name: form(x) for name, x in data.items()}), expected, 1e-12)
     assert pickle.dumps(data) == before
 
@@ -150,7 +152,7 @@ def test_column_totals_in_any_layout(width, order, weighted):
     assert_close(am.confusion_counts(y > 3, p > 3, sample_weight=weights).tp, expected, 1e-6)
 
 
-@each_case(lambda case: case.argument != "y_pred" or case.metric.definition.reads == "values")
+@each_case(lambda case: case.reads not in ("labels", "clusters"))
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_half_precision_is_scored_exactly(case, dtype):
     dtype = getattr(__import__("ml_dtypes"), dtype, dtype)

@@ -11,6 +11,7 @@ import arraymetrics as am
 from . import data as d
 from .backends import JAX, assert_close, to_numpy
 from .cases import CASES, ROWS, each_case, is_fixed, summarises
+from .routes import assert_refuses
 
 
 def rows_of(data, rows):
@@ -19,7 +20,7 @@ def rows_of(data, rows):
 
 def with_weights(case, data):
     weights = np.random.default_rng(2).integers(1, 9, len(data["y_true"]))
-    return data | {"sample_weight": weights if "strategy" in case.options else weights / 4}
+    return case.weighted(data, weights if case.needs_whole_weights else weights / 4)
 
 
 def padded(data):
@@ -66,9 +67,24 @@ def test_a_buffer_equals_one_shot_and_survives_saving(lib, case, tmp_path):
 def test_integer_weights_equal_repeated_rows(lib, case):
     data, repeats = case.data(lib.float), np.random.default_rng(3).integers(0, 4, ROWS)
     repeats[:40] += 1
-    actual = case(lib.arrays(data | {"sample_weight": repeats}))
-    expected = case(rows_of(data, np.repeat(np.arange(ROWS), repeats)))
+    data = case.weighted(data, repeats)
+    actual, expected = case(lib.arrays(data)), case(case.copies(data))
     assert_close(actual, expected, lib.tolerance, bounded=case.bounded)
+
+
+@each_case(lambda case: case.weighs_queries)
+def test_a_row_has_the_weight_of_its_query_or_none(lib, case):
+    data, keep = with_weights(case, case.data(lib.float)), np.arange(ROWS) % 3 > 0
+    actual = case(lib.arrays(data | {"sample_weight": data["sample_weight"] * keep}))
+    assert_close(actual, case(rows_of(data, keep)), lib.tolerance, bounded=case.bounded)
+    differing = data | {"sample_weight": data["sample_weight"] + keep}
+    assert_refuses(lib, case.in_set(), differing, "^sample_weight .*query")
+
+
+@each_case(lambda case: case.name == "adjusted_mutual_info_score")
+def test_the_information_by_chance_needs_whole_weights(lib, case):
+    data = case.data(lib.float) | {"sample_weight": np.r_[1.5, np.ones(ROWS - 1)]}
+    assert_refuses(lib, case.in_set(), data, "^sample_weight .*whole")
 
 
 @each_case()
@@ -138,8 +154,16 @@ def test_an_empty_state_gives_nan(lib, case):
 @each_case()
 @pytest.mark.parametrize("where", [0, 1], ids=["truth", "prediction"])
 def test_nan_is_an_error_that_names_its_argument(lib, case, where):
+    _check_nan_is_refused(lib, case, case.names[where])
+
+
+@each_case(lambda case: len(case.names) > 2)
+def test_nan_in_a_third_column_is_an_error_too(lib, case):
+    _check_nan_is_refused(lib, case, case.names[2])
+
+
+def _check_nan_is_refused(lib, case, name):
     data = case.data(lib.float)
-    name = list(data)[where]
     data[name] = data[name].astype(lib.float)
     data[name].reshape(-1)[17] = np.nan
     with pytest.raises(
@@ -171,8 +195,8 @@ def test_traced_weights_equal_repeats_and_masked_equals_deleted(lib, case):
     import jax
 
     data, repeats = case.data(lib.float), np.random.default_rng(3).integers(1, 4, ROWS)
-    actual = jax.jit(case.traced)(padded(data | {"sample_weight": repeats}))
-    expected = case(rows_of(data, np.repeat(np.arange(ROWS), repeats)))
+    data = case.weighted(data, repeats)
+    actual, expected = jax.jit(case.traced)(padded(data)), case(case.copies(data))
     assert_close(actual, expected, lib.tolerance, bounded=case.bounded)
 
 

@@ -13,31 +13,45 @@ from .cases import ROWS, each_case, summarises
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+def tiled(case, data, copies):
+    """Copies of all the rows, end to end. Those of a weighted query are other queries."""
+    result = {name: np.concatenate([x] * copies) for name, x in data.items()}
+    if case.weighs_queries:
+        result["queries"] += np.arange(copies).repeat(ROWS) * (np.ptp(data["queries"]) + 1)
+    return result
+
+
+def fewer_if_wide(data, copies):
+    """An image fills as much of a block as dozens of other rows."""
+    return copies // 25 if data["y_true"].ndim > 2 else copies
+
+
 @each_case()
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_many_blocks_equal_one(case, dtype):
     """Tiled until they fill several blocks and threads, rows count as if they were weighted."""
-    data, copies = case.data(dtype), 4500
-    tiled = {name: np.concatenate([x] * copies) for name, x in data.items()}
+    data = case.data(dtype)
+    copies = fewer_if_wide(data, 4500)
     if case.result == "per row":
         expected = np.concatenate([case(data)] * copies)
     else:
         expected = case(data, sample_weight=np.full(ROWS, copies))
     tolerance = 1e-6 if dtype is np.float32 else 1e-12
-    assert_close(case(tiled), expected, tolerance, bounded=case.bounded)
+    assert_close(case(tiled(case, data, copies)), expected, tolerance, bounded=case.bounded)
 
 
 @each_case(summarises)
 @pytest.mark.parametrize("padding", ["other rows", "rubbish"])
 def test_masked_blocks_equal_one(case, padding):
-    data, copies = case.data(np.float32), 500
+    data = case.data(np.float32)
+    copies = fewer_if_wide(data, 500)
     keep = np.random.default_rng(0).permutation(np.arange(ROWS * copies * 5 // 4) < ROWS * copies)
     padded = {"mask": keep}
-    for name, x in data.items():
+    for name, x in tiled(case, data, copies).items():
         padded[name] = np.resize(x[::-1], (len(keep), *x.shape[1:]))
         if padding == "rubbish":
             padded[name][:] = np.nan if x.dtype.kind == "f" else np.array(-100).astype(x.dtype)
-        padded[name][keep] = np.concatenate([x] * copies)
+        padded[name][keep] = x
     expected = case(data, sample_weight=np.full(ROWS, copies))
     assert_close(case(padded), expected, 1e-6, bounded=case.bounded)
 

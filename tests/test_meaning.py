@@ -270,7 +270,7 @@ def test_an_ignored_class_stays_out_of_averages(lib, function, average, declared
 
 
 @each_case(
-    lambda case: case.metric.definition.reads != "values" and case.data(float)["y_true"].ndim == 1
+    lambda case: case.reads not in ("values", "columns") and case.data(float)["y_true"].ndim == 1
 )
 def test_ignored_equals_deleted(lib, case):
     data = case.data(lib.float)
@@ -513,7 +513,7 @@ def test_rounded_probabilities(lib, form, capacity):
 
 
 @each_case(
-    lambda case: case.kind in (d.score, d.label_scores, d.relevance) and "hinge" not in case.name
+    lambda case: case.kind in (d.score, d.label_scores, d.clicks) and "hinge" not in case.name
 )
 def test_minus_infinity_is_the_lowest_score(lib, case):
     data = case.data(lib.float)
@@ -523,6 +523,16 @@ def test_minus_infinity_is_the_lowest_score(lib, case):
     if case.result == "curve":
         expected = (*expected[:-1], np.where(expected[-1] == -99, -np.inf, expected[-1]))
     assert_close(actual, expected, lib.tolerance, bounded=case.bounded)
+
+
+@each_case(lambda case: case.kind is d.relevance)
+def test_minus_infinity_is_a_document_that_was_not_retrieved(lib, case):
+    """It gains nothing, but still belongs to the ideal order."""
+    data = case.data(lib.float)
+    is_low = data["y_score"] < 1
+    low, lost = (data | {"y_score": np.where(is_low, x, data["y_score"])} for x in (-99, -np.inf))
+    assert case.exact(lost) < case.exact(low)
+    assert_close(case(lib.arrays(lost)), case.exact(lost), lib.tolerance, bounded=case.bounded)
 
 
 def test_num_classes_is_any_integer(lib):

@@ -119,6 +119,102 @@ def test_sort_rows(lib, backend, count):
     assert_close(tuple(actual), tuple(PORTABLE.sort_rows(x, (x % 3 == 0,), count)), 0)
 
 
+def _table(lib, kind, width):
+    if kind in ("crowded", "long integers") and lib.bits == 32:
+        pytest.skip("this backend lacks the dtype")
+    return to_numpy(lib.array(VALUES[kind](np.random.default_rng(0), 9 * width).reshape(9, width)))
+
+
+def _check_columns(columns, shape, width):
+    """Each row has distinct columns of the table."""
+    assert columns.shape == shape
+    assert ((columns >= 0) & (columns < width)).all()
+    assert (np.diff(np.sort(columns)) > 0).all()
+
+
+@pytest.mark.parametrize("kind", [kind for kind in VALUES if kind != "unsigned"])
+@pytest.mark.parametrize(("width", "count"), [(1, 1), (7, 7), (7, 3), (300, 1), (300, 70)])
+def test_top(lib, backend, kind, width, count):
+    x = _table(lib, kind, width)
+    expected, columns = PORTABLE.top_values(x, count), to_numpy(backend.top(lib.array(x), count))
+    assert (expected == np.sort(x)[:, ::-1][:, :count]).all()
+    _check_columns(columns, expected.shape, width)
+    assert (np.take_along_axis(x, columns, 1) == expected).all()
+    assert (to_numpy(backend.top_values(lib.array(x), count)) == expected).all()
+
+
+@pytest.mark.parametrize("kind", ["logits", "ties and zeros"])
+@pytest.mark.parametrize("count", [1, 5, 30])
+def test_nan_spoils_the_top_of_no_other_row(lib, backend, kind, count):
+    """Where NaN ranks is left open, because it is refused later. Its row still gets columns."""
+    x = _table(lib, kind, 40).copy()
+    x[0, 3] = x[4, ::2] = x[8] = np.nan
+    clean, columns = ~np.isnan(x).any(1), to_numpy(backend.top(lib.array(x), count))
+    _check_columns(columns, (9, count), 40)
+    values = to_numpy(backend.top_values(lib.array(x), count))
+    for actual in (np.take_along_axis(x, columns, 1), values):
+        assert (actual[clean] == PORTABLE.top_values(x[clean], count)).all()
+
+
+TAPS = (1 / 16, 2 / 16, 8 / 16, 4 / 16, 1 / 16)  # Lopsided, so that a flipped window shows.
+
+
+@pytest.mark.parametrize("shape", [(5, 5), (2, 20, 21), (2, 3, 41, 7)], ids=str)
+@pytest.mark.parametrize("level", [0, 1000])
+def test_local_moments(lib, backend, shape, level):
+    """Far from zero, a mean square less a squared mean would lose the variance."""
+    x = (level + np.random.default_rng(0).random(shape)).astype(lib.float)
+    windows = np.lib.stride_tricks.sliding_window_view(np.float64(x), (5, 5), (-2, -1))
+    mean = np.einsum("...ij,i,j", windows, TAPS, TAPS)
+    variance = np.einsum("...ij,i,j", (windows - mean[..., None, None]) ** 2, TAPS, TAPS)
+    expected = PORTABLE.local_moments(np.float64(x), TAPS)
+    assert_close(expected, (mean, variance), 1e-12, bounded=False)
+    assert_close(backend.local_moments(lib.array(x), TAPS), expected, lib.tolerance, bounded=False)
+
+
+@pytest.mark.parametrize("corner", [0, 11])
+def test_nan_spoils_its_windows_and_no_other_image(lib, backend, corner):
+    x = np.random.default_rng(0).random((2, 12, 12)).astype(lib.float)
+    x[0, corner, corner] = np.nan
+    both = backend.local_moments(lib.array(x), TAPS), PORTABLE.local_moments(np.float64(x), TAPS)
+    for actual, expected in zip(*both, strict=True):
+        assert np.isnan(to_numpy(actual)[np.isnan(expected)]).tolist() == [True]
+        assert_close(to_numpy(actual)[1], expected[1], lib.tolerance, bounded=False)
+
+
+@pytest.mark.parametrize("shape", [(1,), (700,), (3, 50)], ids=str)
+@pytest.mark.parametrize("mean", [0, 0.1, 3])
+def test_repeated(lib, backend, shape, mean):
+    counts = np.random.default_rng(0).poisson(mean, shape)
+    expected = PORTABLE.repeated(counts)
+    assert (np.bincount(expected, minlength=counts.size) == counts.ravel()).all()
+    assert_close(backend.repeated(lib.array(counts)), expected, 0)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 700])
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+def test_count_positions(lib, backend, rows, share):
+    """The last flag is always set, as it is for the ends of runs."""
+    flags = np.append(np.random.default_rng(0).random(rows - 1) < share, True)
+    assert PORTABLE.count_positions(PORTABLE.positions(flags)) == flags.sum()
+    assert backend.count_positions(backend.positions(lib.array(flags))) == flags.sum()
+
+
+def test_computed_on_host(lib, backend):
+    def function(x, counts):
+        assert type(x) is type(counts) is np.ndarray
+        return np.float64(x) @ counts
+
+    def call(x, counts):
+        return backend_of({"x": x}).computed_on_host(function, (2,), x, counts)
+
+    x, counts = np.array([[0.5, 1, 2], [np.nan, 0, 1]], lib.float), np.arange(3)
+    for way in lib.ways(call):
+        actual = way(lib.array(x), lib.array(counts))
+        assert_close(actual, PORTABLE.computed_on_host(function, (2,), x, counts), 0)
+        assert to_numpy(actual).dtype == lib.float
+
+
 @pytest.mark.parametrize("distinct", [1, 3, 1000, 10**6])
 def test_spans_keep_ties_together(backend, lib, distinct):
     ordered = np.sort(np.random.default_rng(0).integers(0, distinct, 400_000))

@@ -10,7 +10,7 @@ import arraymetrics as am
 
 from . import data as d
 from .backends import JAX, assert_close, to_numpy
-from .cases import ROWS, each_case, is_fixed
+from .cases import ROWS, counts_pairs, each_case, is_fixed
 from .routes import assert_gives, assert_refuses, jitted, one_shot, routes
 from .test_meaning import OVR, alone
 
@@ -86,9 +86,19 @@ def test_sizes_that_overflow(lib):
 
 
 def is_free_of_scale(case):
-    totals = ("confusion", "support", "adjusted_r2")
+    totals = ("confusion", "contingency", "support", "adjusted_r2", "adjusted_mutual")
     is_total = any(x in case.name for x in totals) or case.options.get("normalize") is False
-    return is_fixed(case) and not is_total
+    return is_fixed(case) and not is_total and not counts_pairs(case)
+
+
+@each_case(counts_pairs)
+@pytest.mark.parametrize("scale", ["tiny", "huge"])
+def test_only_a_weight_above_one_pairs_a_row_with_itself(lib, case, scale):
+    """So tiny weights give the score of the plain rows, and huge ones that of endless copies."""
+    weight = 2.0 ** ({"tiny": -1, "huge": 1}[scale] * {32: 40, 64: 400}[lib.bits])
+    data = case.data(lib.float) | {"sample_weight": np.full(ROWS, weight, lib.float)}
+    actual = lib.ways(case.traced)[-1](lib.arrays(data))
+    assert_close(actual, case.exact(data), lib.tolerance, bounded=False)
 
 
 @each_case(is_free_of_scale)

@@ -4,13 +4,10 @@ import re
 from functools import partial
 from pathlib import Path
 
-import sklearn.calibration
-import sklearn.metrics
-
 import arraymetrics as am
 from arraymetrics.core.metric import declaration_of
 
-from .cases import CASES
+from .cases import CASES, in_scikit_learn
 
 PAGE = (Path(__file__).parents[1] / "docs" / "reference.md").read_text()
 
@@ -19,10 +16,7 @@ def rows():
     for name, case in {case.name: case for case in CASES}.items():
         required = {key: x for key, x in case.options.items() if key in ("beta", "n_features")}
         metric = declaration_of(partial(getattr(am, name), **required)).metric
-        definition, added = (
-            metric.definition,
-            not (hasattr(sklearn.metrics, name) or hasattr(sklearn.calibration, name)),
-        )
+        definition, added = metric.definition, in_scikit_learn(name) is None
         state = "rows, or `bins=`" if "bins" in definition.signature.options else "rows"
         yield [
             f"`{name}`{' +' * added}",

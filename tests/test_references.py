@@ -13,7 +13,7 @@ from arraymetrics.backends.numpy import NumPyBackend
 
 from . import data as d
 from .backends import CUDA, JAX, JAX_DEVICE, assert_close
-from .cases import CASES, ROWS, each_case
+from .cases import CASES, ROWS, each_case, in_scikit_learn
 
 # These take no rows of predictions, or another function, and have test files of their own.
 NOT_IN_THE_TABLE = {"auc", "metric_at_thresholds"}
@@ -28,12 +28,12 @@ def test_every_metric_has_a_row():
     assert metric_names() - NOT_IN_THE_TABLE == {case.name for case in CASES}
 
 
-@pytest.mark.parametrize("name", sorted(metric_names() & set(dir(sklearn.metrics))))
+@pytest.mark.parametrize(
+    "name", sorted(metric_names() & {*dir(sklearn.metrics), *dir(sklearn.metrics.cluster)})
+)
 def test_signature_extends_scikit_learns(name):
     ours = inspect.signature(getattr(am, name)).parameters
-    for position, theirs in enumerate(
-        inspect.signature(getattr(sklearn.metrics, name)).parameters.values()
-    ):
+    for position, theirs in enumerate(inspect.signature(in_scikit_learn(name)).parameters.values()):
         if theirs.default != "deprecated":
             assert ours[theirs.name].kind == theirs.kind
             assert theirs.default is theirs.empty or repr(ours[theirs.name].default) == repr(
@@ -49,10 +49,7 @@ def test_reference(lib, case, dtype, weighted):
     dtype = np.float32 if lib.float is np.float32 else dtype
     data = case.data(dtype)
     if weighted:
-        weights = np.random.default_rng(1).uniform(0.1, 3, ROWS)
-        data["sample_weight"] = (
-            np.ceil(weights) if "strategy" in case.options else weights
-        ).astype(dtype)
+        data = case.weighted(data, np.random.default_rng(1).uniform(0.1, 3, ROWS).astype(dtype))
     expected = case.scikit_learn(data)
     expected = case.exact(data) if expected is NotImplemented else expected
     actual = case(lib.arrays(data))
@@ -64,8 +61,8 @@ def test_reference(lib, case, dtype, weighted):
 @each_case(lambda case: case.result in ("fixed", "per row"))
 @pytest.mark.backends(*JAX)
 def test_reference_under_jit(lib, case):
-    data = case.data(lib.float)
-    data["sample_weight"] = np.random.default_rng(1).uniform(0.1, 3, ROWS).astype(lib.float)
+    weights = np.random.default_rng(1).uniform(0.1, 3, ROWS).astype(lib.float)
+    data = case.weighted(case.data(lib.float), weights)
     actual = lib.ways(case.traced)[1](data)
     assert_close(actual, case.exact(data), lib.tolerance, bounded=case.bounded)
 
@@ -88,5 +85,5 @@ def test_a_device_does_its_own_work(lib, monkeypatch):
 )
 def test_exact_fractions(lib, case, seed, extra, weights):
     rows = extra + (80 if case.kind is d.many_classes else 8)
-    data = case.data(lib.float, rows, seed) | {"sample_weight": np.resize(weights, rows)}
+    data = case.weighted(case.data(lib.float, rows, seed), np.resize(weights, rows))
     assert_close(case(lib.arrays(data)), case.exact(data), lib.tolerance, bounded=case.bounded)

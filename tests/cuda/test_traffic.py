@@ -60,7 +60,7 @@ def test_a_value_takes_one_readback(lib, case):
         with watched() as events:
             metrics.compute(state)
         assert events.count("wait") == 1
-    if case.num_classes or case.argument != "y_pred" or case.metric.definition.reads == "values":
+    if case.num_classes or case.reads != "labels":
         metrics(**data)
         with watched() as events:
             metrics(**data)

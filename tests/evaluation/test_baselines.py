@@ -8,30 +8,45 @@ import arraymetrics as am
 
 from .. import data as d
 from ..backends import assert_close
-from ..cases import ROWS, each_case
+from ..cases import ROWS, each_case, is_fixed
 from .devices import on_device
 
 
 def suits_a_dummy(case):
-    one_hot_or_relevance = case.kind in (d.one_hot, d.soft_labels, d.relevance)
-    return case.result == "fixed" and not one_hot_or_relevance and "hinge" not in case.name
+    is_soft = case.kind in (d.one_hot, d.soft_labels)
+    return is_fixed(case) and case.reads != "columns" and not is_soft and "hinge" not in case.name
+
+
+def dummy_predictions(case, train, weights):
+    """For degrees of relevance, and for each pixel of an image, that is the mean."""
+    features = np.zeros((ROWS, 1))
+    if case.reads == "values" or case.kind in (d.relevance, d.documents, d.flat_documents):
+        dummy = DummyRegressor().fit(features, np.float64(train).reshape(ROWS, -1), weights)
+        predicted = dummy.predict(features).reshape(train.shape)
+        return np.tile(predicted[:, None], 3) if case.kind is d.quantiles else predicted
+    dummy = DummyClassifier().fit(features, train, weights)
+    predicted = (dummy.predict if case.argument == "y_pred" else dummy.predict_proba)(features)
+    return np.stack(predicted, axis=1)[..., 1] if isinstance(predicted, list) else predicted
 
 
 @each_case(suits_a_dummy)
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_it_scores_what_a_dummy_predicts(lib, case):
-    train, test = (case.data(lib.float, seed=seed)["y_true"] for seed in (1, 2))
-    weights, features = np.random.default_rng(0).integers(1, 99, (2, ROWS)) / 4, np.zeros((ROWS, 1))
-    reads = case.metric.definition.reads
-    dummy = DummyRegressor() if reads == "values" else DummyClassifier()
-    dummy.fit(features, train.astype(np.float64) if reads == "values" else train, weights[0])
-    predicted = (dummy.predict if case.argument == "y_pred" else dummy.predict_proba)(features)
-    if isinstance(predicted, list):
-        predicted = np.stack(predicted, axis=1)[..., 1]
-    expected = case({"y_true": test, case.argument: predicted, "sample_weight": weights[1]})
-    arrays = lib.array(train), lib.array(test)
-    actual = am.baseline(case.function, *arrays, train_weight=weights[0], sample_weight=weights[1])
+    weights = np.random.default_rng(0).integers(1, 99, (2, ROWS)) / 4
+    train, test = case.data(lib.float, seed=1)["y_true"], case.data(lib.float, seed=2)
+    test = case.weighted(test, weights[1])
+    expected = case(test | {case.argument: dummy_predictions(case, train, weights[0])})
+    arrays = lib.array(train), lib.array(test["y_true"])
+    others = {name: x for name, x in test.items() if name not in case.names[:2]}
+    actual = am.baseline(case.function, *arrays, train_weight=weights[0], **others)
     assert_close(actual, expected, lib.tolerance, bounded=case.bounded)
+
+
+@each_case(lambda case: case.reads == "columns")
+def test_no_constant_stands_for_an_ensemble_or_an_interval(case):
+    y = case.data(np.float64)["y_true"]
+    with pytest.raises(ValueError, match="no constant suits it"):
+        am.baseline(case.function, y, y)
 
 
 def test_a_set_gives_a_dict_where_the_data_is(lib):

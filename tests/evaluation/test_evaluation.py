@@ -102,8 +102,12 @@ def test_the_figures_are_read_in_each_metrics_direction(lib):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_any_metric_can_judge(case):
     train, test = (case.data(np.float64, seed=seed) for seed in range(2))
-    report = am.evaluate(metrics={"m": case.function}, train=train, test=test, n_resamples=20)
-    x = report.metrics["m"]
+    judge = partial(am.evaluate, metrics={"m": case.function}, train=train, test=test)
+    if case.reads == "columns":
+        with pytest.raises(ValueError, match="no baseline"):
+            judge()
+        return
+    x = judge(n_resamples=20).metrics["m"]
     assert (x.train, x.test.estimate) == pytest.approx((case(train), case(test)))
     assert (x.perfect - x.test.estimate) * (1 if x.higher_is_better else -1) >= 0
 

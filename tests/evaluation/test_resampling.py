@@ -17,12 +17,13 @@ from arraymetrics.evaluation.sources import kinds_of
 from arraymetrics.inputs.task import Task
 
 from ..backends import assert_close, to_numpy
-from ..cases import ROWS, each_case
+from ..cases import ROWS, each_case, repeated
 from .devices import on_device
 
 
 def resampled(function, data, counts):
     metric, options = declaration_of(function)
+    metric = metric.beside(data)
     batch, _ = kept_rows(data, task_for((metric,), options))
     scorer = Resampled(metric, batch, quiet=True)
     scorer.prepare()
@@ -34,13 +35,21 @@ def is_scalar(case):
         return case.result == "fixed" and isinstance(case(case.data(np.float64)), float)
 
 
+def numbered_by_last_row(queries):
+    """That is the order in which a resample's counts list them."""
+    last = {query: row for row, query in enumerate(queries)}
+    return np.unique_inverse([last[query] for query in queries]).inverse_indices
+
+
 def check(case, weighted, array, dtype, tolerance):
     data, rng = case.data(dtype), np.random.default_rng(1)
     if weighted:
-        data["sample_weight"] = rng.integers(1, 9, ROWS) / 4
-    counts = rng.multinomial(ROWS, np.ones(ROWS) / ROWS, 3)
-    rows = [np.repeat(np.arange(ROWS), x) for x in counts]
-    expected = [case({name: x[at] for name, x in data.items()}) for at in rows]
+        data = case.weighted(data, rng.integers(1, 9, ROWS) / 4)
+    # Where there are queries it is they that are drawn, and each draw is a query of its own.
+    unit = numbered_by_last_row(data.get("queries", np.arange(ROWS)))
+    units = unit.max() + 1
+    counts = rng.multinomial(units, np.ones(units) / units, 3)
+    expected = [case(repeated(data, x[unit], as_new_queries="queries" in data)) for x in counts]
     actual = resampled(case.function, {name: array(x) for name, x in data.items()}, counts)
     assert_close(actual, np.array(expected), tolerance, bounded=case.bounded)
 
