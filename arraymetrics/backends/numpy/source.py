@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...graph.terms import BOOL, INDEX, LABEL, REAL, Term, in_order
+from ...graph.terms import BOOL, INDEX, LABEL, REAL, Term
 from . import operations, sums
 
 _TEMPLATES = {
@@ -92,11 +92,21 @@ class Source:
             name = f"k{len(self._scope)}"
             self._scope[name] = x
             return name
-        for term in in_order([x], set(self._names)):
-            expression = self._expression(term)
-            self._names[term] = f"t{len(self._names)}"
-            self._lines.append(_Line(f"{self._names[term]} = {expression}", term.operands, term))
+        if x not in self._names:
+            factors = self._factors(x)
+            names = list(map(self.name, factors or x.operands))
+            expression = f"sums.row_dot({', '.join(names)})" if factors else self._expression(x)
+            self._names[x] = f"t{len(self._names)}"
+            self._lines.append(_Line(f"{self._names[x]} = {expression}", factors or x.operands, x))
         return self._names[x]
+
+    def _factors(self, x: Term) -> list[Term]:
+        """If the term sums a product along wide rows, which then need not be stored."""
+        product = x.args[0] if x.op == "sum" and x.dtype == REAL else None
+        if product is None or product in self._names or not product.is_product:
+            return []
+        is_wide = min(factor.shape[0] for factor in product.operands) > operations.NARROW_ROW
+        return product.operands if is_wide else []
 
     def emit(self, text: str, uses: Sequence[Term]) -> None:
         self._lines.append(_Line(text, uses))

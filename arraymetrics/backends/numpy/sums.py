@@ -52,6 +52,17 @@ def total(x: Array, y: Array | None = None) -> Array:
     return np.add.reduce(np.vecdot(a, b), 0, _FLOAT64) + tail
 
 
+def row_dot(x: Array, y: Array) -> Array:
+    """The sum of ``x * y`` within each row."""
+    rows, width = x.shape
+    if width <= CHUNK:
+        return np.vecdot(x, y)
+    whole = width - width % CHUNK
+    chunks = np.vecdot(*(z[:, :whole].reshape(rows, -1, CHUNK) for z in (x, y)))
+    rest = np.vecdot(x[:, whole:], y[:, whole:])
+    return (np.add.reduce(chunks, -1, _FLOAT64) + rest).astype(x.dtype)
+
+
 def _column_totals(x: Array, y: Array | None) -> Array:
     rows, width = x.shape
     if x.itemsize == 8 and rows <= 1024 and width < _SHORT_ROW:
