@@ -1,0 +1,50 @@
+"""What every plot needs: axes, arrays on the host, and text that stays text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
+
+import numpy as np
+
+from .._typing import Array, ArrayLike
+from ..backends import backend_of, library_of
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+GUIDE: dict[str, Any] = {"color": "0.55", "linestyle": "--", "linewidth": 1, "zorder": 1}
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError("plots need matplotlib: install arraymetrics[plot]") from error
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def on_host(x: ArrayLike) -> Array:
+    return np.asarray(backend_of({"x": x}).to_host(x) if library_of(x) else x)
+
+
+def literal(text: object) -> str:
+    """Matplotlib would read what stands between dollar signs as a formula."""
+    return str(text).replace("$", r"\$")
+
+
+_labelled: WeakSet[Artist] = WeakSet()
+
+
+def add_to_legend(ax: Axes, artist: Artist, place: Any) -> None:
+    """Matplotlib would leave out an artist whose label starts with an underscore."""
+    _labelled.add(artist)
+    usual = ax.get_legend_handles_labels()[0]
+    handles = [x for x in ax.get_children() if x in _labelled or x in usual]
+    handles += [x for x in usual if x not in handles]
+    legend = ax.legend(handles, ["."] * len(handles), loc=place)
+    for text, handle in zip(legend.get_texts(), handles, strict=True):
+        text.set_text(handle.get_label())
