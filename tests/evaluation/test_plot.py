@@ -43,7 +43,7 @@ def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
 
 @pytest.mark.parametrize("name", am.plot.__all__)
 def test_example(ax, name):
-    names = {**vars(am), **vars(am.plot), "arraymetrics": am}
+    names = {**vars(am), **vars(am.plot), "arraymetrics": am, "np": np}
     test = doctest.DocTestParser().get_doctest(getattr(am.plot, name).__doc__, names, name, None, 0)
     failed, attempted = doctest.DocTestRunner().run(test)
     assert attempted
