@@ -217,6 +217,10 @@ class Primitives:
         segments = self.arange(values.shape[0]) // (values.shape[0] // count)
         return self.sort(values, carried, segments, count, descending=True)
 
+    def sorted_rows(self, x: Array) -> Array:
+        """Each row in rising order."""
+        return self.xp.sort(x, axis=-1)
+
     def top(self, x: Array, count: int) -> Array:
         """The columns of each row's ``count`` highest values, falling; ties in any order."""
         order = self.xp.argsort(x, axis=-1)[:, x.shape[1] - count :]

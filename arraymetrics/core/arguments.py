@@ -21,6 +21,8 @@ def data_for(metrics: Collection[Metric], given: Mapping[str, ArrayLike]) -> dic
     for name in given:
         if name not in STANDARD and name not in inputs:
             own = f"; they read {', '.join(sorted(inputs))}" if inputs else ""
+            if any(name in x.signature.options for x in definitions):
+                own = "; it is an option, so set it with functools.partial"
             raise TypeError(f"no metric here reads the keyword argument {name!r}{own}")
     read = {name for x in definitions for reads in x.all_reads for name in SOURCES[reads]}
     read |= {name for x in metrics for name in x.columns}

@@ -238,8 +238,8 @@ def _length(buffer: Chunk) -> int:
     filled, capacity = int(buffer[_FILLED]), _rows(buffer)
     if filled > capacity:
         raise ValueError(
-            f"the stream had more rows than its capacity={capacity:,}. Raise capacity=, or use "
-            "bins= for a state of fixed size"
+            f"the stream had more rows than its capacity={capacity:,}. Raise capacity=; or, for "
+            "AUC and average precision, use bins= for a state of fixed size"
         )
     return filled
 

@@ -99,9 +99,10 @@ class Chosen(NamedTuple):
             return dict(predictions)
         definitions = [metric.definition for metric in self.traced.values()]
         reads = {kind for x in definitions for kind in x.all_reads if kind != "columns"}
-        if wanted := [
-            name for x in definitions for name in x.inputs if name in PREDICTIONS and not reads
-        ]:
+        inputs = {name for x in definitions for name in x.inputs} - {"y_true"}
+        if not reads and (wanted := sorted(inputs.intersection(PREDICTIONS) or inputs)):
+            if len(wanted) > 1 and wanted[0] not in PREDICTIONS:
+                raise ValueError(f"pass the predictions by name, as {' and '.join(wanted)}")
             return {wanted[0]: predictions}
         if not reads:  # Scores may have a column for each class, but only labels may be text.
             reads = {"labels" if _is_text(predictions) else "scores"}

@@ -122,7 +122,8 @@ _MESSAGES = {
     ),
     Cause.NOT_WHOLE: (
         "holds continuous values, such as scores or probabilities, where class labels are needed. "
-        "Apply a threshold or argmax first; pass very large labels as integers"
+        "Apply a threshold or argmax first; pass very large labels as integers. Soft labels need "
+        "a row for each distribution, or for yes-or-no labels a column each and multilabel=True"
     ),
     Cause.NOT_FINITE: (
         "holds missing or non-finite values (NaN, None or infinity). Repair those rows, or leave "

@@ -168,7 +168,11 @@ def _with_row_ndim(
         elif not ndim and shape[:-1] in (rows, truth) and shape[-1]:
             width = shape[-1:] * (shape[-1] > 1)
         else:
-            hint = "Both need the same shape" if ndim else "Give it that shape, or a last axis more"
+            hint = (
+                "Both need the same shape"
+                if ndim
+                else "Give it that shape; any members or quantiles go along one more axis, the last"
+            )
             raise ValueError(f"{name} has shape {shape}, but y_true has shape {truth}. {hint}")
         columns.append(Column(name, str(getattr(dtype, "name", dtype)), width))
     flat = _are_flat(arguments, columns, rows)

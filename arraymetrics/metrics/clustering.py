@@ -9,6 +9,7 @@ from .._typing import Array, ArrayLike, Namespace, Result
 from ..core.decorator import metric
 from ..graph import symbolic
 from ..inputs import checks
+from ..inputs.limits import MOST_TABLE_ENTRIES
 from ..inputs.task import Known, Needs
 from ..statistics.contingency import (
     Sizes,
@@ -253,14 +254,27 @@ def contingency_matrix(
     rows = labels_true.rows
     if eps is not None:
         checks.number("eps", eps, "None for a sparse matrix", lambda _: not sparse)
-    table = _sparse_table(rows) if sparse else table_of(rows, require_classes(rows)).counts
+    table = _sparse_table(rows) if sparse else _dense_table(rows)
 
     def formula(stats: StatisticValues) -> Array:
         counts = table(stats)
-        counts = counts if dtype == "int64" else counts.astype(dtype)
+        if dtype != "int64":
+            exact, counts = counts, counts.astype(dtype)
+            if "float" not in dtype and stats.warns and (counts != exact).sum():
+                raise ValueError(f"dtype={dtype} cannot hold these counts; choose a wider one")
         return counts if eps is None else counts + float(eps)
 
     return deferred(formula)
+
+
+def _dense_table(rows: Rows) -> Formula:
+    true, predicted = sides = require_classes(rows)
+    if len(true) * len(predicted) > MOST_TABLE_ENTRIES:
+        raise ValueError(
+            f"a table of {len(true):,} classes and {len(predicted):,} clusters is past the limit "
+            f"of {MOST_TABLE_ENTRIES:,} entries. Pass sparse=True"
+        )
+    return table_of(rows, sides).counts
 
 
 def _sparse_table(rows: Rows) -> Formula:

@@ -92,6 +92,11 @@ def mean_absolute_scaled_error(
     xp = array_namespace(y_true, y_pred)
     errors = xp.abs(y_true - y_pred)
     if scale is not None:
+        if seasonality != 1 or scale.shape[1:] not in ((), y_true.shape[1:]):
+            raise ValueError(
+                "scale= needs an entry for each row, or the shape of y_true; and as it has the "
+                "season in it already, no seasonality="
+            )
         require_above(scale, 0, Cause.NOT_POSITIVE)
         scale = scale[:, None] if scale.ndim < errors.ndim else scale
         return average_outputs(xp.mean(errors / scale, axis=0), multioutput, y_true)

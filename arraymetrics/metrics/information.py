@@ -94,6 +94,8 @@ def _table_as_rows(data: dict[str, Any], options: dict[str, Any]) -> None:
         data.update(y_true=rows, y_pred=columns, sample_weight=counts.ravel())
     else:
         raise ValueError(f"contingency must have two axes, but has shape {counts.shape}")
+    if not (data["sample_weight"] >= 0).all():
+        raise ValueError("contingency holds negative or missing values, where counts are needed")
 
 
 @metric(best="highest", rewrite=_table_as_rows, **OF_LABELLINGS)

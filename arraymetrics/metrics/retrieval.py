@@ -4,13 +4,13 @@ Input is padded, as (queries, documents) with a mask of cells, or flat with ``qu
 keeps flat rows, so that a query may span batches.
 """
 
-from math import inf, log2
+from math import inf, log, log2
 from typing import Any, Literal, TypeAlias
 
 from .._typing import Array, ArrayLike, Result
 from ..backends import Backend
 from ..core.decorator import metric
-from ..graph import terms
+from ..graph import symbolic, terms
 from ..graph.terms import Term
 from ..inputs import checks
 from ..inputs.errors import Cause
@@ -79,7 +79,8 @@ def _gains(y_true: Expression, lists: Lists, gain: Gain) -> Term:
     checks.one_of("gain", gain, ("linear", "exponential"))
     if gain == "linear":
         return lists.relevance
-    gains = terms.elementwise("pow", 2.0, lists.relevance) - 1.0
+    x = lists.relevance  # Whole grades give exact powers, but near 0 the difference would cancel.
+    gains = symbolic.where(x < 1, symbolic.expm1(x * log(2)), terms.elementwise("pow", 2.0, x) - 1)
     y_true.rows.require_within(gains, -1, y_true.rows.largest * 2.0**-30, "y_true", Cause.HUGE_GAIN)
     return gains
 

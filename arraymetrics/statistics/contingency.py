@@ -59,8 +59,8 @@ def classes_of_sides(rows: Rows) -> Sequence[Sequence[int]] | None:
 def require_classes(rows: Rows) -> Sequence[Sequence[int]]:
     if (sides := classes_of_sides(rows)) is None and not rows.schema.shows_all_rows:
         raise ValueError(
-            "the clusters cannot be discovered under a trace or in a stream. Pass num_classes= for "
-            "the greater of the two sides' counts, or labels= to the MetricSet"
+            "the clusters cannot be discovered under a trace or in a stream. Encode both sides as "
+            "ids below num_classes=; or, if they are of one type, list all as the set's labels="
         )
     return sides or [(0,), (0,)]
 

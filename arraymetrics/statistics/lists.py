@@ -12,10 +12,18 @@ from ..backends import Backend
 from ..backends.primitives import Sorted
 from ..graph import symbolic
 from ..graph.terms import REAL, Term
-from ..inputs.errors import Cause
+from ..inputs.task import is_sorted
 from . import predictions
 from .all_rows import AllRows
-from .positions import Cut, Measure, Positions, SortedLists, total_of_tie, totals
+from .labels import position_among
+from .positions import (
+    Cut,
+    Measure,
+    SortedLists,
+    total_of_tie,
+    totals,
+    totals_without_ties,
+)
 from .queries import Numbered, queries_of
 from .rows import Rows
 from .runs import segment_totals
@@ -111,13 +119,16 @@ def _is_retrieved(rows: Rows, score: Term) -> Term:
 
 
 def _relevance(rows: Rows, width: int) -> Term:
-    """A truth with one entry in each row is the column of that row's one relevant document."""
+    """A truth with one entry in each row names the column of that row's one relevant document."""
     if rows.shape:
         return rows.in_cells(rows.real("y_true"), 0.0)
-    if rows.schema.names is not None:
+    named = rows.schema.metadata.score_classes or rows.schema.task.options.labels
+    if named is None and rows.schema.names is not None:
         raise ValueError("y_true must hold each document's relevance, or a column's number")
-    column = rows.label("y_true")
-    rows.require_within(column, 0, width - 1, "y_true", Cause.UNKNOWN_LABEL)
+    if named is not None and (len(named) != width or not is_sorted(named)):
+        raise ValueError(f"labels= must name the {width} columns of the scores, in sorted order")
+    documents = range(width) if named is None else rows.classes.codes(named)
+    column = position_among(rows, rows.label("y_true"), documents, "y_true")
     return (rows.graph.constant(np.arange(width)) == column[..., None]).astype(REAL)
 
 
@@ -163,10 +174,14 @@ def _of_top(
         return xp.reshape(xp.take_along_axis(x, columns[:, :k], axis=-1), (-1,))
 
     ordered = xp.reshape(highest[:, :k], (-1,))
+    is_tied = _of_retrieved(backend, highest[:, 1:] == highest[:, :-1], highest[:, 1:])
+    if backend.never(is_tied):
+        found = _of_retrieved(backend, selected(gains), ordered)
+        return totals_without_ties(backend, measure, xp.reshape(found, (number, k)))
     found = _of_retrieved(backend, selected(gains), ordered)
     retrieved = None if kept is None else selected(kept)
     lists = SortedLists(ordered, found, retrieved, backend.arange(number * k) // k, number)
-    if k == width or backend.never(highest[:, k] == highest[:, k - 1]):
+    if k == width or backend.never(is_tied[:, k - 1]):
         return totals(backend, measure, lists, k, Cut(k))
     is_tied = scores == highest[:, k - 1 : k]
     is_tied = is_tied if kept is None else is_tied & kept
@@ -195,10 +210,7 @@ def _of_first(
 
 
 def _ideal(backend: Backend, gains: Array, discount: Measure, k: int) -> Array:
-    rank = backend.xp.astype(backend.arange(k) + 1, backend.real)
-    one = backend.xp.ones_like(rank)
-    discounts = discount(backend, Positions(rank, 0 * one, one, one, 0 * one), k)
-    return backend.total(backend.top_values(gains, k) * discounts, axis=-1)
+    return totals_without_ties(backend, discount, backend.top_values(gains, k))
 
 
 # Flat: functions of all the rows

@@ -10,7 +10,7 @@ from .values import nonzero
 
 
 class Positions(NamedTuple):
-    """Flat arrays of floats, with an entry for each position. A tie's positions are adjacent."""
+    """Floats that broadcast to an entry for each position. With ties they are flat, and in order."""
 
     rank: Array
     """From 1."""
@@ -82,6 +82,16 @@ def totals(
     if cut is not None and terms.shape[0] == number * cut.length:
         return backend.total(xp.reshape(terms, (number, cut.length)), axis=-1)
     return backend.scatter_add(queries, terms, number)
+
+
+def totals_without_ties(backend: Backend, measure: Measure, gains: Array) -> Array:
+    """As ``totals``, of gains that have a row for each query, in the order of the ranks."""
+    xp, k = backend.xp, gains.shape[1]
+    gain, above = xp.astype(gains, backend.real, copy=False), backend.scalar(0, backend.real)
+    if gains.dtype == xp.bool:
+        above = xp.cumulative_sum(gain, axis=-1) - gain
+    rank, zero = xp.astype(backend.arange(k) + 1, backend.real), backend.zeros((1,), backend.real)
+    return backend.total(measure(backend, Positions(rank, zero, zero + 1, gain, above), k), axis=-1)
 
 
 def total_of_tie(

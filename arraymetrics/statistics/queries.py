@@ -33,7 +33,8 @@ class Queries:
             rows.require_within(
                 rows.label(QUERIES), NO_QUERY + 1, -NO_QUERY - 1, QUERIES, Cause.NOT_FINITE
             )
-        self._rows, self._keys = rows, rows.label(QUERIES)
+        is_float = "float" in rows.column(QUERIES).dtype
+        self._rows, self._keys = rows, rows.exact(QUERIES) if is_float else rows.label(QUERIES)
         self.is_first = rows.units = derived(rows, self._is_example, (), BOOL)
         """True in one row of each query."""
 

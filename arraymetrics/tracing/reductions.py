@@ -217,9 +217,10 @@ def rearranged(name: str, x: Expression, width: tuple[int, ...], **options: Any)
 
 def _along_last_axis(backend: Backend, x: Array, name: str, settings: Any) -> Array:
     xp, options = backend.xp, dict(settings)
-    if options.pop("descending", False):  # NumPy's own sort has no such option.
-        ordered = getattr(xp, name)(-x, axis=-1, **options)
-        return -ordered if name == "sort" else xp.astype(ordered, x.dtype)
+    descending = options.pop("descending", False)  # NumPy's own sorts have no such option.
+    if name == "sort":
+        return -backend.sorted_rows(-x) if descending else backend.sorted_rows(x)
+    x = -x if descending else x
     return xp.astype(getattr(xp, name)(x, axis=-1, **options), x.dtype, copy=False)
 
 

@@ -143,6 +143,9 @@ class JaxBackend(Backend):
         segments = lax.broadcasted_iota(self.index, values.shape, 0).ravel()
         return Sorted(ordered.values.ravel(), tuple(x.ravel() for x in ordered.carried), segments)
 
+    def sorted_rows(self, x: Array) -> Array:
+        return sorting.sort(jnp.where(jnp.isnan(x), jnp.nan, x), (), None, False).values
+
     def top(self, x: Array, count: int) -> Array:
         return sorting.top(x, count).astype(self.index)
 
