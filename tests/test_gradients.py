@@ -72,15 +72,23 @@ KINKED = ("absolute", "pinball", "root", "max_error", "hinge", "calibration")
 @pytest.mark.parametrize("exact", ["some rows", "all rows"])
 def test_where_errors_are_zero(lib, case, exact):
     """At a kink the slope is the mean of its two sides, and there is no curvature."""
-    y, p = case.data(np.float64, 12).values()
+    data = case.data(np.float64, 12)
+    y, p = data["y_true"], data["y_pred"]
     y = np.abs(y) + 1 + np.linspace(0, 0.1, y.size).reshape(y.shape)
-    p = y.copy() if exact == "all rows" else np.where(p > np.median(p), y, np.abs(p) + 0.6543)
-    if exact == "all rows" and any(word in case.name for word in ("median", "max")):
-        slope, _ = slope_and_curvature(lib, lambda p: case.function(y, p).sum(), p, np.ones_like(p))
+    is_exact = (p > np.median(p)) | (exact == "all rows")
+    p = np.where(is_exact, y if y.ndim == p.ndim else y[:, None], np.abs(p) + 0.6543)
+
+    def function(p):
+        return case(data | {"y_true": y, "y_pred": p})
+
+    if exact == "all rows" and case.name == "peak_signal_noise_ratio":
+        assert function(lib.array(p)) == np.inf  # It has a pole there, and so no slope.
+    elif exact == "all rows" and any(word in case.name for word in ("median", "max")):
+        slope, _ = slope_and_curvature(lib, lambda p: function(p).sum(), p, np.ones_like(p))
         assert slope == 0
     elif "median" not in case.name:
         is_kinked = any(word in case.name for word in KINKED)
-        check(lib, partial(case.function, y), p, has_curvature=not is_kinked)
+        check(lib, function, p, has_curvature=not is_kinked)
 
 
 @each_case(lambda case: is_smooth(case) and case.argument == "y_proba" and "calib" not in case.name)
