@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 from functools import partial
+from math import comb, log
 
 import numpy as np
 import pytest
@@ -114,6 +115,18 @@ def test_very_many_clusters(lib):
     names = [name for name in NAMES if name != "adjusted_mutual_info_score"]
     metrics = am.MetricSet([getattr(am, name) for name in names])
     assert_close(metrics(*map(lib.array, labels)), reference(*labels, names), lib.tolerance)
+
+
+def test_adjusted_information_of_nearly_all_singletons(lib):
+    """The information, its chance level and both entropies are all close to ``log(rows)``."""
+    rows = 20_000
+    true, predicted = np.arange(rows), np.arange(rows)
+    true[:4], predicted[2:6] = 0, 2
+    # Only the two clusters of four can share several rows, and here they share two.
+    chance = sum(n * log(n) * comb(4, n) * comb(rows - 4, 4 - n) / comb(rows, 4) for n in (2, 3, 4))
+    expected = (2 * log(2) - chance) / (4 * log(4) - chance)
+    for call in lib.ways(am.adjusted_mutual_info_score):
+        assert_close(call(lib.array(true), lib.array(predicted)), expected, lib.tolerance)
 
 
 def test_sorted_rows_give_what_a_table_does(lib):

@@ -133,6 +133,14 @@ def test_gaps_in_the_history_are_skipped(lib):
         assert_close(call(*map(lib.array, (y, p, history))), [2 / 2, 3 / 6], lib.tolerance)
 
 
+@pytest.mark.parametrize(("future", "past"), [((5,), (20, 5)), ((4, 5), (20,)), ((4, 5), (20, 1))])
+def test_a_history_of_other_series_is_never_broadcast(lib, future, past):
+    y, history = (lib.array(np.random.default_rng(0).random(shape)) for shape in (future, past))
+    for call in lib.ways(MASE):
+        with pytest.raises(ValueError, match=r"y_train has \d series"):
+            call(y, y, history)
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int8"])
 def test_small_integers_do_not_wrap(lib, dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max

@@ -166,6 +166,17 @@ def test_a_long_tie_has_its_closed_form(lib, layout):
     assert_close(am.hit_rate(**data, k=30), 0.01, lib.tolerance, bounded=False)
 
 
+@pytest.mark.parametrize("k", [None, 1, 10])
+def test_wide_rows_in_many_blocks_equal_their_few_retrieved_documents(k):
+    data, rng = tied(300), np.random.default_rng(0)
+    columns = np.array([rng.choice(1100, 7, replace=False) for _ in range(300)])
+    wide = {"y_true": np.zeros((300, 1100), int), "y_score": np.full((300, 1100), -inf)}
+    for name, x in wide.items():
+        np.put_along_axis(x, columns, data[name], axis=1)
+    expected = brute_force(data["y_true"], data["y_score"], k)
+    assert_close(every_metric(k)(**wide), expected, 1e-12)
+
+
 @each_layout
 def test_bfloat16_scores(layout):
     from ml_dtypes import bfloat16

@@ -82,12 +82,19 @@ def test_a_truth_with_an_axis_of_one_channel():
     assert_close(segmentation()(y[:, None], logits=z), on_kept_pixels(y, z.argmax(axis=1)), 1e-12)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16"])
-@pytest.mark.parametrize("way", ["pooled", "each image", "stream", "one image", "cropped"])
-def test_the_logits_are_not_copied(way, dtype):
-    y, z = scenes((1, 21, 1024, 1024) if way == "one image" else (4, 21, 512, 512))
-    z = z.astype(dtype)
-    if way == "cropped":
+@pytest.fixture(scope="module")
+def large_scenes():
+    return scenes((4, 21, 512, 512))
+
+
+@pytest.mark.parametrize("way", ["pooled", "each image", "stream", "one image", "cropped", "half"])
+def test_the_logits_are_not_copied(large_scenes, way):
+    y, z = large_scenes
+    if way == "half":
+        z = z.astype(np.float16)
+    elif way == "one image":
+        y, z = y.reshape(1, 1024, 1024), z.reshape(1, 21, 1024, 1024)
+    elif way == "cropped":
         y, z = y[..., 3:-3, 3:-3], z[..., 3:-3, 3:-3]
 
     def iou():

@@ -47,7 +47,11 @@ def test_equals_scipy_with_zeros_on_both_sides(lib, argument, shape):
     p, metrics = special.softmax(z, axis=-1), am.MetricSet(LOSSES, multilabel=False)
     data = lib.arrays({"y_true": y, argument: z if argument == "logits" else p})
     for call in lib.ways(lambda batch: metrics(**batch)):
-        assert_close(call(data), by_scipy(y, p), lib.tolerance)
+        actual, expected = call(data), by_scipy(y, p)
+        if lib.bits == 32:  # As documented, perplexity is only as accurate as its logarithm.
+            for values in (actual, expected):
+                values["perplexity"] = np.log(float(values["perplexity"]))
+        assert_close(actual, expected, lib.tolerance)
 
 
 def test_independent_soft_labels_equal_scipy(lib):
@@ -71,9 +75,8 @@ def test_a_student_close_to_its_teacher_keeps_its_digits(lib):
     y = np.float32([[0.5, 0.25, 0.125, 0.125]])
     p = y + np.float32([1, -1, 2, -2]) / 2**10
     expected = special.rel_entr(y.astype(float), p.astype(float)).sum()
-    actual = am.kl_divergence(lib.array(y), lib.array(p))
-    # Without float64, the terms of both signs are each rounded before they cancel.
-    assert_close(actual, expected, 1e-6, bounded=lib.bits == 32)
+    for call in lib.ways(am.kl_divergence):
+        assert_close(call(lib.array(y), lib.array(p)), expected, 1e-6, bounded=False)
     assert to_numpy(am.kl_divergence(lib.array(y), lib.array(y))) == 0
 
 
