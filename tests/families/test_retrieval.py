@@ -202,6 +202,11 @@ def test_small_relevance_keeps_its_exponential_gain(lib):
     assert_close(am.ndcg_score([[1e-20, 0]], [[2, 1]], gain="exponential"), 1, 1e-12)
 
 
+def test_the_labels_of_a_set_name_the_columns():
+    metrics = am.MetricSet([am.mean_reciprocal_rank], labels=[1, 2, 3])
+    assert metrics([2], y_score=[[1, 3, 2]]) == {"mean_reciprocal_rank": 1}
+
+
 def test_a_column_number_stands_for_one_relevant_document(lib):
     scores, columns = tied()["y_score"], np.arange(24) % 7
     actual = every_metric(3)(lib.array(columns), y_score=lib.array(scores))

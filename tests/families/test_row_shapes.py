@@ -1,5 +1,7 @@
 """Metrics of one's own that say what a row is, or that hand whole rows to another function."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from array_api_compat import array_namespace
@@ -67,6 +69,21 @@ def test_mapped_rows_have_their_axes_again(lib):
         expected = {"roughness": down, "anisotropy": down - across}
         assert_close(call(lib.array(X), lib.array(Y)), expected, lib.tolerance)
     assert_close(roughness(lib.array(X), lib.array(Y), axis=2), across, lib.tolerance)
+
+
+def test_mapped_functions_that_look_alike_stay_apart():
+    metrics = am.MetricSet({"down": roughness, "across": partial(roughness, axis=2)})
+    expected = {"down": steps_along(1)(X - Y).mean(), "across": steps_along(2)(X - Y).mean()}
+    assert_close(metrics(X, Y), expected, 1e-12)
+
+    @am.metric(row_ndim=2)
+    def brightening(y_true, y_pred):
+        xp = array_namespace(y_true, y_pred)
+        before = map_rows(lambda x, y: x.sum(axis=(1, 2)), y_true, y_pred)
+        after = map_rows(lambda x, y: y.sum(axis=(1, 2)), y_true, y_pred)
+        return xp.mean(after) / xp.mean(before)
+
+    assert_close(brightening(X, Y), Y.sum() / X.sum(), 1e-12)
 
 
 def test_rows_of_equal_size_and_another_shape_are_not_confused(lib):
