@@ -10,6 +10,7 @@ from .evaluation.baselines import baseline
 from .evaluation.bias_variance import BiasVariance, bias_variance
 from .evaluation.bootstrap import Comparison, Interval, bootstrap, compare
 from .evaluation.evaluate import evaluate
+from .evaluation.records import to_records
 from .evaluation.reports import Report
 from .evaluation.splits import Split, split
 from .evaluation.thresholds import Threshold, best_threshold
@@ -250,6 +251,7 @@ __all__ = [
     "sum_of",
     "symmetric_mean_absolute_percentage_error",
     "testing",
+    "to_records",
     "top_k_accuracy_score",
     "v_measure_score",
     "weighted_absolute_percentage_error",
