@@ -4,8 +4,9 @@ Each function draws on ``ax``, or on new axes, and returns them. Arrays may be o
 further keywords, such as ``sample_weight`` and ``mask``, go to the metric of the same name.
 """
 
+from .calibration import calibration_curve
 from .confusion import confusion_matrix
-from .curves import calibration_curve, precision_recall_curve, roc_curve
+from .curves import precision_recall_curve, roc_curve
 from .errors import bias_variance, residuals
 from .report import report
 

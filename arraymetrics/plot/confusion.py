@@ -17,13 +17,13 @@ from ..core.plan import task_for
 from ..evaluation.batches import kept_rows
 from ..metrics import confusion
 from ..statistics.counts import ClassCounts
-from .drawing import axes_or_new, literal, on_host
+from .drawing import axes_or_new, names_for, on_host
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_ANNOTATED = 15
-_MOST_TICKS = 40
+_SMALLEST_TEXT = 6
 _SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 
 
@@ -51,11 +51,11 @@ def confusion_matrix(
     'True class'
     """
     matrix = on_host(confusion.confusion_matrix(y_true, y_pred, **options))
-    names = options.get("labels") if class_names is None else class_names
-    names = _classes(y_true, y_pred, options) if names is None else on_host(names).tolist()
-    if len(names) != len(matrix):
-        raise ValueError(f"class_names has {len(names)} names, but there are {len(matrix)} classes")
-    ax = axes_or_new(ax)
+    labels = options.get("labels")
+    classes = _classes(y_true, y_pred, options) if labels is None else on_host(labels).tolist()
+    names = names_for(classes, class_names)
+    side = min(2 + len(names) / 8, 12)
+    ax = axes_or_new(ax, (side + 1.5, side) if len(names) > 24 else None)
     image = ax.imshow(matrix, cmap="Blues", vmin=0)
     if len(matrix) > _MOST_ANNOTATED:
         ax.figure.colorbar(image, ax=ax)
@@ -63,13 +63,24 @@ def confusion_matrix(
         _write_cells(ax, matrix, ",")
     else:
         _write_cells(ax, matrix, ".2f" if options.get("normalize") else ".4g")
-    ticks = range(0, len(names), ceil(len(names) / _MOST_TICKS))
-    texts = [literal(names[at]) for at in ticks]
-    crowded = len(texts) * max(map(len, texts)) > 30
-    ax.set_xticks(ticks, texts, **(_SLANTED if crowded else {}))
-    ax.set_yticks(ticks, texts)
+    _name_classes(ax, names)
     ax.set(xlabel="Predicted class", ylabel="True class")
     return ax
+
+
+def _name_classes(ax: Axes, names: list[str]) -> None:
+    """The text shrinks to fit; only once it would be too small are some names skipped."""
+    points = min(ax.bbox.width, ax.bbox.height) * 72 / ax.figure.dpi
+    pitch = points / len(names) / 1.15  # The size of text whose lines just fit.
+    ticks = range(0, len(names), ceil(_SMALLEST_TEXT / pitch))
+    texts, size = [names[at] for at in ticks], pitch * ticks.step
+    style: dict[str, Any] = {"size": size} if size < 10 else {}
+    ax.set_yticks(ticks, texts, **style)
+    if size < 15:
+        style["rotation"] = 90
+    elif len(texts) * max(map(len, texts)) > 30:
+        style |= _SLANTED
+    ax.set_xticks(ticks, texts, **style)
 
 
 def _write_cells(ax: Axes, matrix: Array, form: str) -> None:

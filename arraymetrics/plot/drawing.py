@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
@@ -15,20 +16,30 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 GUIDE: dict[str, Any] = {"color": "0.55", "linestyle": "--", "linewidth": 1, "zorder": 1}
+UNIT = (-0.02, 1.02)
 
 
-def axes_or_new(ax: Axes | None) -> Axes:
+def axes_or_new(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
     if ax is not None:
         return ax
     try:
         from matplotlib import pyplot
     except ImportError as error:
         raise ImportError("plots need matplotlib: install arraymetrics[plot]") from error
-    return pyplot.subplots(layout="constrained")[1]
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
 def on_host(x: ArrayLike) -> Array:
     return np.asarray(backend_of({"x": x}).to_host(x) if library_of(x) else x)
+
+
+def names_for(classes: Sequence[Any], class_names: Sequence[str] | None) -> list[str]:
+    names = classes if class_names is None else on_host(class_names).tolist()
+    if len(names) != len(classes):
+        raise ValueError(
+            f"class_names has {len(names)} names, but there are {len(classes)} classes"
+        )
+    return [literal(name) for name in names]
 
 
 def literal(text: object) -> str:
@@ -39,12 +50,12 @@ def literal(text: object) -> str:
 _labelled: WeakSet[Artist] = WeakSet()
 
 
-def add_to_legend(ax: Axes, artist: Artist, place: Any) -> None:
+def add_to_legend(ax: Axes, artist: Artist, place: Any, size: str | None = None) -> None:
     """Matplotlib would leave out an artist whose label starts with an underscore."""
     _labelled.add(artist)
     usual = ax.get_legend_handles_labels()[0]
     handles = [x for x in ax.get_children() if x in _labelled or x in usual]
     handles += [x for x in usual if x not in handles]
-    legend = ax.legend(handles, ["."] * len(handles), loc=place)
+    legend = ax.legend(handles, ["."] * len(handles), loc=place, fontsize=size)
     for text, handle in zip(legend.get_texts(), handles, strict=True):
         text.set_text(handle.get_label())

@@ -2,6 +2,7 @@ import doctest
 import subprocess
 import sys
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -87,6 +88,156 @@ def test_curves_show_the_metrics(lib, ax):
         np.testing.assert_allclose(line.get_data(), curve, atol=lib.tolerance)
     auc, precision = am.roc_auc_score(Y, P), am.average_precision_score(Y, P)
     assert texts(ax.get_legend().get_texts()) == [f"model (AUC {auc:.3f})", f"AP {precision:.3f}"]
+
+
+def legend(ax):
+    return texts(ax.get_legend().get_texts())
+
+
+def drawn(ax):
+    return [line for line in ax.lines if line.get_linestyle() == "-" and len(line.get_xdata())]
+
+
+def classes(count, rows=400):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.arange(rows) % count)
+    return y, (rng.normal(size=(rows, count)) + np.eye(count)[y]).astype(np.float32)
+
+
+CURVES = pytest.mark.parametrize(
+    ("plot", "area", "metric"),
+    [
+        (am.plot.roc_curve, "AUC", am.roc_auc_score),
+        (am.plot.precision_recall_curve, "AP", am.average_precision_score),
+    ],
+    ids=["roc", "precision-recall"],
+)
+
+
+@CURVES
+@pytest.mark.parametrize("form", ["ids", "one-hot", "multilabel"])
+def test_each_class_has_a_curve_against_the_rest(lib, ax, plot, area, metric, form):
+    y, z = classes(3)
+    rows = {"sample_weight": np.arange(400) % 3, "mask": np.arange(400) > 30}
+    table = np.eye(3, dtype=int)[y] | ((form == "multilabel") & (z[::-1] > 1))
+    options = {"multilabel": False} if form == "one-hot" else {}
+    plot(lib.array(y if form == "ids" else table), lib.array(z), ax=ax, **rows, **options)
+    areas = [metric(table[:, at], z[:, at], **rows) for at in range(3)]
+    assert legend(ax) == [f"{at} ({area} {x:.3f})" for at, x in enumerate(areas)]
+    assert len(drawn(ax)) == 3
+
+
+@CURVES
+def test_of_fifty_classes_the_worst_are_named(ax, plot, area, metric):
+    y, z = classes(50)
+    plot(y, z, ax=ax)
+    areas = np.array([metric(y == at, z[:, at]) for at in range(50)])
+    order = areas.argsort(stable=True)
+    others = f"45 others ({area} {areas[order[5]]:.3f} to {areas.max():.3f})"
+    assert legend(ax) == [*(f"{at} ({area} {areas[at]:.3f})" for at in order[:5]), others]
+    assert len(drawn(ax)) == 50
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        ({}, [r"\$a\$", "_b", "c"]),
+        ({"label": "_m"}, [r"_m: \$a\$", "_m: _b", "_m: c"]),
+        ({"class_names": ["_x", r"$\y$", "z"]}, ["_x", r"\$\y\$", "z"]),
+        ({"pos_label": "c", "drop_intermediate": False}, ["c"]),
+        ({"ignore_index": "c", "labels": ["$a$", "_b", "c"]}, [r"\$a\$", "_b"]),
+    ],
+)
+def test_the_curves_of_classes_are_named_by_text(ax, options, names):
+    am.plot.roc_curve(["$a$", "_b", "c"], np.eye(3), ax=ax, **options)
+    assert legend(ax) == [f"{name} (AUC 1.000)" for name in names]
+
+
+def test_frames_name_the_curves(ax):
+    frame = pytest.importorskip("pandas").DataFrame
+    scores = frame(np.eye(3)[:, ::-1], columns=["c", "b", "a"])
+    am.plot.roc_curve(["a", "b", "c"], scores, ax=ax)
+    am.plot.roc_curve(frame(np.eye(3), columns=["a", "b", "c"]), scores, ax=ax)
+    assert legend(ax) == ["a (AUC 1.000)", "b (AUC 1.000)", "c (AUC 1.000)"] * 2
+
+
+def test_a_class_without_rows_has_no_curve(ax):
+    am.plot.precision_recall_curve([0, 2], np.eye(3)[::2], num_classes=3, ax=ax)
+    assert legend(ax) == ["0 (AP 1.000)", "2 (AP 1.000)", "1 (in no row, or in all)"]
+
+
+def test_curves_of_tokens_and_of_masked_cells(ax):
+    y, z = classes(3)
+    y[::7], table = -100, z[::-1] > 0
+    cells = np.arange(1200).reshape(400, 3) % 5 > 0
+    tokens = y.reshape(20, 20), z.reshape(20, 20, 3).swapaxes(1, 2)
+    am.plot.roc_curve(*tokens, class_axis=1, ignore_index=-100, ax=ax)
+    am.plot.roc_curve(table, np.where(cells, z, np.nan), mask=cells, ax=ax)
+    areas = [am.roc_auc_score(y == at, z[:, at], mask=y >= 0) for at in range(3)]
+    areas += [am.roc_auc_score(table[:, at], z[:, at], mask=cells[:, at]) for at in range(3)]
+    assert [x[-6:-1] for x in legend(ax)] == [f"{x:.3f}" for x in areas]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"class_names": ["a"]}, "class_names has 1 names, but there are 3"),
+        ({"y_true": [0, 1, 1]}, "y_true has 2 classes"),
+        ({"y_true": [0, 1, 7], "num_classes": 3}, "y_true"),
+        ({"y_score": np.eye(3) * np.nan}, "y_score"),
+        ({"mask": [1, 0, 0], "num_classes": 3}, "no curve to draw"),
+        ({"pos_label": 5}, "pos_label=5 is not one of"),
+        ({"y_true": np.eye(3), "pos_label": 1}, "multilabel"),
+        ({"y_true": [0, 1, 1], "y_score": [1, 2, 3], "class_names": ["a"]}, "label="),
+    ],
+)
+def test_bad_input_for_curves(ax, changes, message):
+    with pytest.raises(ValueError, match=message):
+        am.plot.roc_curve(**{"y_true": [0, 1, 2], "y_score": np.eye(3)} | changes, ax=ax)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, ["n=3", "n=1", "n=2"]),
+        ({"mask": [0, 1, 1, 0, 1, 1]}, ["n=2", "n=2"]),
+        ({"sample_weight": [0.5, 1, 1, 2000, 1, 1]}, ["weight=2.5", "weight=2,000", "weight=2"]),
+        ({"strategy": "quantile", "n_bins": 2}, ["n=3", "n=3"]),
+        ({"counts": False}, []),
+    ],
+)
+def test_the_calibration_plot_counts_each_bin(lib, ax, options, expected):
+    y, p = lib.array([0, 0, 1, 1, 1, 1]), lib.array([0.1, 0.1, 0.1, 0.5, 0.9, 0.9])
+    am.plot.calibration_curve(y, p, ax=ax, **options)
+    assert texts(ax.texts) == expected
+
+
+def test_bins_are_counted_for_logits_of_classes(ax):
+    y, z = classes(3)
+    am.plot.calibration_curve(np.array(list("abc"))[y], logits=z, n_bins=1, ax=ax)
+    assert texts(ax.texts) == ["n=400"]
+
+
+def overlap(labels):
+    labels[0].figure.canvas.draw()
+    boxes = [x.get_window_extent() for x in labels]
+    return any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+def test_crowded_counts_do_not_overlap(ax):
+    ax.figure.set_dpi(100)
+    am.plot.calibration_curve(*d.probability(np.random.default_rng(0), 50_000), n_bins=80, ax=ax)
+    assert not overlap(ax.texts)
+
+
+@pytest.mark.parametrize(("count", "named"), [(20, 20), (50, 50), (300, 100)])
+def test_many_classes_have_readable_axes(ax, count, named):
+    y = [f"class {at}" for at in range(count)]
+    new = am.plot.confusion_matrix(y, y)
+    assert len(new.get_xticklabels()) == len(new.get_yticklabels()) >= 0.7 * named
+    assert count > 50 or len(new.get_xticklabels()) == count
+    assert not overlap(new.get_yticklabels())
+    assert not overlap(new.get_xticklabels())
 
 
 def test_residuals_leave_out_masked_rows(lib, ax):
