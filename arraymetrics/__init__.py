@@ -8,8 +8,9 @@ from .core.flatten import flatten
 from .core.state import State
 from .evaluation.baselines import baseline
 from .evaluation.bias_variance import BiasVariance, bias_variance
-from .evaluation.bootstrap import Comparison, Interval, bootstrap, compare
+from .evaluation.bootstrap import bootstrap, compare
 from .evaluation.evaluate import evaluate
+from .evaluation.intervals import Comparison, GroupedComparison, GroupedInterval, Interval
 from .evaluation.records import to_records
 from .evaluation.reports import Report
 from .evaluation.splits import Split, split
@@ -137,6 +138,8 @@ __all__ = [
     "BiasVariance",
     "Comparison",
     "ConfusionCounts",
+    "GroupedComparison",
+    "GroupedInterval",
     "Interval",
     "MetricSet",
     "Report",

@@ -12,11 +12,22 @@ from .core.declarations import by_name, declared_together
 from .core.metric import Function
 from .core.parts import Parts
 from .core.state import State, arguments_of
-from .inputs.frames import check_indexes
 from .inputs.groups import group_ids
+from .inputs.limits import check_groups
+from .inputs.schema import CLUSTERS
 from .inputs.task import input_options, positive_integer
 
-_USUAL = ("y_true", "y_pred", "y_proba", "y_score", "logits", "sample_weight", "mask", "groups")
+_USUAL = (
+    "y_true",
+    "y_pred",
+    "y_proba",
+    "y_score",
+    "logits",
+    "sample_weight",
+    "mask",
+    "groups",
+    CLUSTERS,
+)
 
 
 class MetricSet:
@@ -40,6 +51,8 @@ class MetricSet:
         threshold: The probability from which a single score, or each of a multilabel row,
             predicts its label; or one for each label. By default 0.5.
         num_groups: ``groups`` gives each row's id, and every value gains a leading axis.
+        num_clusters: ``clusters`` gives each row's id, such as its document's number modulo this.
+            A stream keeps their statistics apart, so that ``bootstrap`` can take its state.
         capacity: How many rows a stream can keep for exact ranks and medians.
 
     >>> metrics = MetricSet([mean_absolute_error, max_error])
@@ -60,6 +73,7 @@ class MetricSet:
         ignore_index: Any = None,
         threshold: ArrayLike | None = None,
         num_groups: int | None = None,
+        num_clusters: int | None = None,
         capacity: int | None = None,
     ) -> None:
         self.metrics = by_name(metrics)
@@ -73,7 +87,10 @@ class MetricSet:
             threshold,
             num_groups,
         )
-        self._declared, self._options = declared_together(self.metrics, self.options)
+        self._declared, options = declared_together(self.metrics, self.options)
+        self.num_clusters = positive_integer("num_clusters", num_clusters)
+        check_groups((self.num_clusters or 1) * (options.num_groups or 1))
+        self._options = options._replace(num_clusters=self.num_clusters)
         self.num_classes, self.num_groups = self._options.num_classes, self.options.num_groups
         self.capacity = positive_integer("capacity", capacity)
         self._optional = {name for x in self._declared.values() for name in x.definition.optional}
@@ -97,6 +114,7 @@ class MetricSet:
         sample_weight: ArrayLike | None = None,
         mask: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        clusters: ArrayLike | None = None,
         **columns: ArrayLike,
     ) -> dict[str, Result]:
         """Every metric's value on these rows.
@@ -113,18 +131,19 @@ class MetricSet:
             sample_weight: A weight for each row, which counts as that many copies of it.
             mask: False for the rows to leave out, such as padding.
             groups: Each row's group; every value then has a leading axis of groups.
+            clusters: Each row's cluster, in ``range(num_clusters)``. It changes no value.
             **columns: Any other data that the metrics read, such as ``queries``, by name.
         """
         num_groups, options, keys = self.num_groups, self._options, {}
         if groups is not None and num_groups is None and library_of(groups) is None:
             if "groups" in self.metrics:
                 raise ValueError('the name "groups" is needed for the keys; rename that metric')
-            given = (y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups)
-            check_indexes(dict(zip(_USUAL, given, strict=True)) | columns)
-            groups, keys["groups"] = group_ids(groups, mask)
+            given = (y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups, None)
+            named = dict(zip(_USUAL, given, strict=True)) | columns
+            groups, keys["groups"] = group_ids(groups, mask, named)
             num_groups = len(keys["groups"])
             options = options._replace(num_groups=num_groups)
-        usual = y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups
+        usual = y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups, None
         parts, data = self._read(num_groups, usual, columns)
         return keys | parts.evaluate(data, options)
 
@@ -139,6 +158,7 @@ class MetricSet:
         sample_weight: ArrayLike | None = None,
         mask: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        clusters: ArrayLike | None = None,
         **columns: ArrayLike,
     ) -> State:
         """A state with no rows, for batches of these shapes, dtypes and devices.
@@ -152,12 +172,16 @@ class MetricSet:
             sample_weight: A weight for each row, which counts as that many copies of it.
             mask: False for the rows to leave out, such as padding.
             groups: Each row's group; every value then has a leading axis of groups.
+            clusters: Each row's cluster, in ``range(num_clusters)``. It changes no value.
             **columns: Any other data that the metrics read, such as ``queries``, by name.
         """
         if groups is None and self.num_groups is not None:
             groups = 0
-        usual = y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups
+        if clusters is None and self.num_clusters is not None:
+            clusters = 0
+        usual = y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups, clusters
         parts, data = self._read(self.num_groups, usual, columns)
+        self._check_clusters(clusters)
         return parts.init(data)
 
     def update(
@@ -172,6 +196,7 @@ class MetricSet:
         sample_weight: ArrayLike | None = None,
         mask: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        clusters: ArrayLike | None = None,
         **columns: ArrayLike,
     ) -> State:
         """A new state that also has these rows. Bad values are reported by ``compute``.
@@ -186,10 +211,12 @@ class MetricSet:
             sample_weight: A weight for each row, which counts as that many copies of it.
             mask: False for the rows to leave out, such as padding.
             groups: Each row's group; every value then has a leading axis of groups.
+            clusters: Each row's cluster, in ``range(num_clusters)``. It changes no value.
             **columns: Any other data that the metrics read, such as ``queries``, by name.
         """
-        usual = y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups
+        usual = y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups, clusters
         parts, data = self._read(self.num_groups, usual, columns)
+        self._check_clusters(clusters)
         if self._optional and state is not None:
             self._check_alike(parts, state)
         return parts.update(state, data)
@@ -264,6 +291,14 @@ class MetricSet:
         data |= {name: columns[name] for name in sorted(columns) if columns[name] is not None}
         parts = self._beside(data)
         return parts, data_for(parts.declared, data)
+
+    def _check_clusters(self, clusters: ArrayLike | None) -> None:
+        if clusters is not None and self.num_clusters is None:
+            raise ValueError("clusters= in a stream needs MetricSet(..., num_clusters=)")
+        if clusters is None and self.num_clusters is not None:
+            raise ValueError(
+                f"this set has num_clusters={self.num_clusters}, so pass each row's id as clusters="
+            )
 
     def _beside(self, names: Collection[str]) -> Parts:
         """An optional column, such as ``queries``, changes what a metric computes and keeps."""

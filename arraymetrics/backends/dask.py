@@ -38,6 +38,9 @@ class DaskBackend(NumPyBackend):
     def sample(self, x: Array, size: int) -> Array:
         return x[:size]  # A stride would read every chunk.
 
+    def random_ids(self, key: int, shape: tuple[int, ...], count: int) -> Array:
+        return da.random.default_rng(key).integers(count, size=shape, dtype=np.int32)
+
     def map_chunks(self, function: Callable[[Array], Array], x: Array) -> Array:
         return x.map_blocks(function, dtype=np.float64) if isinstance(x, da.Array) else function(x)
 

@@ -242,16 +242,18 @@ class Primitives:
         The window's weights are products of two ``taps``, which sum to 1. The variance is summed
         from deviations: in float32, a mean square less a squared mean would cancel in flat areas.
         """
-        variance: Array = None
+        # The mean stays in two parts, a pixel and a small step, whose sum would be rounded.
+        rest = variance = self.xp.zeros_like(x)
         for after in ((), (slice(None),)):
             count = x.shape[-1 - len(after)] - len(taps) + 1
             spans = [(..., slice(at, at + count), *after) for at in range(len(taps))]
-            middle, weighed = x[spans[len(taps) // 2]], list(zip(taps, spans, strict=True))
-            step = sum(tap * (x[span] - middle) for tap, span in weighed)
-            between = sum(tap * (x[span] - middle - step) ** 2 for tap, span in weighed)
-            within = 0 if variance is None else sum(tap * variance[span] for tap, span in weighed)
-            x, variance = middle + step, between + within
-        return x, variance
+            middle = x[spans[len(taps) // 2]]
+            offsets = [(x[at] - middle) + rest[at] if after else x[at] - middle for at in spans]
+            weighed = list(zip(taps, offsets, spans, strict=True))
+            rest = sum(tap * offset for tap, offset, _ in weighed)
+            within = sum(tap * variance[at] for tap, _, at in weighed) if after else 0
+            x, variance = middle, within + sum(tap * (d - rest) ** 2 for tap, d, _ in weighed)
+        return x + rest, variance
 
     def changes(self, ordered: Array) -> Array:
         """For each value that ``sort`` gave, after the first: whether it differs from the last."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+from ..inputs import checks
 from ..inputs.schema import PREDICTIONS, STANDARD
 from ..inputs.task import (
     OF_CLASSES,
@@ -57,6 +58,7 @@ class Definition:
         aliases: Mapping[str, str] | None = None,
         needs: Callable[..., Needs] | None = None,
         smooth: bool | None = None,
+        no_interval: str = "",
         prepare: Callable[..., dict[str, Any]] | None = None,
         rewrite: Callable[[dict[str, Any], dict[str, Any]], None] | None = None,
         source: Source | None = None,
@@ -73,6 +75,8 @@ class Definition:
         """Keyword-only parameters that are columns. As options, they are True where given."""
         self.rewrite = rewrite
         """Changes the data and the options of a direct call in place, before either is read."""
+        self.no_interval = no_interval
+        """Why resampling gives it no valid interval, if that is so."""
         self.cellwise = cellwise
         """Whether a mask may leave out single outputs of a row."""
         self.keeps_rows = keeps_rows
@@ -165,6 +169,8 @@ class Metric(NamedTuple):
         ndim = (
             definition.row_ndim(**options) if callable(definition.row_ndim) else definition.row_ndim
         )
+        if ndim is not None:
+            checks.integer("row_ndim", ndim, 0)
         data: dict[str, Any] = {"columns": self.columns, "row_ndim": ndim}
         if ndim is not None:
             data["any_width"] = not OF_CLASSES.intersection(definition.all_reads)

@@ -245,6 +245,8 @@ def _check_fit(metric: Metric, schema: Schema) -> None:
         raise ValueError(f"{name} scores whole rows, so mask needs one entry for each row")
     if metric.result != "fixed" and schema.task.options.num_groups:
         raise ValueError(f"{name} has no value of fixed shape, so it cannot be split by groups=")
+    if metric.result != "fixed" and schema.clusters:
+        raise ValueError(f"{name} has no value of fixed shape, so its set takes no num_clusters=")
     if schema.mode == "traced":
         check_traceable(metric)
 

@@ -6,82 +6,34 @@ median, is measured on the rows of each resample, as groups.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from .._cache import cached, lazy_property
+from .._cache import lazy_property
 from .._typing import Array
 from .._warnings import UndefinedMetricWarning
 from ..backends import NUMPY, Backend
 from ..graph.terms import REAL, Term
-from ..inputs.batch import Batch, read_batch
-from ..inputs.errors import error_for
+from ..inputs.batch import Batch
 from ..inputs.schema import Column
-from ..inputs.task import InputOptions
+from ..statistics.all_rows import Units
 from ..statistics.reducer import Reducer
-from ..statistics.statistic import Statistic
-from ..statistics.values import HostValues
+from ..statistics.values import HostValues, StatisticValues
 from .metric import Metric
-from .one_shot import evaluate_batch, measured
-from .plan import Plan, plan_for, task_for
+from .one_shot import measured
+from .plan import Plan, plan_for
 
-_MATRICES_IN_CACHE = 2**15
+_LONG_RANKING = 4096  # From here on, a ranking is resampled by the influence of its rows.
 
 
 def rows_at(backend: Backend, columns: Mapping[str, Array], rows: Array) -> dict[str, Array]:
     return {name: backend.lookup(x, rows) for name, x in columns.items()}
 
 
-def of_counts(backend: Backend, metric: Metric, counts: Sequence[Array], *, whole: bool) -> Array:
-    """A metric of labels for each set of ``tn, fp, fn, tp``, which are ``whole`` or weighted.
-
-    Sums are those of one row of each outcome, times the counts. For any other statistic, each set
-    becomes a group of four weighted rows.
-    """
-    plan, of_one_row = _of_one_row(metric, whole)
-    are_sums = all(x.section == Statistic.section for x in plan.rows.statistics.values())
-    counts = backend.fetch(counts)
-
-    @np.errstate(all="ignore")
-    def of_block(start: int) -> Array:
-        weights = np.stack([x[start : start + _MATRICES_IN_CACHE] for x in counts])
-        if are_sums:
-            # The sets lie along contiguous memory, because NumPy is slow along the short axes.
-            values = [np.einsum("k...,kn->n...", x, weights, order="F") for x in of_one_row]
-            stats = HostValues(values, plan.fractional)
-            (value,) = plan.on_host(stats, 0, may_be_empty=False)
-        else:
-            batch = _outcomes(metric, weights.T.ravel(), np.arange(weights.size) // 4)
-            (value,) = evaluate_batch((metric,), batch, False)
-        if isinstance(value, tuple):
-            return np.stack([x for x in value if x is not None], axis=1, dtype=np.float64)
-        return value
-
-    blocks = NUMPY.map(of_block, range(0, len(counts[0]), _MATRICES_IN_CACHE))
-    return backend.from_host(np.concatenate(blocks))
-
-
-def _outcomes(metric: Metric, weights: Array, groups: Array) -> Batch:
-    """Rows that go through the four outcomes, ``tn`` to ``tp``, again and again."""
-    data = {
-        "y_true": np.resize([False, False, True, True], len(weights)),
-        "y_pred": np.resize([False, True, False, True], len(weights)),
-        "sample_weight": weights,
-        "groups": groups,
-    }
-    options = InputOptions(num_classes=2, num_groups=int(groups[-1]) + 1)
-    return read_batch(data, task_for((metric,), options))
-
-
-@cached
-def _of_one_row(metric: Metric, whole: bool) -> tuple[Plan, Sequence[Array]]:
-    """The plan for four groups that have one outcome each, and their statistics."""
-    batch = _outcomes(metric, np.ones(4, int if whole else float), np.arange(4))
-    plan, stats, error_code = measured((metric,), batch)
-    if error_code:
-        raise error_for(int(error_code))
-    return plan, stats.values
+class NoIntervalError(ValueError):
+    pass
 
 
 class _Quiet(HostValues):
@@ -102,6 +54,45 @@ class _Quiet(HostValues):
         self.conditions.append((message, condition))
 
 
+def estimated(
+    plan: Plan, stats: StatisticValues, error_code: int, *, quiet: bool
+) -> tuple[Any, list[str]]:
+    """A plan's one value, and what its metric has to say of all the rows."""
+    watched = _Quiet(list(stats.values), stats.fractional, advised=True)
+    value = plan.on_host(watched, error_code, may_be_empty=False)[0]
+    met = (message for message, condition in watched.conditions if np.any(condition))
+    if (warnings := list(dict.fromkeys(met))) and not quiet:
+        plan.formulas[0](stats)
+    return value, warnings
+
+
+def check_interval(metric: Metric, plan: Plan) -> None:
+    """Raises if no resampling can give the metric an interval that covers its true value."""
+    reason = metric.definition.no_interval
+    if any(x.name.startswith("max(") for x in plan.rows.statistics.values()):
+        reason = (
+            "it depends on a maximum or minimum, and new rows can lie beyond any that resamples "
+            "have. Use a mean or a quantile, such as the share of errors above a limit"
+        )
+    if reason:
+        raise NoIntervalError(f"{metric.definition.name} has no valid interval: {reason}")
+
+
+def of_resamples(plan: Plan, values: list[Array], warnings: list[str]) -> Array:
+    """A plan's one value for each resample's statistics. NaN where it is undefined."""
+    stats = _Quiet(values, fractional=True)
+    weight = np.reshape(plan.rows.total_weight(stats), -1)
+    result = np.asarray(plan.formulas[0](stats), np.float64)
+    result = result.reshape(len(weight), *result.shape[plan.rows.total_weight(stats).ndim :])
+    undefined = ~np.isfinite(result) | stats.per_group(weight == 0, result)
+    # A stand-in such as zero_division's is no value either. But if all the rows need it too, or it
+    # is for one class of an average, it is part of what is being estimated.
+    for message, condition in stats.conditions:
+        if np.shape(condition) in (weight.shape, result.shape) and message not in warnings:
+            undefined |= stats.per_group(condition, result)
+    return np.where(undefined, np.nan, result)
+
+
 class Resampled:
     """A metric on a batch of flat columns that has no masked rows."""
 
@@ -109,22 +100,22 @@ class Resampled:
     def __init__(self, metric: Metric, batch: Batch, *, quiet: bool = False) -> None:
         batch = batch._replace(schema=batch.schema._replace(partial=True))
         metrics = (metric,)
-        self._metrics, self.backend, self.columns = metrics, batch.backend, batch.arrays
-        self._plan, stats, error_code = measured(metrics, batch)
-        watched = _Quiet(list(stats.values), stats.fractional, advised=True)
-        self.estimate = self._plan.on_host(watched, error_code, may_be_empty=False)[0]
-        met = (message for message, condition in watched.conditions if np.any(condition))
-        self.warnings = list(dict.fromkeys(met))
-        """What the metric has to say of all the rows."""
-        if self.warnings and not quiet:
-            self._plan.formulas[0](stats)
-        self._reducer = self._plan.reducer
-        self.columns = self._reducer.units(self.backend, self.columns)
+        self._metrics, self.backend = metrics, batch.backend
+        self.plan, stats, error_code = measured(metrics, batch)
+        self.estimate, self.warnings = estimated(self.plan, stats, error_code, quiet=quiet)
+        self._reducer = self.plan.reducer
+        self.columns = self._reducer.units(self.backend, batch.arrays)
+        self.is_biased = metric.definition.reads == "clusters"
+        """Whether resamples lie to one side of the value, whatever the data."""
+        self.takes_fractions = self._reducer.reweights and not self.is_biased
+        """Whether a resample's counts need not be whole numbers."""
         self._shifts = self._reducer.shifts.at_means(NUMPY, stats.values)
+        self._unit_of_row: Array | None = None
+        self._is_pooled = False
 
     @property
     def rows(self) -> int:
-        return self.columns[self._plan.schema.anchor].shape[0]
+        return self.columns[self.plan.schema.anchor].shape[0]
 
     def discrete_terms(self) -> list[tuple[Array, int]] | None:
         """If all that the metric reads of a row is a few integers: those, and their ranges."""
@@ -133,7 +124,7 @@ class Resampled:
             for term, size in ((reduction.value, 2), (reduction.index, reduction.size)):
                 if term is not None:
                     ranges[term] = size
-        if self._plan.rows.of_order or any(x.dtype == REAL for x in ranges):
+        if self.plan.rows.of_order or any(x.dtype == REAL for x in ranges):
             return None
         values = self.backend.evaluate(list(ranges), self.columns)
         return [
@@ -143,13 +134,25 @@ class Resampled:
         ]
 
     @np.errstate(all="ignore")
-    def prepare(self, rows: Array | None = None) -> None:
-        """Compute and sort the terms, of all rows or of those that stand for the rest."""
-        backend = self.backend
+    def prepare(self, rows: Array | None = None, units: Units | None = None) -> None:
+        """Computes and sorts the terms, of all rows or of those that stand for the rest.
+
+        Resamples then have a count for each of those, or for each of the ``units``.
+        """
+        backend, reducer = self.backend, self._reducer
         self.columns = self.columns if rows is None else rows_at(backend, self.columns, rows)
-        if self._reducer.reweights:
+        if reducer.reweights:
             shifts = {name: backend.asarray(x, backend.real) for name, x in self._shifts.items()}
-            self._prepared = self._reducer.prepare(backend, {**self.columns, **shifts})
+            self._prepared = reducer.prepare(backend, {**self.columns, **shifts})
+        if units is not None and self.pools(units.number):
+            self._prepared, self._is_pooled = reducer.pool(backend, self._prepared, units), True
+        elif units is not None:
+            self._unit_of_row = backend.asarray(units.of_row, backend.index)
+
+    def pools(self, units: int) -> bool:
+        """Whether it would resample the totals of so many units, and not their rows."""
+        is_long = self.rows > _LONG_RANKING or not self.plan.rows.of_order
+        return is_long and self._reducer.pools_cheaply(self.rows, units)
 
     @np.errstate(all="ignore")
     def __call__(self, counts: Array) -> Array:
@@ -161,37 +164,36 @@ class Resampled:
     @lazy_property
     def _resamples_at_once(self) -> int:
         entries = self.backend.working_set
+        if self._is_pooled:
+            return max(NUMPY.working_set // self._reducer.entries_per_resample(1), 1)
         if not self._reducer.reweights and self.rows > self.backend.long_column:
             return 1
-        if self._plan.rows.of_order:  # Sorting and ranking keep several arrays alive at once.
+        if self.plan.rows.of_order:  # Sorting and ranking keep several arrays alive at once.
             entries //= 4
         return max(entries // self._reducer.entries_per_resample(self.rows), 1)
 
     def _values(self, counts: Array) -> Array:
-        plan, values = self._plan, self._reweighted(counts) if self._reducer.reweights else None
-        if values is None:
-            plan, values = self._gathered(counts)
-        stats = _Quiet(values, plan.fractional)
-        result = np.reshape(plan.formulas[0](stats), -1)
-        weight = plan.rows.total_weight(stats)
-        undefined = ~np.isfinite(result) | (weight == 0)
-        # A stand-in such as zero_division's is no value either. But if all the rows need it too, or
-        # it is for one class of an average, it is part of what is being estimated.
-        for message, condition in stats.conditions:
-            if np.shape(condition) == np.shape(weight) and message not in self.warnings:
-                undefined |= condition
-        return np.where(undefined, np.nan, result)
+        backend = NUMPY if self._is_pooled else self.backend
+        are_whole = not isinstance(counts, np.ndarray) or counts.dtype.kind != "f"
+        if isinstance(counts, np.ndarray) and not backend.host:
+            counts = backend.asarray(counts, backend.index if are_whole else backend.real)
+        if self._unit_of_row is not None:
+            counts = backend.xp.take(counts, self._unit_of_row, axis=1)
+        if self._reducer.reweights:
+            values, is_accurate = self._reweighted(backend, counts)
+            # A resample without an outlier can lie so far from the mean that its moments cancel.
+            if is_accurate or self._is_pooled or not are_whole:
+                return of_resamples(self.plan, values, self.warnings)
+        return of_resamples(*self._gathered(counts), self.warnings)
 
-    def _reweighted(self, counts: Array) -> list[Array] | None:
-        """None if a resample's mean is so far from that of all rows that its moments cancel."""
-        backend, reducer = self.backend, self._reducer
+    def _reweighted(self, backend: Backend, counts: Array) -> tuple[list[Array], bool]:
+        reducer, real = self._reducer, np.dtype(f"float{self.backend.bits}").type
         values = backend.fetch(backend.call(Reducer.resample, reducer, counts, self._prepared))
-        real = np.dtype(f"float{backend.bits}").type
         shifts = {name: np.float64(real(x)) for name, x in self._shifts.items()}
-        return values if reducer.shifts.corrected(values, shifts) else None
+        return values, reducer.shifts.corrected(values, shifts)
 
     def _gathered(self, counts: Array) -> tuple[Plan, list[Array]]:
-        backend, (resamples, length), schema = self.backend, counts.shape, self._plan.schema
+        backend, (resamples, length), schema = self.backend, counts.shape, self.plan.schema
         places = backend.repeated(counts)
         columns = rows_at(backend, self.columns, places if resamples == 1 else places % length)
         if resamples > 1:

@@ -15,7 +15,7 @@ from ..inputs.batch import Batch
 from ..inputs.columns import flattened
 from ..inputs.errors import Cause, error_for
 from ..inputs.limits import MOST_KEPT_ENTRIES
-from ..inputs.schema import CELLS
+from ..inputs.schema import CELLS, CLUSTERS
 from ..inputs.transfer import fitted, moved, needs_float64
 
 Chunk: TypeAlias = Mapping[str, Array]
@@ -52,7 +52,7 @@ def empty_buffer(batch: Batch, predictions: Sequence[str], capacity: int) -> Chu
         _WEIGHT: np.zeros(capacity, f"float{output_backend.bits}"),
     }
     for name, dtype, width in batch.schema.columns:
-        if name in ("y_true", *predictions, "groups"):
+        if name in ("y_true", *predictions, "groups", CLUSTERS):
             buffer[name] = np.zeros((capacity, *width), _roomy(dtype, output_backend.bits))
     if buffer["y_true"].ndim == 2:
         buffer[MASK] = np.zeros(buffer["y_true"].shape, bool)
@@ -63,7 +63,9 @@ def chunk_of(batch: Batch, predictions: Sequence[str]) -> Chunk:
     """A copy of what the kept metrics need from a batch, on the backend that does the work."""
     backend, names = batch.backend, batch.schema.names
     columns = flattened(backend, batch.schema, batch.arrays)
-    chunk = {n: columns[n] for n in ("y_true", *predictions, _WEIGHT, "groups") if n in columns}
+    chunk = {
+        n: columns[n] for n in ("y_true", *predictions, _WEIGHT, "groups", CLUSTERS) if n in columns
+    }
     if CELLS in columns or (MASK in columns and not backend.host):
         chunk[MASK] = backend.xp.astype(columns.get(CELLS, columns[MASK]), backend.xp.bool)
     if backend.host and MASK in columns:

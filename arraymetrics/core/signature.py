@@ -6,13 +6,13 @@ from functools import update_wrapper
 from inspect import Parameter
 from typing import Any
 
-from ..inputs.schema import CELLS, STANDARD
+from ..inputs.schema import CELLS, CLUSTERS, STANDARD
 from ..inputs.task import NO_OPTIONS, InputOptions, input_options
 
 OF_MEANING = InputOptions._fields
 _OF_ROWS = ("sample_weight", "mask")
 _OF_CLASSES = ("num_classes", "multilabel", "class_axis", "ignore_index")
-_RESERVED = (*OF_MEANING, *_OF_ROWS, "groups", "state", "metric", CELLS)
+_RESERVED = (*OF_MEANING, *_OF_ROWS, "groups", CLUSTERS, "state", "metric", CELLS)
 
 
 class Signature:

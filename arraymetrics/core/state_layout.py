@@ -17,9 +17,10 @@ from ..backends.base import Columns
 from ..inputs.columns import flattened
 from ..inputs.schema import CELLS
 from ..statistics import double_float
+from ..statistics.clusters import over_clusters
 from ..statistics.statistic import Merging, Pair, Statistic
 from ..statistics.values import HostValues, StatisticValues
-from .plan import Plan
+from .plan import Plan, each_array
 
 
 class StateLayout:
@@ -135,21 +136,32 @@ class StateLayout:
         parts = self._parts(NUMPY, packed.astype(np.float64, copy=False))
         stats = HostValues([high + low for high, low in parts], False)
         stats.fractional = bool(self.plan.fractional_rows(stats).any())
-        return self.plan.on_host(stats, self.plan.error_code(stats), may_be_empty=True)
+        values = self.plan.on_host(stats, self.plan.error_code(stats), may_be_empty=True)
+        return self._as_asked(values)
 
     def traced(self, backend: Backend, packed: Array) -> list[Any]:
         parts = self._parts(backend, packed)
         weighted = self.plan.rows.weight is not None
         stats = StatisticValues([high + low for high, low in parts], weighted, None, backend, parts)
-        return self.plan.traced(stats, self.plan.error_code(stats))
+        return self._as_asked(self.plan.traced(stats, self.plan.error_code(stats)))
 
-    def _parts(self, backend: Backend, packed: Array) -> list[tuple[Array, Array]]:
-        """Each statistic's two parts, in the order in which formulas find them."""
+    def by_position(self, backend: Backend, packed: Array) -> dict[Statistic, Array]:
+        """Each statistic's double-floats, in the order in which formulas find them."""
         statistics = sorted(self.statistics, key=lambda statistic: statistic.position)
-        return [
-            (x[0], x[1])
-            for x in (self.read(backend, packed, statistic) for statistic in statistics)
-        ]
+        return {statistic: self.read(backend, packed, statistic) for statistic in statistics}
+
+    def _parts(self, backend: Backend, packed: Array) -> list[Pair]:
+        pairs = self.by_position(backend, packed)
+        if self.plan.schema.clusters:
+            pairs = over_clusters(backend, pairs, self.plan.schema.clusters)
+        return [(x[0], x[1]) for x in pairs.values()]
+
+    def _as_asked(self, values: list[Any]) -> list[Any]:
+        """Merged clusters leave an axis of groups, even where there is only the one."""
+        schema = self.plan.schema
+        if not schema.clusters or schema.task.options.num_groups:
+            return values
+        return [each_array(lambda x: x[0], value) for value in values]
 
 
 layout_of = cached(StateLayout)

@@ -153,7 +153,7 @@ class Stream:
         values = output_backend.call(StateLayout.traced, layout, packed)
         if self._kept:
             values += evaluate_batch(
-                self._kept, self._kept_batch(output_backend, layout, rows), True
+                self._kept, self.kept_batch(output_backend, layout, rows), True
             )
         return values
 
@@ -162,7 +162,7 @@ class Stream:
     ) -> list[Any]:
         if not self._kept:
             return layout.on_host(output_backend.to_host(packed))
-        batch = self._kept_batch(output_backend, layout, rows)
+        batch = self.kept_batch(output_backend, layout, rows)
         if batch.backend.host:
             values = layout.on_host(output_backend.to_host(packed))
             plan, stats, error_code = measured(self._kept, batch)
@@ -176,7 +176,7 @@ class Stream:
             values = layout.on_host(stats.values[-1])
         return values + plan.on_host(stats, error_code, may_be_empty=True)
 
-    def _kept_batch(
+    def kept_batch(
         self, output_backend: Backend, layout: StateLayout, rows: row_buffer.Chunks
     ) -> Batch:
         per_row = any(metric.result == "per row" for metric in self._kept)

@@ -1,24 +1,66 @@
-"""The rows that a judging tool is given: flat, concrete, on one device, and none of them masked."""
+"""The rows that an evaluation tool is given: flat, concrete, on one device, and unmasked."""
 
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from .._typing import Array, ArrayLike
-from ..backends import NUMPY, Backend, backend_of
+from ..backends import NUMPY, Backend, backend_of, library_of
 from ..core.resampled import rows_at
 from ..graph.program import MASK
 from ..inputs.batch import Batch, read_batch
 from ..inputs.columns import flattened
 from ..inputs.errors import Cause, error_for
+from ..inputs.groups import group_ids
 from ..inputs.lazy import whole
-from ..inputs.schema import PREDICTIONS, Column
+from ..inputs.naming import renamed
+from ..inputs.schema import CLUSTERS, PREDICTIONS, Column
 from ..inputs.task import Task
 from ..inputs.transfer import moved
 
 
 def kept_rows(data: Mapping[str, ArrayLike], task: Task) -> tuple[Batch, Array | None]:
-    """Flat columns without the masked rows; and which rows were kept, unless all were."""
-    arrays, schema, backend, output_backend = _read(data, task)
+    """Flat columns without the masked rows; and which rows were kept, unless all were.
+
+    Any ``clusters`` become ids among the arrays, of which the schema and the metrics know nothing.
+    """
+    without = {name: x for name, x in data.items() if x is not None and name != CLUSTERS}
+    if "groups" in without:
+        raise TypeError("this tool takes no groups=; judge one group at a time with mask=")
+    batch, kept = unmasked(_read(without, task))
+    if data.get(CLUSTERS) is not None:
+        ids = ids_of(CLUSTERS, data[CLUSTERS], without, task)[0]
+        batch = batch._replace(
+            arrays={**batch.arrays, CLUSTERS: batch.backend.asarray(ids, batch.backend.index)}
+        )
+    return batch, kept
+
+
+def ids_of(
+    name: str, keys: ArrayLike, data: Mapping[str, ArrayLike], task: Task
+) -> tuple[Array, Array]:
+    """On the host: an id for each row that ``kept_rows`` keeps, and the keys of the ids."""
+    if library_of(keys):
+        keys = gathered({name: keys})[0][name]
+    rows = {n: x for n, x in data.items() if n != CLUSTERS}
+    with renamed(groups=name):
+        ids, found = group_ids(keys, data.get(MASK), rows)
+        is_hidden = np.ma.is_masked(ids)
+        batch, _ = unmasked(_read({**rows, "groups": whole(ids)}, task))
+    ids = batch.backend.to_host(batch.arrays["groups"])
+    if np.isnan(ids).any() or is_hidden:
+        raise ValueError(
+            f"{name} has missing keys. Fill them in, or leave those rows out with mask="
+        )
+    ids = ids.astype(np.intp)
+    is_present = np.bincount(ids, minlength=len(found)) > 0
+    return (is_present.cumsum() - 1)[ids], found[is_present]
+
+
+def unmasked(batch: Batch) -> tuple[Batch, Array | None]:
+    """As ``kept_rows``, of a batch that has been read."""
+    arrays, schema, backend, output_backend = batch
     columns = dict(flattened(backend, schema, arrays))
     kept = _kept(backend, columns.pop(MASK)) if MASK in columns else None
     if kept is not None:
@@ -29,10 +71,7 @@ def kept_rows(data: Mapping[str, ArrayLike], task: Task) -> tuple[Batch, Array |
     return Batch(columns, schema, backend, output_backend), kept
 
 
-def _read(data: Mapping[str, ArrayLike], task: Task) -> Batch:
-    given = {name: x for name, x in data.items() if x is not None}
-    if "groups" in given:
-        raise TypeError("this tool takes no groups=; judge one group at a time with mask=")
+def _read(given: dict[str, ArrayLike], task: Task) -> Batch:
     arrays, schema, backend, output_backend = batch = read_batch(given, task)
     require_concrete(backend)
     if batch.is_empty:

@@ -1,54 +1,31 @@
 """Confidence intervals for one model, and for the difference between two."""
 
-from collections.abc import Mapping, Sequence
-from math import nan
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, get_args
 
 import numpy as np
 
-from .._typing import Array, ArrayLike, Result
+from .._typing import ArrayLike
 from .._warnings import warn
 from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
+from ..core.metric import Function, Metric
 from ..core.one_shot import delivered
 from ..inputs import checks
 from ..inputs.batch import Batch
 from ..inputs.frames import check_indexes, check_models
 from ..inputs.naming import within
-from ..inputs.schema import PREDICTIONS
+from ..inputs.schema import CLUSTERS, PREDICTIONS
 from ..inputs.task import input_options
-from . import bca
-from .batches import on_one_backend
+from ..metric_set import MetricSet
+from . import without_rows
 from .choice import Chosen, Metrics, chosen, for_each_metric
-from .resampling import Draws, draw, progress_bar
-from .scorers import Scorer, scorer
+from .intervals import Comparison, Interval
+from .resampling import Method, Resampler, progress_bar
+from .scorers import scorer
+from .slices import Job, Slices
 from .sources import seed_sequence
-
-Method: TypeAlias = Literal["percentile", "bca", "BCa"]
-
-
-class Interval(NamedTuple):
-    """A metric's value on all the rows, and the ends of its confidence interval."""
-
-    estimate: Result
-    low: Result
-    high: Result
-    standard_error: Result
-    n_undefined: int
-    """The resamples on which the metric was undefined, and that the interval leaves out."""
-
-
-class Comparison(NamedTuple):
-    """The first model's value minus the second's, its interval, and a two-sided p-value."""
-
-    difference: Result
-    low: Result
-    high: Result
-    p_value: Result
-    value_a: Result
-    value_b: Result
-    n_undefined: int
-    """The resamples on which the metric was undefined for either model, which are left out."""
 
 
 @for_each_metric(Interval)
@@ -63,6 +40,8 @@ def bootstrap(
     logits: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     num_classes: int | None = None,
     labels: ArrayLike | None = None,
     multilabel: bool | None = None,
@@ -72,27 +51,30 @@ def bootstrap(
     threshold: ArrayLike | None = None,
     n_resamples: int = 1000,
     confidence: float = 0.95,
-    method: Method = "percentile",
+    method: Method = "auto",
     seed: int | None = 0,
     progress: bool = False,
     **columns: ArrayLike,
 ) -> Any:
     """An ``Interval`` for a metric, from resamples of the rows; for a set, a dict of them.
 
-    Alone, ``y_pred`` is whatever the metric reads: values, labels, probabilities or scores. Rows
-    are drawn with equal chances, and keep their weights. ``"bca"`` corrects the percentiles for
-    bias and skew. Resamples on which the metric is undefined are counted, warned of and left out.
+    Alone, ``y_pred`` is whatever the metric reads: values, labels, probabilities or scores. A
+    metric with a value for each class or output gives arrays, and ``groups`` a ``GroupedInterval``.
+    In place of the data, pass the state of a set that has ``num_clusters``.
+
     The options from ``num_classes`` to ``threshold`` are those of a ``MetricSet``.
 
     Args:
         metric: A metric, a list or dict of them, or a ``MetricSet``.
-        y_true: The true values or labels.
+        y_true: The true values or labels; or a state.
         y_pred: The predicted values or labels.
         y_proba: The probability of the positive class, or of each class.
         y_score: A score for each row, or for each class; higher means likelier.
         logits: Values before a sigmoid or softmax, from which the others are derived.
         sample_weight: A weight for each row, which it keeps in every resample.
         mask: False for the rows to leave out, such as padding.
+        clusters: A key that the rows share which are not independent, such as one patient's.
+        groups: A key, or several columns of them, for each of which to give a result.
         num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
         labels: Every class, sorted, as the columns of the scores then are.
         multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
@@ -102,7 +84,7 @@ def bootstrap(
         threshold: The probability from which a score predicts its label, or one for each label.
         n_resamples: How many resamples to draw.
         confidence: The level of the intervals.
-        method: ``"percentile"`` or ``"bca"``.
+        method: ``"auto"``, or the classical ``"percentile"`` or ``"bca"``.
         seed: Fixes the random draws. With None they differ each time.
         progress: Whether to show a progress bar, which needs tqdm.
         **columns: Any other data that the metrics read, such as ``queries``, by name.
@@ -111,31 +93,42 @@ def bootstrap(
     >>> result.estimate, round(result.low, 1), round(result.high, 1)
     (0.8, 0.7, 0.9)
     """
+    check_resampling(n_resamples, confidence, method)
+    resampler = Resampler(n_resamples, confidence, method, seed_sequence(seed))
     meaning = input_options(
         num_classes, multilabel, class_axis, ignore_index, pos_label, labels, threshold
     )
-    columns = {name: x for name, x in columns.items() if x is not None}
-    metrics = chosen(metric, meaning).beside(columns)
-    check_resampling(n_resamples, confidence, method)
     named = {"y_pred": y_pred, "y_proba": y_proba, "y_score": y_score, "logits": logits}
-    given = {name: x for name, x in named.items() if x is not None}
+    rest = {"sample_weight": sample_weight, "mask": mask, CLUSTERS: clusters, "groups": groups}
+    given, columns, rest = map(_given, (named, columns, rest))
+    if without_rows.is_state(y_true):
+        if not isinstance(metric, MetricSet) or given or columns or rest or meaning.given():
+            raise TypeError("with a state, pass the MetricSet that made it, and no data or options")
+        jobs, output_backend = without_rows.of_state(metric, y_true)
+        return _run(jobs, resampler, progress, output_backend)
+
+    metrics = chosen(metric, meaning, grouped=groups is not None).beside(columns)
     if not (
         given or columns or any(x.definition.reads == "columns" for x in metrics.traced.values())
     ):
         raise TypeError(f"pass the predictions as one of: {', '.join(PREDICTIONS)}")
     if given.keys() == {"y_pred"}:
         given = metrics.named_predictions(y_pred)
-    data = {"y_true": y_true, "sample_weight": sample_weight, "mask": mask} | given
-    results = {}
+    data, jobs = _given({"y_true": y_true}) | given | columns | rest, {}
     for part in metrics.parts():
-        batch, _ = part.rows(data | columns)
-        scorers = [[scorer(part, name, batch)] for name in part.metrics]
-        for name, draws in _draws(part, scorers, n_resamples, method, seed, progress).items():
-            *numbers, n_undefined = _summary(batch.backend, draws, confidence)
-            results[name] = Interval._make(
-                [*_delivered(batch.output_backend, numbers), n_undefined]
+        if without_rows.can_stay_in_chunks(part, data):
+            more, output_backend = without_rows.of_chunks(part, data, resampler.seed)
+            jobs |= more
+            continue
+        slices = Slices(part, data)
+        output_backend = slices.output_backend
+        for name, x in part.metrics.items():
+            jobs[name] = Job(
+                slices.keys,
+                slices.sizes,
+                [partial(_interval, x, batch) for batch in slices.batches],
             )
-    return metrics.shaped(results)
+    return metrics.shaped(_run(jobs, resampler, progress, output_backend))
 
 
 @for_each_metric(Comparison)
@@ -148,6 +141,8 @@ def compare(
     *,
     sample_weight: ArrayLike | None = None,
     mask: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     num_classes: int | None = None,
     labels: ArrayLike | None = None,
     multilabel: bool | None = None,
@@ -157,7 +152,7 @@ def compare(
     threshold: ArrayLike | None = None,
     n_resamples: int = 1000,
     confidence: float = 0.95,
-    method: Method = "percentile",
+    method: Method = "auto",
     seed: int | None = 0,
     progress: bool = False,
     **columns: ArrayLike,
@@ -165,8 +160,8 @@ def compare(
     """A ``Comparison`` of two models on the same resamples of the rows; for a set, a dict of them.
 
     Each model's predictions are as for ``bootstrap``, or a dict such as ``{"logits": z}``. The
-    p-value is twice the share of differences on the rarer side of zero. The data count as one more,
-    so it is at least ``2 / (n_resamples + 1)``.
+    p-value is two-sided. For accuracy it is that of McNemar's exact test; where it has to be
+    estimated, it is at least ``2 / (n_resamples + 1)``.
 
     Args:
         metric: A metric, a list or dict of them, or a ``MetricSet``.
@@ -175,6 +170,8 @@ def compare(
         pred_b: The other's. The difference is the first model's value less this one's.
         sample_weight: A weight for each row, which it keeps in every resample.
         mask: False for the rows to leave out, such as padding.
+        clusters: A key that the rows share which are not independent, such as one patient's.
+        groups: A key, or several columns of them, for each of which to give a result.
         num_classes: Says that the labels are ids in ``range(num_classes)``, of any shape.
         labels: Every class, sorted, as the columns of the scores then are.
         multilabel: Whether a table in ``y_true`` has independent labels, or one-hot rows.
@@ -184,37 +181,29 @@ def compare(
         threshold: The probability from which a score predicts its label, or one for each label.
         n_resamples: How many resamples to draw.
         confidence: The level of the intervals.
-        method: ``"percentile"`` or ``"bca"``.
+        method: ``"auto"``, or the classical ``"percentile"`` or ``"bca"``.
         seed: Fixes the random draws. With None they differ each time.
         progress: Whether to show a progress bar, which needs tqdm.
         **columns: Any other data that the metrics read, such as ``queries``, by name.
 
-    >>> result = compare(accuracy_score, [1] * 100, [1] * 100, [1] * 75 + [0] * 25)
-    >>> result.difference, round(result.p_value, 3)
-    (0.25, 0.002)
+    >>> result = compare(accuracy_score, [1] * 100, [1] * 100, [1] * 96 + [0] * 4)
+    >>> round(result.difference, 2), round(result.p_value, 3)
+    (0.04, 0.125)
     """
+    check_resampling(n_resamples, confidence, method)
+    resampler = Resampler(n_resamples, confidence, method, seed_sequence(seed))
     meaning = input_options(
         num_classes, multilabel, class_axis, ignore_index, pos_label, labels, threshold
     )
-    columns = {name: x for name, x in columns.items() if x is not None}
-    metrics = chosen(metric, meaning).beside(columns)
-    check_resampling(n_resamples, confidence, method)
-    shared = {"y_true": y_true, "sample_weight": sample_weight, "mask": mask} | columns
-    results = {}
+    rest = {"sample_weight": sample_weight, "mask": mask, CLUSTERS: clusters, "groups": groups}
+    shared = _given({"y_true": y_true} | rest | columns)
+    metrics, jobs = chosen(metric, meaning, grouped=groups is not None).beside(shared), {}
     for part in metrics.parts():
-        batches = _same_rows(part, shared, {"pred_a": pred_a, "pred_b": pred_b}, metrics)
-        _, _, backend, output_backend = batches["pred_a"]
-        scorers: list[list[Scorer]] = [[] for _ in part.metrics]
-        for model, batch in batches.items():
-            with within(model):
-                for name, pair in zip(part.metrics, scorers, strict=True):
-                    pair.append(scorer(part, name, batch))
-        for name, draws in _draws(part, scorers, n_resamples, method, seed, progress).items():
-            difference, low, high, _, n_undefined = _summary(backend, draws, confidence)
-            p_value = _p_value(backend, draws) if np.isfinite(low) else nan
-            numbers = _delivered(output_backend, [difference, low, high, p_value, *draws.estimates])
-            results[name] = Comparison._make([*numbers, n_undefined])
-    return metrics.shaped(results)
+        a, b = _same_rows(part, shared, {"pred_a": pred_a, "pred_b": pred_b}, metrics)
+        for name, x in part.metrics.items():
+            pairs = zip(a.batches, b.batches, strict=True)
+            jobs[name] = Job(a.keys, a.sizes, [partial(_difference, x, *pair) for pair in pairs])
+    return metrics.shaped(_run(jobs, resampler, progress, a.output_backend))
 
 
 def check_resampling(n_resamples: int, confidence: float, method: str = "percentile") -> None:
@@ -223,95 +212,52 @@ def check_resampling(n_resamples: int, confidence: float, method: str = "percent
     checks.one_of("method", method, get_args(Method))
 
 
-def tails(confidence: float) -> list[float]:
-    """The levels of the percentiles that bound an interval."""
-    return [(1 - confidence) / 2, (1 + confidence) / 2]
+def _given(data: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
+    return {name: x for name, x in data.items() if x is not None}
 
 
-def interval_of(estimate: float, resampled: Array, levels: Sequence[float]) -> Interval:
-    values = _defined(resampled)
-    n_undefined = len(resampled) - len(values)
-    if len(values) < 2 or not np.isfinite(estimate):
-        return Interval(float(estimate), nan, nan, nan, n_undefined)
-    low, high = np.quantile(values, levels).tolist()
-    return Interval(float(estimate), low, high, float(values.std(ddof=1)), n_undefined)
+def _interval(metric: Metric | Function, batch: Batch, resampler: Resampler) -> Interval:
+    return resampler.interval(metric, batch).interval
 
 
-def rounding(backend: Backend, draws: Draws) -> float:
-    """How far apart two computations of the same value may be."""
-    return (1e-13 if backend.bits == 64 else 2e-7) * float(np.abs(draws.estimates).max())
+def _difference(metric: Metric | Function, a: Batch, b: Batch, resampler: Resampler) -> Comparison:
+    with within("pred_a"):
+        first = scorer(metric, a)
+    with within("pred_b"):
+        return resampler.difference(first, scorer(metric, b))
 
 
 def _same_rows(
     part: Chosen, shared: dict[str, ArrayLike], models: Mapping[str, ArrayLike], metrics: Chosen
-) -> dict[str, Batch]:
+) -> list[Slices]:
     """For each of two models, its predictions beside the data that they share."""
     check_indexes(models)
-    check_models(shared["y_true"], models)
-    batches, kept = {}, []
-    allowed = [
-        *PREDICTIONS,
-        *(name for x in metrics.traced.values() for name in x.definition.inputs),
-    ]
+    check_models(shared.get("y_true"), models)
+    inputs = (name for x in metrics.traced.values() for name in x.definition.inputs)
+    allowed, data = [*PREDICTIONS, *inputs], {}
     for name, predictions in models.items():
         with within(name):
             given = metrics.named_predictions(predictions)
             if not given or given.keys() - allowed:
                 raise ValueError(f"a dict of predictions has keys among {', '.join(allowed)}")
-            batches[name], rows = part.rows(shared | given)
-        kept.append(() if rows is None else batches[name].backend.to_host(rows))
-    if not np.array_equal(kept[0], kept[1]):
-        raise ValueError(f"{' and '.join(models)} mask different rows; pass one mask= for both")
-    return on_one_backend(batches)
+        data[name] = shared | given
+    return Slices.of_models(part, data)
 
 
-def _draws(
-    metrics: Chosen,
-    scorers: Sequence[Sequence[Scorer]],
-    n_resamples: int,
-    method: str,
-    seed: int | None,
-    progress: bool,
-) -> dict[str, Draws]:
-    if scorers[0][0].rows < 2:
-        raise ValueError("there is one row, or query, but resampling needs at least two")
-    sequence = seed_sequence(seed)
-    with progress_bar(progress, n_resamples * len(scorers)) as advance:
-        drawn = draw(scorers, n_resamples, sequence, advance, jackknife=method != "percentile")
-    for name, draws in zip(metrics.metrics, drawn, strict=True):
-        if undefined := np.count_nonzero(np.isnan(draws.resampled).any(axis=0)):
-            warn(
-                f"{name} is undefined on {undefined} of {n_resamples} resamples, which the "
-                "interval leaves out. Usually a class has too few rows."
-            )
-    return dict(zip(metrics.metrics, drawn, strict=True))
-
-
-@np.errstate(all="ignore")
-def _summary(backend: Backend, draws: Draws, confidence: float) -> Interval:
-    estimate, resampled = _contrast(draws.estimates), _contrast(draws.resampled)
-    levels, values = tails(confidence), _defined(resampled)
-    if draws.left_out is not None and len(values):
-        bias_share = bca.bias_share(estimate, values, rounding(backend, draws))
-        acceleration = bca.acceleration(_contrast(draws.left_out), draws.repeats)
-        levels = bca.corrected(levels, bias_share, acceleration)
-    return interval_of(estimate, resampled, levels)
-
-
-def _p_value(backend: Backend, draws: Draws) -> float:
-    differences, slack = _defined(_contrast(draws.resampled)), rounding(backend, draws)
-    rarer = min(np.count_nonzero(differences <= slack), np.count_nonzero(differences >= -slack))
-    return min(2 * (int(rarer) + 1) / (len(differences) + 1), 1.0)
-
-
-def _contrast(x: Array) -> Array:
-    """One model's values, or the differences of two."""
-    return x[0] if len(x) == 1 else x[0] - x[1]
-
-
-def _defined(values: Array) -> Array:
-    return values[~np.isnan(values)]
-
-
-def _delivered(output_backend: Backend, numbers: Sequence[float]) -> list[Result]:
-    return delivered(output_backend, [np.float64(x) for x in numbers])
+def _run(
+    jobs: Mapping[str, Job], resampler: Resampler, progress: bool, output_backend: Backend
+) -> dict[str, Any]:
+    results, total = {}, resampler.resamples * sum(len(job.tasks) for job in jobs.values())
+    with progress_bar(progress, total) as advance:
+        for name, job in jobs.items():
+            result = job.run(resampler._replace(advance=advance))
+            if undefined := np.max(result.n_undefined):
+                warn(
+                    f"{name} is undefined on {undefined} of {resampler.resamples} resamples, which "
+                    "the interval leaves out. Usually a class has too few rows."
+                )
+            counted = result._fields.index("n_undefined")
+            numbers = delivered(output_backend, [np.float64(x) for x in result[:counted]])
+            count = result.n_undefined if np.ndim(result.n_undefined) else int(result.n_undefined)
+            results[name] = result._make([*numbers, count, *result[counted + 1 :]])
+    return results

@@ -1,4 +1,4 @@
-"""The metrics that a judging tool is given: one function, several, or a set."""
+"""The metrics that an evaluation tool is given: one function, several, or a set."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, cast, overload
@@ -79,11 +79,14 @@ class Chosen(NamedTuple):
                 )
         return self.traced
 
-    def rows(self, given: Mapping[str, ArrayLike]) -> tuple[Batch, Array | None]:
-        """As ``kept_rows``, of the data that these metrics read."""
+    def read(self, given: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
+        """The data that these metrics read."""
         data = {name: x for name, x in given.items() if x is not None}
         data = read_by(self.traced, data) if self.is_part else data
-        return kept_rows(data_for(self.traced.values(), data), self.task)
+        return data_for(self.traced.values(), data)
+
+    def rows(self, given: Mapping[str, ArrayLike]) -> tuple[Batch, Array | None]:
+        return kept_rows(self.read(given), self.task)
 
     def shaped(self, results: Mapping[str, Any]) -> Any:
         """One result for a function, and a dict for a set."""
@@ -111,11 +114,12 @@ class Chosen(NamedTuple):
         return {SOURCES[kind][0]: predictions for kind in sorted(reads)}
 
 
-def chosen(metrics: Metrics, options: InputOptions) -> Chosen:
+def chosen(metrics: Metrics, options: InputOptions, *, grouped: bool = False) -> Chosen:
     if isinstance(metrics, MetricSet):
-        if metrics.num_groups is not None:
-            raise ValueError("this set has num_groups=; drop it, and judge one group with mask=")
-        return _of_set(metrics.metrics, agreed(metrics.options, options), alone=False)
+        if metrics.num_groups is not None and not grouped:
+            raise ValueError("this set has num_groups=; drop it, or give bootstrap the groups=")
+        own = metrics.options._replace(num_groups=None)
+        return _of_set(metrics.metrics, agreed(own, options), alone=False)
     if callable(metrics):
         if definition_of(metrics) is not None:
             return _of_set([metrics], options, alone=True)

@@ -13,10 +13,10 @@ from ..inputs.schema import PREDICTIONS
 from ..inputs.task import SOURCES
 from ..statistics.values import nonzero
 from .batches import row_count, with_predictions
-from .bootstrap import Interval, interval_of, rounding, tails
-from .choice import Chosen
+from .choice import Chosen, not_scalar
+from .intervals import Comparison, Interval, deviation, percentiles, tails
 from .references import References, without_rounding
-from .resampling import Draws, draw, progress_bar
+from .resampling import Advance, Resampler, progress_bar
 from .scorers import Scorer, scorer
 from .sources import seed_sequence
 from .verdicts import Scores
@@ -34,7 +34,7 @@ class Evaluator:
         seed: int | None,
     ) -> None:
         self._chosen, self._splits = metrics, splits
-        self._n_resamples, self._levels = n_resamples, tails(confidence)
+        self._n_resamples, self._confidence = n_resamples, confidence
         self._unknown = Interval(nan, nan, nan, nan, n_resamples)
         self._metrics = metrics.declared("whether high or low is better")
         self._signs = {name: _direction(name, metric) for name, metric in self._metrics.items()}
@@ -62,34 +62,41 @@ class Evaluator:
         ]
 
     def scores(self, progress: bool) -> dict[str, Scores]:
-        names, resamples = list(self._metrics), self._n_resamples
-        on_test = [[self._models["test"][name], self._constant(name, "test")] for name in names]
-        on_train = [[self._models["train"][name]] for name in names]
-        with progress_bar(progress, 2 * resamples * len(names)) as advance:
-            tested = draw(on_test, resamples, self._seeds["test"], advance)
-            trained = draw(on_train, resamples, self._seeds["train"], advance)
-        return {
-            name: self._line(name, train, test)
-            for name, train, test in zip(names, trained, tested, strict=True)
-        }
+        with progress_bar(progress, 3 * self._n_resamples * len(self._metrics)) as advance:
+            return {name: self._line(name, advance) for name in self._metrics}
 
-    def _line(self, name: str, train: Draws, test: Draws) -> Scores:
-        """``test`` has the model's values, and then the constant's."""
-        # The splits are resampled independently, so any pairing of their resamples will do.
-        train_and_test = Draws(
-            np.stack([train.estimates[0], test.estimates[0]]),
-            np.stack([train.resampled[0], test.resampled[0]]),
+    def _resampler(self, split: str) -> Resampler:
+        return Resampler(self._n_resamples, self._confidence, "auto", self._seeds[split])
+
+    def _line(self, name: str, advance: Advance) -> Scores:
+        metric, sign = self._metrics[name], self._signs[name]
+        resamplers = {x: self._resampler(x)._replace(advance=advance) for x in ("train", "test")}
+        train, test = (
+            x.interval(metric, self._splits[split], quiet=True) for split, x in resamplers.items()
         )
+        gain = resamplers["test"].difference(
+            self._models["test"][name], self._constant(name, "test")
+        )
+        # The splits are resampled independently, so any pairing of their resamples will do.
+        gaps = sign * (train.values - test.values)
+        low, high = percentiles(gaps, tails(self._confidence))
+        gap = sign * (train.interval.estimate - test.interval.estimate)
         validation, bits = self._models.get("validation"), self._splits["test"].backend.bits
         return Scores(
-            train=float(train.estimates[0]),
+            train=float(train.interval.estimate),
             validation=None if validation is None else float(validation[name].estimate),
-            test=interval_of(test.estimates[0], test.resampled[0], self._levels),
-            baseline=float(without_rounding(self._metrics[name], test.estimates[1], bits)),
+            test=Interval._make([*map(float, test.interval[:4]), int(test.interval.n_undefined)]),
+            baseline=float(without_rounding(metric, gain.value_b, bits)),
             perfect=self._perfect(name, "test"),
-            gain=self._advantage(name, test),
-            gap=self._advantage(name, train_and_test),
-            higher_is_better=self._signs[name] > 0,
+            gain=self._advantage(name, gain),
+            gap=Interval(
+                float(gap),
+                float(low),
+                float(high),
+                float(deviation(gaps)),
+                int(np.isnan(gaps).sum()),
+            ),
+            higher_is_better=sign > 0,
         )
 
     # What a verdict may ask for, as ``verdicts.Witness`` describes
@@ -135,7 +142,10 @@ class Evaluator:
     # Scorers, and the differences between them
 
     def _scorer(self, name: str, batch: Batch) -> Scorer:
-        return scorer(self._chosen, name, batch, quiet=True)
+        made = scorer(self._metrics[name], batch, quiet=True)
+        if np.ndim(made.estimate):
+            raise not_scalar(name)
+        return made
 
     def _model(self, split: str) -> Scorer:
         """A fresh scorer, because one that has been drawn from may have kept only some rows."""
@@ -152,20 +162,15 @@ class Evaluator:
             return 1.0 if metric.definition.best == "highest" else 0.0
 
     def _paired(self, split: str, first: Scorer, second: Scorer) -> Interval:
-        (draws,) = draw([[first, second]], self._n_resamples, self._seeds[split])
-        return self._advantage(self.deciding, draws)
+        return self._advantage(self.deciding, self._resampler(split).difference(first, second))
 
-    def _advantage(self, name: str, draws: Draws) -> Interval:
-        """Of the first over the second. A difference that is only rounding is none."""
-        if not np.isfinite(draws.estimates).all():
-            return self._unknown
-        slack = rounding(self._splits["test"].backend, draws)
-
-        def ahead(x: Array) -> Array:
-            difference = self._signs[name] * (x[0] - x[1])
-            return np.where(np.abs(difference) <= slack, 0.0, difference)
-
-        return interval_of(ahead(draws.estimates), ahead(draws.resampled), self._levels)
+    def _advantage(self, name: str, x: Comparison) -> Interval:
+        """Of the first over the second."""
+        sign = self._signs[name]
+        low, high = sorted(float(sign * end) for end in (x.low, x.high))
+        return Interval(
+            float(sign * x.difference), low, high, (high - low) / 3.92, int(x.n_undefined)
+        )
 
 
 def _direction(name: str, metric: Metric) -> int:

@@ -6,16 +6,20 @@ from typing import TypeAlias
 import numpy as np
 
 from .._typing import Array, Result
+from ..backends import library_of
 from ..core.metric import Function, Metric
-from ..core.resampled import Resampled, rows_at
+from ..core.of_clusters import OfClusters
+from ..core.resampled import Resampled, check_interval, rows_at
 from ..inputs.batch import Batch
-from ..inputs.schema import CELLS, PREDICTIONS
+from ..inputs.schema import CELLS, CLUSTERS, PREDICTIONS
+from ..statistics.all_rows import Units
 from .batches import row_count
-from .choice import Chosen, not_scalar
 
 
 class Called:
     """Serves as ``Resampled`` does for a function from elsewhere, by calling it on each."""
+
+    takes_fractions = is_biased = False
 
     def __init__(self, function: Function, batch: Batch) -> None:
         self._function, self._batch = function, batch
@@ -32,20 +36,26 @@ class Called:
     def discrete_terms(self) -> None:
         """What the function reads of a row is not known."""
 
-    def prepare(self, rows: Array | None = None) -> None:
-        """Nothing can be computed ahead."""
+    def prepare(self, rows: Array | None = None, units: Units | None = None) -> None:
+        self._units = units
 
     def __call__(self, counts: Array) -> Array:
         backend = self.backend
+        if self._units is not None:
+            counts = backend.asarray(counts[:, self._units.of_row], backend.index)
         resamples = (backend.repeated(x) for x in backend.xp.unstack(counts))
         values = np.array([self._score(rows_at(backend, self.columns, x)) for x in resamples])
         return np.where(np.isfinite(values), values, np.nan)
 
     def _score(self, columns: Mapping[str, Array]) -> Result:
-        given = {name: self._as_given(name, x) for name, x in columns.items()}
+        given = {name: self._as_given(name, x) for name, x in columns.items() if name != CLUSTERS}
         y_true, predictions = given.pop("y_true"), given.pop(self._predictions)
         value = self._function(y_true, predictions, **given)  # Only weights can be left.
-        return value if isinstance(value, tuple) or getattr(value, "ndim", None) else float(value)
+        if isinstance(value, tuple | dict):
+            return value
+        return np.asarray(
+            self._batch.output_backend.to_host(value) if library_of(value) else value, float
+        )[()]
 
     def _as_given(self, name: str, column: Array) -> Array:
         """A column as text again, or back in the caller's library."""
@@ -59,16 +69,23 @@ class Called:
         return np.array(schema.names)[column.astype(np.intp)]
 
 
-Scorer: TypeAlias = Resampled | Called
+Scorer: TypeAlias = Resampled | Called | OfClusters
 
 
-def scorer(metrics: Chosen, name: str, batch: Batch, *, quiet: bool = False) -> Scorer:
-    metric = metrics.metrics[name]
-    made: Scorer
-    if not isinstance(metric, Metric):
-        made = Called(metric, batch)
-    else:
-        made = Resampled(metric, batch, quiet=quiet)
-    if isinstance(made.estimate, tuple) or np.ndim(made.estimate):
-        raise not_scalar(name)
+def scorer(metric: Metric | Function, batch: Batch, *, quiet: bool = False) -> Scorer:
+    made = (
+        Resampled(metric, batch, quiet=quiet)
+        if isinstance(metric, Metric)
+        else Called(metric, batch)
+    )
+    if isinstance(made, Resampled) and isinstance(metric, Metric):
+        check_interval(metric, made.plan)
+    check_result(made)
     return made
+
+
+def check_result(made: Scorer) -> None:
+    if isinstance(made.estimate, tuple | dict):
+        raise ValueError(
+            "the metric gives several results. Pass one that gives a single number, or an array"
+        )

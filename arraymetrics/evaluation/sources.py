@@ -1,7 +1,8 @@
-"""Where resamples come from. Each is a row of counts, which say how often it has each data row.
+"""Where resamples come from. Each is a row of counts, which say how much each unit counts in it.
 
-A metric that reads only a few integers of each row cannot tell most rows apart. Its resamples are
-drawn as counts of the kinds of row, at a cost that does not depend on how many rows there are.
+A unit is a row, a cluster, or a random bucket of those. A metric that reads only a few integers of
+each row cannot tell most rows apart, so its units are the kinds of row. With buckets or kinds, the
+cost of a resample does not depend on how many rows there are.
 """
 
 from __future__ import annotations
@@ -14,8 +15,14 @@ import numpy as np
 
 from .._cache import lazy_property
 from .._typing import Array
-from ..backends import Backend
+from ..backends import NUMPY, Backend
+from ..inputs.schema import CLUSTERS
+from ..statistics.all_rows import Units
+from .pseudo_rows import PseudoRows
 from .scorers import Scorer
+
+BUCKETS = 2048
+"""They give a standard error to within 2% of that from the rows."""
 
 _MOST_KINDS = 4096
 _ROWS_PER_KIND = 16  # Drawing the count of one kind of row costs as much as drawing this many rows.
@@ -35,46 +42,143 @@ def _key(seed: np.random.SeedSequence, *path: int) -> int:
     return int(branch.generate_state(1, np.uint64)[0]) >> 1
 
 
-class ByRow:
-    """Counts with an entry for each row."""
+def generator(seed: np.random.SeedSequence, *path: int) -> np.random.Generator:
+    return np.random.default_rng(_key(seed, *path))
 
-    repeats = None
 
-    def __init__(self, backend: Backend, rows: int, seed: np.random.SeedSequence) -> None:
-        self.backend, self.width, self._seed = backend, rows, seed
-        # The skewness of the sums of random groups gives BCa the acceleration that rows would.
-        self.jackknife_size = rows if rows <= _EXACT_JACKKNIFE else _JACKKNIFE_GROUPS
+class Source:
+    """Counts for ``width`` units, of which the data has so many ``repeats``, or else one each."""
+
+    is_fractional = False
+    is_clustered = False
+    repeats: Array | None = None
+    extra = 0
+    """How many pseudo-rows follow the units."""
+
+    def __init__(self, backend: Backend, width: int, seed: np.random.SeedSequence) -> None:
+        self.backend, self.width, self._seed = backend, width, seed
+        self.independent = float(width)
+        """How many independent observations the units are worth."""
+        # The skewness of the sums of random sets gives BCa the acceleration that units would.
+        self.jackknife_size = width if width <= _EXACT_JACKKNIFE else _JACKKNIFE_GROUPS
+        self.counts_in_a_span = 2**19 if backend.host else 2**23
+
+    @property
+    def shrink(self) -> float:
+        """The variance of a mean over the resamples, as a share of its unbiased estimate."""
+        return max(self.independent - 1, 1) / (self.independent + self.is_fractional)
 
     def drawn(self, span: range) -> Array:
         return self.backend.random_counts(_key(self._seed, span.start), len(span), self.width)
 
     def leaving_out(self, span: range) -> Array:
-        """For each of these groups, all the rows but its own."""
+        """For each of these sets, all the units but its own."""
         left_out = self.backend.arange(len(span))[:, None] + span.start
-        return self.backend.xp.astype(self._groups != left_out, self.backend.index)
+        return self.backend.xp.astype(self._sets != left_out, self.backend.index)
+
+    def padded(self, counts: Array) -> Array:
+        return np.pad(counts, ((0, 0), (0, self.extra))) if self.extra else counts
 
     @lazy_property
-    def _groups(self) -> Array:
-        order = np.random.default_rng(_key(self._seed)).permutation(self.width)
+    def _sets(self) -> Array:
+        order = generator(self._seed).permutation(self.width)
         return self.backend.asarray(order % self.jackknife_size, self.backend.index)
 
 
-class ByKind:
-    """Counts with an entry for each kind of row, of which the data has so many ``repeats``."""
+class _ByKind(Source):
+    repeats: Array
 
-    def __init__(self, backend: Backend, repeats: Array, seed: np.random.SeedSequence) -> None:
-        self.backend, self.repeats, self._seed = backend, repeats, seed
-        self.width = self.jackknife_size = len(repeats)
+    def __init__(self, repeats: Array, seed: np.random.SeedSequence) -> None:
+        super().__init__(NUMPY, len(repeats), seed)
+        self.repeats, self.jackknife_size, self.independent = repeats, len(repeats), repeats.sum()
 
     def drawn(self, span: range) -> Array:
-        rng, rows = np.random.default_rng(_key(self._seed, span.start)), self.repeats.sum()
-        counts = rng.multinomial(rows, self.repeats / rows, len(span))
-        return self.backend.asarray(counts, self.backend.index)
+        rows = self.repeats.sum()
+        return generator(self._seed, span.start).multinomial(rows, self.repeats / rows, len(span))
 
     def leaving_out(self, span: range) -> Array:
         """For each of these kinds, all the rows but one of that kind."""
-        counts = self.repeats - np.eye(len(span), self.width, span.start, int)
-        return self.backend.asarray(counts, self.backend.index)
+        return self.repeats - np.eye(len(span), self.width, span.start, int)
+
+
+class _Dirichlet(_ByKind):
+    """Positive weights. They always add up to the number of units, so that totals stay totals."""
+
+    is_fractional = True
+
+    def __init__(self, repeats: Array, seed: np.random.SeedSequence) -> None:
+        super().__init__(repeats, seed)
+        self.counts_in_a_span = 2**17
+
+    def drawn(self, span: range) -> Array:
+        rng, shape, total = (
+            generator(self._seed, span.start),
+            (len(span), self.width),
+            self.repeats.sum(),
+        )
+        weights = (
+            rng.standard_exponential(shape)
+            if total == self.width
+            else rng.standard_gamma(self.repeats, shape)
+        )
+        weights *= total / weights.sum(1, keepdims=True)
+        return weights
+
+    def leaving_out(self, span: range) -> Array:
+        total = self.repeats.sum()
+        return super().leaving_out(span) * (total / (total - 1))
+
+
+def source_of_units(sizes: Array, seed: np.random.SeedSequence, *, fractional: bool) -> Source:
+    """For clusters with so many rows each. A few large ones count for less than their number."""
+    count = len(sizes)
+    source = _Dirichlet(np.ones(count, int), seed) if fractional else Source(NUMPY, count, seed)
+    source.is_clustered, source.independent = (
+        True,
+        float(sizes.sum()) ** 2 / float((sizes * 1.0) @ sizes),
+    )
+    return source
+
+
+def source_for(
+    scorers: Sequence[Scorer],
+    seed: np.random.SeedSequence,
+    is_auto: bool,
+    pseudo: PseudoRows | None,
+) -> Source:
+    """Prepares the scorers for its counts. Their last rows are any pseudo-rows."""
+    extra, backend = 0 if pseudo is None else len(pseudo.mass), scorers[0].backend
+    rows, fractional = scorers[0].rows - extra, is_auto and all(x.takes_fractions for x in scorers)
+    examples = of_row = None
+    if CLUSTERS in scorers[0].columns:
+        of_row = _units(backend.to_host(scorers[0].columns[CLUSTERS])[:rows], seed)
+        source = source_of_units(np.bincount(of_row), seed, fractional=fractional)
+    elif kinds := kinds_of(scorers, rows, _ROWS_PER_KIND ** (not fractional)):
+        examples = backend.xp.concat([kinds.examples, backend.arange(extra) + rows])
+        source = (_Dirichlet if fractional else _ByKind)(kinds.repeats, seed)
+    elif not fractional:
+        source = Source(backend, rows, seed)
+    else:
+        source = _Dirichlet(np.ones(rows if rows <= 2 * BUCKETS else BUCKETS, int), seed)
+        source.independent = rows
+        if rows > source.width:
+            of_row = generator(seed, 3).integers(BUCKETS, size=rows, dtype=np.uint16)
+    source.extra, units = extra, None
+    if of_row is not None:
+        of_row = np.concatenate([of_row, source.width + np.arange(extra)], dtype=np.intp)
+        units = Units(of_row, source.width + extra, np.arange(rows + extra) < rows)
+    for scorer in scorers:
+        scorer.prepare(examples, units)
+    return source
+
+
+def _units(clusters: Array, seed: np.random.SeedSequence) -> Array:
+    """Ids without gaps. Very many clusters are dealt into buckets, which are as independent."""
+    is_present = np.bincount(clusters) > 0
+    ids = is_present.cumsum() - 1
+    if (count := ids[-1] + 1) > 2 * BUCKETS:
+        ids = (generator(seed, 3).permutation(count) % BUCKETS)[ids]
+    return ids[clusters]
 
 
 class Kinds(NamedTuple):
@@ -84,10 +188,12 @@ class Kinds(NamedTuple):
     """How many rows there are of each, on the host."""
 
 
-def kinds_of(scorers: Sequence[Scorer], rows: int) -> Kinds | None:
-    """The kinds of row that the scorers can tell apart. None if there are too many to gain by."""
+def kinds_of(
+    scorers: Sequence[Scorer], rows: int, rows_per_kind: int = _ROWS_PER_KIND
+) -> Kinds | None:
+    """The kinds of the first rows that the scorers can tell apart. None if there are too many."""
     backend, xp = scorers[0].backend, scorers[0].backend.xp
-    most = min(rows // _ROWS_PER_KIND, _MOST_KINDS)
+    most = min(rows // rows_per_kind, _MOST_KINDS)
     if (numbered := _numbered(scorers, rows, most)) is None:
         return None
     kind, size = numbered
@@ -111,7 +217,7 @@ def _numbered(scorers: Sequence[Scorer], rows: int, most: int) -> tuple[Array, i
             size *= base
             if size >= 2 ** (backend.bits - 1):
                 return None
-            kind = kind * base + xp.astype(digit, backend.index, copy=False)
+            kind = kind * base + xp.astype(digit[:rows], backend.index, copy=False)
             if size > _MOST_KINDS:  # Renumber, without the kinds that no row has.
                 found = backend.asarray(backend.distinct(kind, None), backend.index)
                 if (size := found.shape[0]) > most:

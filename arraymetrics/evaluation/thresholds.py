@@ -12,8 +12,8 @@ from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
 from ..core.metric import Function, Metric, declaration_of
 from ..core.one_shot import delivered, evaluate_batch
+from ..core.outcomes import of_counts
 from ..core.plan import task_for
-from ..core.resampled import of_counts
 from ..graph.program import MASK
 from ..inputs import checks
 from ..inputs.batch import Batch

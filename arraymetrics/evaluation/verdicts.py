@@ -3,7 +3,7 @@
 from math import isfinite
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-from .bootstrap import Interval
+from .intervals import Interval
 
 Verdict: TypeAlias = Literal[
     "underfitting", "overfitting", "no better than baseline", "good fit", "inconclusive"

@@ -13,8 +13,8 @@ from ..backends import NUMPY, Backend, backend_of, library_of
 from ..graph.program import MASK
 from . import frames
 from .conversion import Coded, is_plain, to_numpy
-from .groups import query_ids
 from .lazy import whole
+from .queries import query_ids
 from .schema import QUERIES, SCORES, Arguments, Metadata, Mode, Schema, schema_of
 from .task import InputOptions, Task
 from .text import number_each_side, share_names, share_names_lazily

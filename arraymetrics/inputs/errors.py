@@ -36,6 +36,7 @@ class Cause(IntEnum):
     MINUS_ONE_OR_LESS = 80
     NOT_PROBABILITY = 90
     UNKNOWN_GROUP = 100
+    UNKNOWN_CLUSTER = 101
     NOT_BOOLEAN = 110
     NOT_WHOLE = 120
     NOT_FINITE = 130
@@ -117,6 +118,9 @@ _MESSAGES = {
         "apply a sigmoid or softmax"
     ),
     Cause.UNKNOWN_GROUP: "holds an id outside range(num_groups). Raise num_groups=, or use mask=",
+    Cause.UNKNOWN_CLUSTER: (
+        "holds an id outside range(num_clusters). Pass ids % num_clusters, or use mask="
+    ),
     Cause.NOT_BOOLEAN: (
         "holds values other than 0 and 1. Pass booleans, and give weights as sample_weight="
     ),
@@ -152,4 +156,6 @@ def cause_of(error_code: int) -> Cause:
 def error_for(error_code: int, columns: Sequence[str] = ()) -> ValueError:
     is_named, column = divmod(error_code, _MOST_COLUMNS)
     argument = columns[column] if is_named else ARGUMENTS[7 - error_code % 8]
-    return ValueError(f"{argument} {_MESSAGES[cause_of(error_code)]}.")
+    cause = cause_of(error_code)
+    argument = "clusters" if cause is Cause.UNKNOWN_CLUSTER else argument
+    return ValueError(f"{argument} {_MESSAGES[cause]}.")

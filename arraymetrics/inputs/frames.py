@@ -61,6 +61,10 @@ def match_columns(data: Mapping[str, ArrayLike], arrays: dict[str, Array], task:
         if outputs is not None:
             order = matching_order(_as_text(outputs), _as_text(names), "y_true", argument)
             arrays[argument] = in_order(arrays[argument], order)
+        elif argument == "y_pred" and set(_as_text(names)) == set(
+            levels := _as_text(task.quantiles)
+        ):
+            arrays[argument] = in_order(arrays[argument], list(map(_as_text(names).index, levels)))
         elif (
             argument in SCORES
             and "y_true" in arrays

@@ -1,8 +1,7 @@
-"""The keys of groups and queries, of any type, as ids."""
+"""The keys of groups, of any type, as ids."""
 
 from collections.abc import Mapping
 from functools import partial, reduce
-from hashlib import blake2b
 from math import prod
 
 import numpy as np
@@ -15,11 +14,7 @@ from .frames import check_indexes
 from .key_columns import key_columns
 from .lazy import LARGE, LazyRows, mapped, whole
 from .limits import MOST_GROUPS, check_groups
-from .schema import QUERIES
 from .text import recoded, without_masked
-
-NO_QUERY = -(2**63)
-"""Also what a missing date is as an integer."""
 
 
 def group_ids(
@@ -34,7 +29,7 @@ def group_ids(
     columns = key_columns(groups, next(iter(data.values()), mask))
     named = {"groups": groups} if columns is None else _as_arguments(columns)
     check_indexes(data | named)
-    arrays = {name: _keys(_on_host(name, x), name) for name, x in named.items()}
+    arrays = {name: read_keys(_on_host(name, x), name) for name, x in named.items()}
     shape = _common_shape(arrays)
     hidden = reduce(np.logical_or, map(np.ma.getmask, named.values()))
     keep = _kept(mask, shape)
@@ -45,22 +40,7 @@ def group_ids(
     return np.ma.array(whole(ids), mask=hidden) if hidden.any() else ids, keys
 
 
-def query_ids(queries: ArrayLike) -> ArrayLike:
-    """Integers that are the same in every batch. A missing key gives ``NO_QUERY``.
-
-    Text is hashed to 64 bits, at which a million queries collide once in 37 million evaluations.
-    """
-    if library_of(queries) is not None:
-        return queries
-    x = _keys(queries, QUERIES)
-    if not isinstance(x, Coded):
-        return x.astype(f"{x.dtype.kind}8[ns]").view(np.int64) if x.dtype.kind in "Mm" else x
-    texts = (name if isinstance(name, bytes) else str(name).encode() for name in x.names)
-    digests = b"".join(blake2b(text, digest_size=8).digest() for text in texts)
-    return np.append(np.frombuffer(digests, "<i8"), NO_QUERY).take(x.codes)
-
-
-def _keys(groups: ArrayLike, argument: str = "groups") -> Array:
+def read_keys(groups: ArrayLike, argument: str = "groups") -> Array:
     """Dates and durations are not labels, but they are keys."""
     dtype = getattr(groups, "dtype", getattr(groups, "type", ""))  # Arrow calls it the type.
     if str(dtype).lower().startswith(("date", "timestamp", "timedelta", "duration")):

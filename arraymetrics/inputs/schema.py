@@ -11,7 +11,8 @@ from .task import OF_CLASSES, SOURCES, Task
 
 SCORES = ("y_score", "y_proba", "logits")
 PREDICTIONS = ("y_pred", *SCORES)
-_OF_ROWS = ("sample_weight", MASK, "groups")
+CLUSTERS = "clusters"
+_OF_ROWS = ("sample_weight", MASK, "groups", CLUSTERS)
 STANDARD = ("y_true", *PREDICTIONS, *_OF_ROWS)
 """The data arguments that mean the same to every metric. Any other is a named column."""
 QUERIES = "queries"
@@ -79,6 +80,11 @@ class Schema(NamedTuple):
     def shows_all_rows(self) -> bool:
         """Whether these are all the rows, and their values can be read."""
         return self.mode == "eager"
+
+    @property
+    def clusters(self) -> int | None:
+        """How many a stream keeps its statistics apart for, within each group."""
+        return self.task.options.num_clusters if self.mode == "stream" else None
 
     @property
     def width(self) -> Shape:

@@ -41,6 +41,7 @@ class InputOptions(NamedTuple):
     labels: tuple[Any, ...] | None = None
     threshold: float | tuple[float, ...] | None = None
     num_groups: int | None = None
+    num_clusters: int | None = None
 
     def given(self) -> dict[str, Any]:
         return {name: x for name, x in self._asdict().items() if x is not None}
@@ -86,7 +87,13 @@ def input_options(
 def frozen(option: Any) -> Any:
     """An option as plain, hashable data."""
     if library_of(option) is not None:
-        option = backend_of({"option": option}).to_host(option)
+        try:
+            option = backend_of({"option": option}).to_host(option)
+        except TypeError as error:
+            raise ValueError(
+                "an option, such as data_range or k, is traced, but must be known when a metric is "
+                "planned. Pass a Python number, or bind it with functools.partial"
+            ) from error
     if isinstance(option, set | frozenset):
         option = sorted(option)
     if isinstance(option, Mapping):
@@ -168,6 +175,8 @@ class Needs(NamedTuple):
     """Whether the rows of a stream's batches may differ in width."""
     depth: int = 0
     """How many of each row's highest scores it needs selected."""
+    quantiles: tuple[float, ...] = ()
+    """Those that the columns of ``y_pred`` are for."""
 
 
 class Task(NamedTuple):
@@ -199,6 +208,7 @@ class Task(NamedTuple):
     """One selection of so many scores serves all the metrics."""
     few_classes: bool = False
     """Whether the search for classes may give up once it has found too many for a table."""
+    quantiles: tuple[float, ...] = ()
 
     @property
     def names_text(self) -> bool:
@@ -241,6 +251,7 @@ def task_of(options: InputOptions, needs: Sequence[Needs]) -> Task:
         {x.any_width for x in needs if x.truth} == {True},
         max(x.depth for x in needs),
         all(x.classes is Known.FEW for x in needs),
+        max(x.quantiles for x in needs),
     )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._typing import Array
 from ..backends import Backend, library_of
-from .schema import PREDICTIONS, SCORES
+from .schema import PREDICTIONS, QUERIES, SCORES
 
 _SCORED = ("y_true", *PREDICTIONS)
 _COARSEST = 2.0**-12  # Of the values' range. Data whose mean is 4,000 times its range reaches this.
@@ -44,6 +44,11 @@ def _cast(x: Array) -> Array:
 
 def _narrowed(name: str, x: Array) -> Array:
     narrow = _cast(x)
+    if name == QUERIES and not np.array_equal(x, narrow, equal_nan=True):
+        raise ValueError(
+            "queries holds text, dates or large ids, which the 32 bits of the other arguments' "
+            "device cannot keep apart. Number the queries from 0, or enable 64 bits"
+        )
     if x.dtype.kind != "f" and not np.array_equal(x, narrow):
         raise ValueError(
             f"{name} holds integers that the 32 bits of the other arguments' device would "

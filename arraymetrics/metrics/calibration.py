@@ -17,8 +17,13 @@ from ..statistics.rows import Rows
 from ..statistics.values import Formula, StatisticValues
 from ..tracing.trace import deferred
 
+_BIASED = (
+    "noise alone makes it positive, and more so in a resample, so that an interval would never "
+    "reach the 0 of a calibrated model. Use brier_score_loss or log_loss"
+)
 
-@metric(best="lowest", cellwise=False)
+
+@metric(best="lowest", cellwise=False, no_interval=_BIASED)
 def calibration_error(
     y_true: ArrayLike,
     y_proba: ArrayLike | None = None,

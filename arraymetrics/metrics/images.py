@@ -88,9 +88,13 @@ def peak_signal_noise_ratio(
     """
     _channels(given_shape(y_true), channel_axis)
     xp, peak = array_namespace(y_true, y_pred), _range(y_true, y_pred, data_range)
+    if "int" in dtype_of(y_true):
+        in_float64(y_true)
     squared_error = xp.mean((y_true - y_pred) ** 2, axis=-1)
     require_finite(squared_error, Cause.TOO_LARGE, 0)
-    decibels = 20 * log10(peak) - 10 * xp.log10(squared_error)
+    is_exact = squared_error == 0  # Its slope of infinity must not reach any gradient.
+    decibels = 20 * log10(peak) - 10 * xp.log10(xp.where(is_exact, 1.0, squared_error))
+    decibels = xp.where(is_exact, inf, decibels)
     return xp.mean(
         named(
             may_be_infinite(decibels), f"decibels in a range of {data_range and float(data_range)}"

@@ -38,16 +38,24 @@ def _pointwise_information(xp: Namespace, n: Sizes) -> Any:
     return xp.where(excess < -0.5, of_rare, xp.log1p(xp.maximum(excess, -0.5)))
 
 
+def _surprise_within_cluster(xp: Namespace, n: Sizes) -> Any:
+    return xp.log1p((n.predicted - n.cell) / n.cell)
+
+
+def _surprise_within_class(xp: Namespace, n: Sizes) -> Any:
+    return xp.log1p((n.true - n.cell) / n.cell)
+
+
+def _log_size(xp: Namespace, n: Sizes) -> Any:
+    return xp.log(n.cell)
+
+
 def _others_in_class(xp: Namespace, n: Sizes) -> Any:
     return n.true - 1
 
 
 def _others_in_cluster(xp: Namespace, n: Sizes) -> Any:
     return n.predicted - 1
-
-
-def _disagreement(xp: Namespace, n: Sizes) -> Any:
-    return (n.true - n.cell) + (n.predicted - n.cell)
 
 
 def _mean(labels: Expression, of_row: OfRow) -> Array:
@@ -195,12 +203,20 @@ def adjusted_mutual_info_score(
     0.5714
     """
     xp, (shared, true, predicted) = array_namespace(labels_true), _entropies(labels_true)
-    chance = Summary(contingency(labels_true.rows).information_by_chance(), ())
-    score = (shared - chance) / (_average(true, predicted, average_method) - chance)
+    chance = Summary(contingency(labels_true.rows).information_by_chance(), (2,))
+    # With many small clusters the information is nearly all chance, and so is taken in another way.
+    by_cells = _mean(labels_true, _log_size) - chance[1]
+    excess = xp.where(chance[0] < chance[1], shared - chance[0], by_cells)
+    # The entropies exceed the shared information by these.
+    a, b = _mean(labels_true, _surprise_within_cluster), _mean(labels_true, _surprise_within_class)
+    unshared = _average(a, b, average_method)
+    if average_method == "geometric":
+        unshared = (shared * (a + b) + a * b) / (xp.sqrt(true * predicted) + shared)
+    score = excess / (excess + unshared)
     # Against one cluster, or singletons, every way to deal the rows shares as much as any other.
     others = _mean(labels_true, _others_in_class) * _mean(labels_true, _others_in_cluster)
     score = xp.where((others == 0) | (true * predicted == 0), 0.0, score)
-    return xp.where(_mean(labels_true, _disagreement) == 0, 1.0, score)
+    return xp.where(a + b == 0, 1.0, score)
 
 
 @_score

@@ -55,13 +55,17 @@ def naive_errors(y_train: ArrayLike | None, seasonality: int) -> NaiveErrors | N
 
 def scale_of_outputs(errors: NaiveErrors | Any, y_true: Expression) -> Array:
     (scales, names), outputs = errors, y_true.rows.schema.metadata.outputs
-    if len(scales) != (sum(y_true.width) or 1):
-        raise ValueError(
-            f"y_train has {len(scales)} series, but y_true has {sum(y_true.width) or 1}. In both, "
-            "time runs along the first axis, and each series has a column"
-        )
+    _check_series(len(scales), sum(y_true.width) or 1)
     order = names and outputs and frames.matching_order(outputs, names, "y_true", "y_train")
     return np.array(scales)[list(order) if order else slice(None) if y_true.width else 0]
+
+
+def _check_series(of_history: int, of_truth: int) -> None:
+    if of_history != of_truth:
+        raise ValueError(
+            f"y_train has {of_history} series, but y_true has {of_truth}. In both, time runs along "
+            "the first axis, and each series has a column"
+        )
 
 
 def as_column_if_traced(data: dict[str, ArrayLike], options: dict[str, Any]) -> None:
@@ -71,6 +75,10 @@ def as_column_if_traced(data: dict[str, ArrayLike], options: dict[str, Any]) -> 
         backend = backend_of({"y_train": history})
         if backend.traced:
             scale = _mean_steps(backend, history, options["seasonality"])
+            shape = np.shape(data["y_true"])
+            _check_series(scale.size, shape[-1] if len(shape) > 1 else 1)
             options.update(
-                y_train=None, scale=backend.xp.broadcast_to(scale, np.shape(data["y_true"]))
+                y_train=None,
+                seasonality=1,
+                scale=backend.xp.broadcast_to(scale, shape),
             )

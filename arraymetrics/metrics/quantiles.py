@@ -9,6 +9,7 @@ from .._typing import Array, ArrayLike, Result
 from ..core.decorator import metric
 from ..formulas import Multioutput, average_outputs
 from ..inputs import checks
+from ..inputs.task import Known, Needs
 from ..tracing.order import minus_quantile, quantile
 from .guards import explained, unless_single_row
 
@@ -61,7 +62,12 @@ def median_absolute_error(
 
 
 @metric(
-    best="lowest", stable=True, row_ndim=lambda alpha, **_: 0 if isinstance(alpha, tuple) else None
+    best="lowest",
+    stable=True,
+    row_ndim=lambda alpha, **_: 0 if isinstance(alpha, tuple) else None,
+    needs=lambda alpha, **_: Needs(
+        "values", Known.NOTHING, quantiles=alpha if isinstance(alpha, tuple) else ()
+    ),
 )
 def mean_pinball_loss(
     y_true: ArrayLike,

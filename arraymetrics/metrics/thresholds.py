@@ -12,8 +12,8 @@ from ..backends import Backend
 from ..backends.ambient import on_the_datas_device
 from ..core.metric import Metric, declaration_of, definition_of
 from ..core.one_shot import delivered
+from ..core.outcomes import of_counts
 from ..core.plan import check_traceable
-from ..core.resampled import of_counts
 from ..graph.program import MASK
 from ..inputs.batch import read_batch
 from ..inputs.columns import flattened

@@ -105,6 +105,15 @@ class AllRows:
         return xp.reshape(xp.concat(results), (*shape, -1)).T if shape else results[0]
 
 
+class Units(NamedTuple):
+    """Sets of rows that are resampled together. The arrays are on the host."""
+
+    of_row: Array
+    number: int
+    base: Array
+    """1 for each row of the data, and 0 for any that only resamples have."""
+
+
 class OrderStatistic:
     """Depends on the order of all the rows. It cannot be merged, so a stream keeps the rows."""
 
@@ -121,6 +130,9 @@ class OrderStatistic:
 
     def prepare(self, all_rows: AllRows) -> Any:
         """Arrays that are the same in every resample, such as the order of the rows."""
+
+    def pool(self, backend: Backend, prepared: Any, units: Units) -> Any:
+        """What ``resample`` needs, on the host, if its counts are for these units of rows."""
 
     def resample(self, backend: Backend, counts: Array, prepared: Any, values: list[Array]) -> None:
         """As ``measure``, for each row of ``counts``."""

@@ -9,8 +9,10 @@ _ENTRIES_AT_ONCE = 2**16
 
 
 @np.errstate(all="ignore")
-def expected_information(true: Array, predicted: Array) -> float:
+def expected_information(true: Array, predicted: Array) -> Array:
     """Over all the ways to deal the rows into classes and clusters of these whole sizes.
+
+    Beside it stands the mean logarithm of the size of a row's cell, which differs by a constant.
 
     The size of a cell is hypergeometric. Pairs of equal sizes are computed once, and only where
     their probability is not negligible, so the cost does not grow with the rows.
@@ -19,7 +21,7 @@ def expected_information(true: Array, predicted: Array) -> float:
     (a, times_a), (b, times_b) = sides
     total = a @ times_a
     if times_a.sum() < 2 or times_b.sum() < 2 or not np.isfinite(total + b.sum()):
-        return 0.0
+        return np.zeros(2)
     a, b, times = np.repeat(a, len(b)), np.tile(b, len(a)), np.outer(times_a, times_b).ravel()
     mean = a * b / total
     # By Bernstein's inequality, a probability below 1e-17 lies beyond this.
@@ -31,7 +33,7 @@ def expected_information(true: Array, predicted: Array) -> float:
         spans.append(order[start : start + 1 + int(_ENTRIES_AT_ONCE / lengths[order[start]])])
         start += len(spans[-1])
 
-    def of_pairs(at: Array) -> float:
+    def of_pairs(at: Array) -> Array:
         sizes = low[at, None] + np.arange(lengths[at[0]])
         return _information(a[at, None], b[at, None], total, sizes) @ times[at]
 
@@ -39,7 +41,7 @@ def expected_information(true: Array, predicted: Array) -> float:
 
 
 def _information(a: Array, b: Array, total: float, n: Array) -> Array:
-    """For each pair of sizes, the mean of ``n * log(n / its mean)`` over consecutive ``n``."""
+    """For each pair of sizes, the mean of ``n * log(n / its mean)`` and that of ``n * log(n)``."""
     before = n[:, :-1]
     chances = np.ones(n.shape)  # Relative to that of the first, each from the one before it.
     ratios = (a - before).clip(0) * (b - before) / (n[:, 1:] * (total - a - b + n[:, 1:]))
@@ -48,5 +50,6 @@ def _information(a: Array, b: Array, total: float, n: Array) -> Array:
     chances[:, :1], chances[:, 1:] = np.exp(-top), np.exp(logs - top)
     # Less n - mean, which averages to 0, every term is positive and none cancels another.
     mean = a * b / total
-    terms = n * np.log(np.maximum(n, 1) / mean) - (n - mean)
-    return np.einsum("ij,ij->i", chances, terms) / chances.sum(1)
+    sizes = np.maximum(n, 1)
+    terms = n * np.log(sizes / mean) - (n - mean), n * np.log(sizes)
+    return np.array([np.einsum("ij,ij->i", chances, x) for x in terms]) / chances.sum(1)

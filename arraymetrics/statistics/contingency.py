@@ -108,7 +108,9 @@ class Table:
 
         def formula(stats: StatisticValues) -> Array:
             true, predicted = self._margins(stats)
-            return stats.backend.computed_on_host(_by_chance, true.shape[:-1], true, predicted)
+            return stats.backend.computed_on_host(
+                _by_chance, (*true.shape[:-1], 2), true, predicted
+            )
 
         self._rows.refuse(
             are_fractional, "sample_weight", Cause.FRACTIONAL_WEIGHTS, once=_by_chance
@@ -165,7 +167,7 @@ class SortedRows:
         count = rows.sum("rows in clusters of fractional weight", is_fractional)
         rows.refuse(lambda x: count(x) > 0, "sample_weight", Cause.FRACTIONAL_WEIGHTS, once=count)
         return value_of(
-            rows, derived(rows, self._by_chance, (), REAL, rows.group_shape, per_row=False)
+            rows, derived(rows, self._by_chance, (), REAL, (*rows.group_shape, 2), per_row=False)
         )
 
     def _parts(self, all_rows: AllRows) -> list[tuple[Array, Array]]:
@@ -193,7 +195,9 @@ class SortedRows:
         shape, arrays = all_rows.group_shape, []
         for ids, weights in (true, predicted):
             arrays += [weights, backend.scatter_max(ids, group, weights.shape[0], 0)]
-        return backend.computed_on_host(lambda *x: _by_chance_in_groups(shape, *x), shape, *arrays)
+        return backend.computed_on_host(
+            lambda *x: _by_chance_in_groups(shape, *x), (*shape, 2), *arrays
+        )
 
 
 def contingency(rows: Rows) -> Table | SortedRows:
@@ -211,7 +215,7 @@ def contingency(rows: Rows) -> Table | SortedRows:
 def _by_chance(true: Array, predicted: Array) -> Array:
     """From the sizes along the last axes."""
     pairs = zip(*(x.reshape(-1, x.shape[-1]) for x in (true, predicted)), strict=True)
-    return np.reshape([expected_information(*pair) for pair in pairs], true.shape[:-1])
+    return np.reshape([expected_information(*pair) for pair in pairs], (*true.shape[:-1], 2))
 
 
 def _by_chance_in_groups(shape: tuple[int, ...], *arrays: Array) -> Array:
@@ -220,4 +224,6 @@ def _by_chance_in_groups(shape: tuple[int, ...], *arrays: Array) -> Array:
     for sizes, groups in (arrays[:2], arrays[2:]):
         sizes, groups = sizes[sizes > 0], groups[sizes > 0]
         sides.append(np.split(sizes, groups.searchsorted(np.arange(1, prod(shape)))))
-    return np.reshape([expected_information(*pair) for pair in zip(*sides, strict=True)], shape)
+    return np.reshape(
+        [expected_information(*pair) for pair in zip(*sides, strict=True)], (*shape, 2)
+    )

@@ -44,8 +44,7 @@ class PaddedLists:
         self._kept = None if self._score.dtype in (REAL, "float32") else rows.cells
         self.relevance = _relevance(rows, self._width)
         self.is_retrieved = _is_retrieved(rows, self._score)
-        if self._width > 2**24:
-            rows.widen()  # The selected columns are held as floats.
+        rows.widen()  # The selected columns are held as floats, and so are counts.
 
     def count(self, flags: Term) -> Term:
         return symbolic.sum(flags, axis=-1)
@@ -169,6 +168,7 @@ def _of_top(
     xp, (number, width) = backend.xp, scores.shape
     columns = xp.astype(top[:, : min(k + 1, width)], backend.index)
     highest = xp.take_along_axis(scores, columns, axis=-1)
+    highest = xp.where(highest == 0, xp.zeros_like(highest), highest)  # As a sort leaves -0.0.
 
     def selected(x: Array) -> Array:
         return xp.reshape(xp.take_along_axis(x, columns[:, :k], axis=-1), (-1,))

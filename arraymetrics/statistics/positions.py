@@ -10,7 +10,7 @@ from .values import nonzero
 
 
 class Positions(NamedTuple):
-    """Floats that broadcast to an entry for each position. With ties they are flat, and in order."""
+    """Floats that broadcast to an entry for each position. With ties they are flat."""
 
     rank: Array
     """From 1."""

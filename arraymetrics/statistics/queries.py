@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from .._typing import Array
 from ..graph.terms import BOOL, REAL, Term
 from ..inputs.errors import Cause
-from ..inputs.groups import NO_QUERY
+from ..inputs.queries import NO_QUERY
 from ..inputs.schema import QUERIES
 from .all_rows import AllRows
 from .derived import derived

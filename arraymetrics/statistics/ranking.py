@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._typing import Array
-from ..backends import Backend
+from ..backends import NUMPY, Backend
 from ..backends.primitives import Sorted
 from ..graph import symbolic
 from ..graph.terms import Term
-from .all_rows import AllRows, OrderStatistic, Segmented
+from .all_rows import AllRows, OrderStatistic, Segmented, Units
 from .areas import Height, StoredSteps, mean_heights, total_heights
+from .influence import Influence, influence
 from .queries import Numbered, Queries, queries_of
 from .reweighted import Order, order_of, ranked
 from .rows import Rows
@@ -123,11 +124,16 @@ class Ranking(OrderStatistic):
         pieces = all_rows.pieces((sort.score, self._positive), sort.weight, pooled=sort.pooled)
         return [order_of(all_rows.backend, piece, all_rows.shape[0]) for piece in pieces]
 
-    def resample(
-        self, backend: Backend, counts: Array, prepared: list[Order], values: list[Array]
-    ) -> None:
-        xp, shape = backend.xp, (counts.shape[0], *self._shape)
-        results = [ranked(backend, list(self._heights), order, counts) for order in prepared]
+    def pool(self, backend: Backend, prepared: list[Order], units: Units) -> list[Influence]:
+        heights = list(self._heights)
+        return NUMPY.map(lambda x: influence(heights, x.on_host(backend), *units), prepared)
+
+    def resample(self, backend: Backend, counts: Array, prepared: Any, values: list[Array]) -> None:
+        xp, shape, heights = backend.xp, (counts.shape[0], *self._shape), list(self._heights)
+        results = [
+            ranked(backend, heights, x, counts) if isinstance(x, Order) else x.resampled(counts)
+            for x in prepared
+        ]
         for position, parts in self._by_position(results):
             values[position] = xp.reshape(xp.concat(parts, axis=1), shape)
 

@@ -9,7 +9,7 @@ from ..backends import Backend
 from ..backends.base import Columns
 from ..graph.program import Program, key_of
 from ..inputs.columns import flattened
-from .all_rows import AllRows
+from .all_rows import AllRows, Units
 from .rows import Rows
 from .shifts import Shifts
 from .statistic import Statistic
@@ -124,6 +124,25 @@ class Reducer:
             [None if x is None else _by_column(backend, x) for x in arrays[::2]],
             [None if x is None else xp.reshape(x, (rows, -1)).T for x in arrays[1::2]],
             [statistic.prepare(all_rows) for statistic in self._rows.of_order],
+        )
+
+    def pools_cheaply(self, rows: int, units: int) -> bool:
+        """Whether the totals of so many units are fewer than the terms of the rows."""
+        sizes = (r.size * units for r in self.program.reductions if r.index is not None)
+        return self.reweights and sum(sizes) <= min(4 * rows, 2**24)
+
+    def pool(self, backend: Backend, prepared: Prepared, units: Units) -> Prepared:
+        """On the host, with each unit of rows as one row."""
+        ids = backend.asarray(units.of_row, backend.index)
+
+        def pooled(at: int) -> Array:
+            terms, bins = prepared.terms[at], prepared.bins[at]
+            return self._resampled[at].pooled(backend, ids, units.number, terms, bins)
+
+        terms = backend.fetch(backend.map(pooled, range(len(self._resampled))))
+        of_order = zip(self._rows.of_order, prepared.of_order, strict=True)
+        return Prepared(
+            terms, [None] * len(terms), [x.pool(backend, y, units) for x, y in of_order]
         )
 
     def resample(self, backend: Backend, counts: Array, prepared: Prepared) -> list[Array]:

@@ -1,11 +1,11 @@
 """The ranking of many resamples at once, from scores that were sorted only once.
 
-``counts`` has a row for each resample, which says how often each row of the data occurs in it.
+``counts`` has a row for each resample, which says how much each row of the data counts in it.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._cache import lazy_property
 from .._typing import Array
@@ -17,7 +17,7 @@ from .statistic import totals_in_bins
 from .values import nonzero
 
 
-class _Side(NamedTuple):
+class Side(NamedTuple):
     """The positives or the negatives, segment by segment, from the highest score down."""
 
     rows: Array
@@ -28,15 +28,19 @@ class _Side(NamedTuple):
     def weighed(self, backend: Backend, counts: Array) -> Array:
         xp, taken = backend.xp, backend.xp.take(counts, self.rows, axis=1)
         if self.weights is None:
-            return xp.astype(taken, backend.index, copy=False)
+            return (
+                taken
+                if taken.dtype == backend.real
+                else xp.astype(taken, backend.index, copy=False)
+            )
         return xp.astype(taken, backend.real) * self.weights
 
 
 class Order(NamedTuple):
     """How the scores stand to one another, which is the same in every resample."""
 
-    positives: _Side
-    negatives: _Side
+    positives: Side
+    negatives: Side
     segments: Array | None
     """Of each positive, like the three that follow."""
     positives_reached: Array
@@ -45,6 +49,18 @@ class Order(NamedTuple):
     negatives_above: Array | None
     """None if no negative ties with a positive."""
 
+    def on_host(self, backend: Backend) -> Order:
+        def moved(x: Any) -> Any:
+            return (
+                Side._make(map(moved, x))
+                if isinstance(x, Side)
+                else x
+                if x is None
+                else backend.to_host(x)
+            )
+
+        return Order._make(map(moved, self))
+
 
 def order_of(backend: Backend, piece: Segmented, rows: int) -> Order:
     arrays = piece.arrays, piece.weight, piece.segments
@@ -52,8 +68,8 @@ def order_of(backend: Backend, piece: Segmented, rows: int) -> Order:
     count = int(edges[0][-1])
     positives, negatives = entries.part(slice(count)), entries.part(slice(count, None))
     return Order(
-        positives=_Side(positives.rows, positives.weights, edges[0]),
-        negatives=_Side(negatives.rows, negatives.weights, edges[1]),
+        positives=Side(positives.rows, positives.weights, edges[0]),
+        negatives=Side(negatives.rows, negatives.weights, edges[1]),
         segments=positives.segments,
         positives_reached=positives.tp,
         negatives_reached=positives.fp,
@@ -108,7 +124,7 @@ def _positives_first(
     return _Entries(origin % rows, weight, segments, tp, fp, above), counts_before(edges), tied
 
 
-class _Steps:
+class ReweightedSteps:
     """A step at each positive. Each field is computed only if a height reads it."""
 
     def __init__(self, backend: Backend, order: Order, counts: Array) -> None:
@@ -122,7 +138,7 @@ class _Steps:
     def _running(self, x: Array) -> Array:
         return self._backend.xp.cumulative_sum(x, axis=1, include_initial=True)
 
-    def _at(self, running: Array, side: _Side, places: Array) -> Array:
+    def _at(self, running: Array, side: Side, places: Array) -> Array:
         xp, segments = self._backend.xp, self._order.segments
         reached = xp.take(running, places, axis=1)
         if segments is not None:
@@ -151,7 +167,7 @@ class _Steps:
 
 def ranked(backend: Backend, heights: list[Height], order: Order, counts: Array) -> list[Array]:
     """For each resample and segment: the positives, the negatives, and each mean height."""
-    xp, steps = backend.xp, _Steps(backend, order, counts)
+    xp, steps = backend.xp, ReweightedSteps(backend, order, counts)
 
     def total(x: Array) -> Array:
         if order.segments is None or not x.shape[1]:

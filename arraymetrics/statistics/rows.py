@@ -13,7 +13,7 @@ from ..graph.terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term
 from ..inputs.classes import Classes
 from ..inputs.errors import Cause, code_for
 from ..inputs.limits import MOST_TABLE_ENTRIES
-from ..inputs.schema import CELLS, Column, Schema
+from ..inputs.schema import CELLS, CLUSTERS, Column, Schema
 from .all_rows import OrderStatistic
 from .statistic import Histogram, Maximum, SignedMaximum, Statistic
 from .values import Formula, StatisticValues
@@ -42,6 +42,8 @@ class Rows:
         self.multilabel = bool(self.shape) and options.multilabel is not False
         """Whether a truth of classes has independent labels in each row, rather than one class."""
         self.group_shape: Shape = () if options.num_groups is None else (options.num_groups,)
+        if schema.clusters:
+            self.group_shape = (prod(self.group_shape) * schema.clusters,)
         self.statistics: dict[str, Statistic] = {}
         self.of_order: list[OrderStatistic] = []
         self.units: Term | None = None
@@ -118,9 +120,21 @@ class Rows:
         return xp.where(self.cells, x, otherwise)
 
     def _group(self) -> Term:
-        ids, last = self.label("groups"), self.group_shape[0] - 1
-        self.require_within(ids, 0, last, "groups", Cause.UNKNOWN_GROUP)
-        return xp.minimum(xp.maximum(ids, 0), last)
+        """With clusters, each of those is a group of its own, within the group that was given."""
+        groups, clusters = self.schema.task.options.num_groups, self.schema.clusters
+        if groups:
+            group = self._ids(self.label("groups"), groups, Cause.UNKNOWN_GROUP)
+        if not clusters:
+            return group
+        given = self.column(CLUSTERS)
+        if "float" in given.dtype:
+            raise ValueError(f"clusters must hold integer ids, but it has dtype {given.dtype}")
+        cluster = self._ids(given.astype(LABEL), clusters, Cause.UNKNOWN_CLUSTER)
+        return group * clusters + cluster if groups else cluster
+
+    def _ids(self, x: Term, count: int, cause: Cause) -> Term:
+        self.require_within(x, 0, count - 1, "groups", cause)
+        return xp.minimum(xp.maximum(x, 0), count - 1)
 
     def of_own_group(self, parameter: Term) -> Term:
         """Each row's entry of a parameter that has one for each group."""

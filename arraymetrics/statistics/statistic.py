@@ -74,6 +74,25 @@ class Statistic:
         """For a whole section of two states, whose entries are ``a`` and ``b``."""
         return [a], [b]
 
+    def pooled(
+        self, backend: Backend, units: Array, number: int, terms: Array | None, bins: Array | None
+    ) -> Array:
+        """Its reduction within each unit of rows, as terms that have the units for their rows."""
+        assert self.reduction is not None
+        xp = backend.xp
+        if bins is None:
+            columns = [xp.ones_like(units)] if terms is None else xp.unstack(terms)
+            return xp.stack([self._within_units(backend, units, x, number) for x in columns])
+        bins = bins * number + units
+        terms = xp.ones_like(bins) if terms is None else terms
+        bins, terms = (xp.reshape(x, (-1,)) for x in xp.broadcast_arrays(bins, terms))
+        return xp.reshape(
+            backend.scatter_add(bins, terms, self.reduction.size * number), (-1, number)
+        )
+
+    def _within_units(self, backend: Backend, units: Array, x: Array, number: int) -> Array:
+        return backend.scatter_add(units, x, number)
+
     def resampled(
         self, backend: Backend, counts: Array, terms: Array | None, bins: Array | None
     ) -> Array:
@@ -110,6 +129,9 @@ class Maximum(Statistic):
         backend = merging.backend
         largest = backend.xp.where(a[0, :] + a[1, :] >= b[0, :] + b[1, :], a, b)
         return [largest], [backend.zeros(largest.shape, backend.real)]
+
+    def _within_units(self, backend: Backend, units: Array, x: Array, number: int) -> Array:
+        return backend.scatter_max(units, x, number, self.initial)
 
     def resampled(
         self, backend: Backend, counts: Array, terms: Array | None, bins: Array | None

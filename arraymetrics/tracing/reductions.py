@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from math import nan
 from typing import Any
 
+import numpy as np
+
 from .._typing import Array, Namespace
 from ..backends import Backend
 from ..graph import symbolic
@@ -235,8 +237,8 @@ def mapped(function: Callable[..., Array], arrays: Sequence[Expression]) -> Expr
         rows.widen_unless_stable()
         return rowwise(_called_on_rows, (), function, shapes, *arrays)
 
-    bound = [*getattr(function, "args", ()), *getattr(function, "keywords", {}).items()]
-    text = f"function {digest(function)}{bound}({', '.join(x.text for x in arrays)})"
+    text = f"function {digest(function, with_values=True)}({', '.join(x.text for x in arrays)})"
+    function = rows.once(text, lambda: function)  # A metric that is traced twice makes it twice.
     return Expression(rows, text, (), make, Facts(True, False, False))
 
 
@@ -244,7 +246,11 @@ def _called_on_rows(
     backend: Backend, function: Callable[..., Array], shapes: Sequence[Any], *arrays: Array
 ) -> Array:
     xp, count = backend.xp, arrays[0].shape[0]
-    values = function(*(xp.reshape(x, (count, *s)) for x, s in zip(arrays, shapes, strict=True)))
+    blocks = [xp.reshape(x, (count, *shape)) for x, shape in zip(arrays, shapes, strict=True)]
+    for block in (x for x in blocks if isinstance(x, np.ndarray)):
+        block.flags.writeable = False  # It may be a view of the caller's own data.
+    values = function(*blocks)
+    values = backend.asarray(values) if isinstance(values, list) else values
     if tuple(values.shape) != (count,):
         raise ValueError(
             f"a function for map_rows must give one value for each row, but it gave shape "

@@ -6,7 +6,7 @@ import sklearn.metrics as sk
 
 import arraymetrics as am
 from arraymetrics.backends import NUMPY
-from arraymetrics.core.resampled import of_counts
+from arraymetrics.core.outcomes import of_counts
 
 from .. import data as d
 from ..backends import assert_close

@@ -1,0 +1,151 @@
+"""Rows that stand for the outcomes that a sample may have been too small to show.
+
+Resamples of fifty right answers are all right. So each end of an interval is found with about half
+a row more of the outcomes that would move it outwards, as Jeffreys's interval has.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Array
+from ..core.metric import Metric
+from ..graph.program import MASK
+from ..inputs.batch import Batch
+from ..inputs.classes import Classes
+from ..inputs.discovery import labels_in
+from ..inputs.schema import CELLS, PREDICTIONS, SCORES, Column, Schema
+from ..inputs.task import OF_CLASSES
+
+_MOST_CLASSES = 64  # For an average, so many stand for all.
+_MOST_ENTRIES = 2**22
+_TEMPLATES = 16
+_MASS = 0.5
+
+
+class PseudoRows(NamedTuple):
+    """On the host, like ``columns``."""
+
+    columns: dict[str, Array]
+    """The truth, and any predictions that are not those of the ``templates``."""
+    templates: Array
+    """For each, the row of the data that its other columns are copied from."""
+    mass: Array
+    """The mean weight of each, in rows."""
+    is_wrong: Array
+    are_extreme: bool
+    """Whether they are as right and as wrong as any row can be."""
+
+
+def pseudo_rows(
+    metric: Metric, schema: Schema, seen: Sequence[int], rows: int, *, for_each_class: bool
+) -> PseudoRows | None:
+    """For a metric of classes, of which those ``seen`` occur in so many rows."""
+    (needs, *others), definition = metric.needs, metric.definition
+    if (
+        others
+        or needs.reads not in OF_CLASSES
+        or not needs.truth
+        or needs.table
+        or metric.optional_columns
+    ):
+        return None
+    classes = Classes(schema, metric.needs)
+    is_multilabel = bool(schema.width) and classes.columns is None
+    chosen = [0, 1] if is_multilabel else _at_least_two(seen, classes)
+    if not for_each_class:
+        chosen = chosen[:: -(-len(chosen) // _MOST_CLASSES)]
+    if len(chosen) * max(sum(x.shape) for x in schema.columns) > _MOST_ENTRIES:
+        return None
+
+    def truth(labels: Array) -> Array:
+        if is_multilabel:
+            return labels[:, None].repeat(*schema.width, axis=1)
+        return _one_hot(labels, classes.columns or ()) if schema.width else labels
+
+    if definition.smooth:  # A loss has no bound, so its predictions are the model's own.
+        if not rows:
+            return None
+        labels = np.resize(chosen, max(len(chosen), 2 * _TEMPLATES))
+        templates = np.random.default_rng(0).integers(rows, size=len(labels))
+        masses = np.full(len(labels), _MASS / len(labels))
+        return PseudoRows(
+            {"y_true": truth(labels)}, templates, masses, masses > 0, are_extreme=False
+        )
+    labels, guesses = np.tile(chosen, 2), np.append(chosen, np.roll(chosen, 1))
+    columns = {"y_true": truth(labels)}
+    for column in (x for x in schema.columns if x.name in PREDICTIONS):
+        if is_multilabel or (column.name in SCORES and not column.shape):
+            flags = truth(guesses) == 1 if is_multilabel else guesses == max(chosen)
+            columns[column.name] = _certain(column, flags)
+        elif column.shape:
+            columns[column.name] = _certain(column, _one_hot(guesses, classes.columns or ()))
+        else:
+            columns[column.name] = guesses
+    return PseudoRows(
+        columns,
+        np.zeros(len(labels), int),
+        np.full(len(labels), _MASS),
+        labels != guesses,
+        are_extreme=True,
+    )
+
+
+def classes_seen(metric: Metric, batch: Batch) -> Sequence[int]:
+    """A class that no row has must stay out of the averages of resamples too."""
+    arrays, schema, backend, _ = batch
+    if metric.definition.reads not in OF_CLASSES or metric.needs[0].table or "y_true" not in arrays:
+        return ()
+    if schema.width:
+        columns = Classes(schema, metric.needs).columns or ()
+        present = backend.to_host(backend.xp.any(arrays["y_true"] != 0, axis=0))
+        return [label for label, is_present in zip(columns, present, strict=False) if is_present]
+    names = [x for x in ("y_true", "y_pred") if x in arrays and arrays[x].ndim == 1]
+    return sorted(
+        set().union(*labels_in(backend, arrays, names[: 1 + (metric.definition.reads == "labels")]))
+    )
+
+
+def appended(batch: Batch, pseudo: PseudoRows) -> Batch:
+    backend, xp, arrays = batch.backend, batch.backend.xp, {}
+    for name, x in batch.arrays.items():
+        more = backend.lookup(x, backend.asarray(pseudo.templates, backend.index))
+        if name in pseudo.columns:
+            more = backend.asarray(pseudo.columns[name], x.dtype)
+        elif name in (MASK, CELLS):
+            more = xp.ones_like(more)
+        elif name == "sample_weight":
+            x = xp.astype(x, backend.real, copy=False)
+            more = xp.broadcast_to(xp.mean(x), more.shape)
+        arrays[name] = xp.concat([x, more])
+    columns = tuple(
+        x._replace(dtype=backend.dtype_name(arrays[x.name])) for x in batch.schema.columns
+    )
+    return batch._replace(arrays=arrays, schema=batch.schema._replace(columns=columns))
+
+
+def _at_least_two(seen: Sequence[int], classes: Classes) -> list[int]:
+    kept = [x for x in seen if x != classes.ignored]
+    usual = (0, 1) if set(kept) <= {0, 1} else (1, kept[0] + 1)
+    others = (x for x in classes.columns or classes.declared or usual if x != classes.ignored)
+    for other in others:
+        if len(kept) < 2 and other not in kept:
+            kept.append(other)
+    return kept
+
+
+def _one_hot(labels: Array, columns: Sequence[int]) -> Array:
+    return labels[:, None] == np.array(columns)
+
+
+def _certain(column: Column, flags: Array) -> Array:
+    """Scores at the two ends of what the column can hold."""
+    if column.name in ("y_proba", "y_pred") or column.dtype == "bool":
+        return flags * 1
+    if "int" in column.dtype:
+        limits = np.iinfo(column.dtype)
+        return np.where(flags, limits.dtype.type(limits.max), limits.dtype.type(limits.min))
+    if column.name == "y_score" and column.shape and not flags.all(1).any():
+        return flags * 1  # Multiclass AUC needs them to sum to 1.
+    return np.where(flags, 1, -1) * (2.0**15 if column.dtype == "float16" else 1e30)
