@@ -43,6 +43,7 @@ def to_records(result: Any) -> list[dict[str, Any]]:
     Returns:
         Dicts that all have the same keys, with None where one does not apply. Keys that apply to
         none are left out. Dates become ISO text, and a classification report's text is left out.
+        Where a key starts with 100 Nones, ``polars.DataFrame`` needs ``infer_schema_length=None``.
 
     >>> to_records(MetricSet([max_error])([1, 2], [1, 5], groups={"city": ["Oslo", "Rome"]}))[1]
     {'metric': 'max_error', 'city': 'Rome', 'value': 3.0}
