@@ -96,8 +96,11 @@ def test_the_best_threshold_can_be_given_to_a_set():
 def test_thresholds_of_a_table_say_to_flatten_it(shape):
     y = np.arange(np.prod(shape)).reshape(shape) % 2
     for tool in (am.best_threshold, partial(am.metric_at_thresholds, metric_func=am.f1_score)):
-        with pytest.raises(ValueError, match="flatten both"):
-            tool(y, y / 2)
+        if tool is am.best_threshold and y.ndim == 2:  # It reads a column for each label.
+            assert tool(y, y / 2).threshold.tolist() == [0.5] * 3
+        else:
+            with pytest.raises(ValueError, match="flatten both"):
+                tool(y, y / 2)
         assert tool(y.ravel(), y.ravel() / 2)
 
 
