@@ -32,7 +32,7 @@ Method: TypeAlias = Literal["auto", "percentile", "bca", "BCa"]
 Advance: TypeAlias = Callable[[int], Any]
 """Is told how many more resamples have been scored."""
 
-_TAIL_MASS = 0.5
+_TAIL_MASS = 1.25  # Where the other tail has no length at all. Chosen on the coverage benchmark.
 _ENOUGH_UNITS = 1024  # From here on, more weight on the most extreme one changes nothing.
 
 
@@ -84,6 +84,7 @@ class Resampler(NamedTuple):
                 rows = pseudo_rows(metric, batch.schema, seen, model.rows, for_each_class=each)
                 if rows is not None:
                     resampled, pseudo = scorer(metric, appended(batch, rows), quiet=True), rows
+                    resampled.warnings = model.warnings
         source = source_for([resampled], self.seed, self.method == "auto", pseudo)
         return self.of_source(model, resampled, source, pseudo)
 
@@ -201,21 +202,34 @@ class Resampler(NamedTuple):
             (repeats * squares**2).sum(0) / (repeats * squares).sum(0).clip(1)
         )
         typical = np.where(np.isnan(largest), np.abs(estimate), typical)  # One unit carries it all.
-        against = typical * generator(self.seed, 2).standard_exponential(
-            (len(values), *[1] * estimate.ndim)
-        )
-        low = percentiles(values - against, tails(self.confidence))[0]
-        high = percentiles(values + against, tails(self.confidence))[1]
-        # The chance that the exponential weight of that unit outweighs each resample's difference.
-        chances = (np.where(x <= 0, 1.0, np.exp(-x / typical)) for x in (values, -values))
-        p_value = np.maximum(2 * np.minimum(*map(mean_of_defined, chances)), 2 / (len(values) + 1))
+        alpha = tails(self.confidence)[0]
+        low, high = _lower_end(values, typical, alpha), -_lower_end(-values, typical, alpha)
+        rarer = np.minimum(_chance_below(values, typical, 0), _chance_below(-values, typical, 0))
+        p_value = np.maximum(2 * rarer, 2 / (len(values) + 1))
         p_value = np.array(p_value)
         is_alike = ((effects == 0) | (np.abs(effects) >= largest - slack)).all(0)
         wins, losses = ((repeats * flags).sum(0) for flags in (effects > 0, effects < 0))
         for at in np.ndindex(estimate.shape):
             if is_alike[at] and largest[at] > 100 * slack[at]:
                 p_value[at] = sign_test(int(wins[at]), int(losses[at]))
+        holds_zero = np.where(p_value >= 2 * alpha, 0.0, estimate)
+        low, high = np.minimum(low, holds_zero), np.maximum(high, holds_zero)
         return np.minimum(low, estimate), np.maximum(high, estimate), p_value
+
+
+def _chance_below(values: Array, typical: Array, level: Array) -> Array:
+    """That a value, less ``typical`` times an exponential weight, is at most this level."""
+    return mean_of_defined(np.where(values <= level, 1.0, np.exp((level - values) / typical)))
+
+
+def _lower_end(values: Array, typical: Array, alpha: float) -> Array:
+    """The level below which that chance is ``alpha``, by bisection."""
+    (high,) = percentiles(values, [alpha])
+    low = np.fmin.reduce(values) + typical * np.log(alpha)
+    for _ in range(24):
+        is_above = _chance_below(values, typical, middle := (low + high) / 2) > alpha
+        low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
+    return high
 
 
 def _tilts(
@@ -244,8 +258,13 @@ def _tilts(
     if has_tails and source.independent < _ENOUGH_UNITS and not estimate.ndim:
         # A sample usually has too little of a long tail, so the unit at its end counts for more.
         effects = np.nan_to_num(estimate - _left_out([scorer], source))
-        longest = np.abs(effects).argmax()
-        tilts[int(effects[longest] > 0), longest] += _TAIL_MASS
+        longest, (shorter, longer) = (
+            np.abs(effects).argmax(),
+            sorted([-effects.min(), effects.max()]),
+        )
+        if longer > 0:
+            lopsided = 1 - max(shorter, 0) / longer
+            tilts[int(effects[longest] > 0), longest] += _TAIL_MASS * lopsided**2
     return tilts if tilts.any() else None
 
 

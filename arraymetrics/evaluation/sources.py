@@ -166,7 +166,7 @@ def source_for(
     source.extra, units = extra, None
     if of_row is not None:
         of_row = np.concatenate([of_row, source.width + np.arange(extra)], dtype=np.intp)
-        units = Units(of_row, source.width + extra, np.arange(rows + extra) < rows)
+        units = Units(of_row, source.width + extra, source.width)
     for scorer in scorers:
         scorer.prepare(examples, units)
     return source

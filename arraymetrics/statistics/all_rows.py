@@ -106,12 +106,12 @@ class AllRows:
 
 
 class Units(NamedTuple):
-    """Sets of rows that are resampled together. The arrays are on the host."""
+    """Sets of rows that are resampled together. The ids are on the host."""
 
     of_row: Array
     number: int
-    base: Array
-    """1 for each row of the data, and 0 for any that only resamples have."""
+    of_data: int
+    """How many of them are the data. Only resamples have the others."""
 
 
 class OrderStatistic:

@@ -4,111 +4,109 @@ Ranks do not merge, but each row's influence on a mean height does. So a long ra
 from the totals of a few thousand units of rows. All of this runs on the host.
 """
 
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
 from .._typing import Array
 from ..backends import NUMPY
-from .areas import Height
+from .all_rows import Units
+from .areas import Height, StoredSteps
 from .reweighted import Order, ReweightedSteps, Side
 from .values import nonzero
 
-_STEP = 1e-6  # Of the weight above a score, for derivatives by differences.
+_STEP = 1e-6  # Of the weight that a field is compared with, for derivatives by differences.
+
+
+class _Effect(NamedTuple):
+    """Of one class on one mean height, times that class's weight."""
+
+    of_units: Array
+    """An axis of segments, and then one of units."""
+    as_given: Array
+    """Its total in each segment of the data."""
 
 
 class Influence(NamedTuple):
-    """Each array has an axis of segments, and then one of units."""
-
     positives: Array
+    """Each unit's weight in each segment, like ``negatives``."""
     negatives: Array
-    means: list[tuple[Array, Array, Array]]
-    """For each height: its mean, and the influence of each unit's positives and negatives."""
+    means: list[tuple[Array, _Effect, _Effect]]
+    """For each height: its mean, and the effects of the positives and of the negatives."""
 
     def resampled(self, weights: Array) -> list[Array]:
         """For each row of the units' weights, what ``reweighted.ranked`` gives."""
+        classes = [NUMPY.weighted_totals(weights, x) for x in (self.positives, self.negatives)]
 
-        def total(x: Array) -> Array:
-            return NUMPY.weighted_totals(weights, x)
+        def moved(mean: Array, *effects: _Effect) -> Array:
+            # Divided by the resample's own weight, it stays right for a class that has few rows.
+            for (of_units, as_given), weight in zip(effects, classes, strict=True):
+                mean = mean + (NUMPY.weighted_totals(weights, of_units) - as_given) / nonzero(
+                    np, weight
+                )
+            return mean.clip(0, 1)
 
-        sides = [total(self.positives), total(self.negatives)]
-        positives, negatives = (nonzero(np, x) for x in sides)
-        # As ratios, they stay right for a class that has few rows.
-        means = (x + total(p) / positives + total(n) / negatives for x, p, n in self.means)
-        return [*sides, *(x.clip(0, 1) for x in means)]
+        return [*classes, *(moved(*x) for x in self.means)]
 
 
-def influence(
-    heights: list[Height], order: Order, units: Array, count: int, base: Array
-) -> Influence:
-    """About the rows' weights in ``base``, for rows that lie in ``count`` units."""
-    steps, segments = ReweightedSteps(NUMPY, order, base[None]), len(order.positives.edges) - 1
-    sides = order.positives, order.negatives
-    owners = [np.arange(segments).repeat(np.diff(x.edges)) for x in sides]
-    fields = {x: getattr(steps, x)[0] for x in ("gain", "tp", "fp", "fp_above", "negatives")}
-    gain, (owner, _) = fields["gain"], owners
-    positives = nonzero(np, np.bincount(owner, gain, segments))
-    bins = [
-        x * count + units[side.rows] if segments > 1 else units[side.rows]
-        for x, side in zip(owners, sides, strict=True)
-    ]
+class _Entries:
+    """Those of one class, in the order of the ranking."""
 
-    def by_unit(which: int, x: Array | None = None) -> Array:
-        weights = sides[which].weights
+    def __init__(self, side: Side, units: Units) -> None:
+        self._side, self._units, self._segments = side, units, len(side.edges) - 1
+        self._bins = units.of_row.take(side.rows)
+        if self._segments > 1:
+            self._bins += self.each(np.arange(self._segments) * units.number)
+
+    def each(self, of_segments: Array) -> Array:
+        return of_segments if self._segments == 1 else of_segments.repeat(np.diff(self._side.edges))
+
+    def by_segment(self, x: Array) -> Array:
+        return np.array([part.sum() for part in np.split(x, self._side.edges[1:-1])], float)
+
+    def by_unit(self, x: Array | None = None) -> Array:
+        weights = self._side.weights
         weights = weights if x is None else x if weights is None else x * weights
-        return np.bincount(bins[which], weights, segments * count).reshape(segments, count) * 1.0
+        size = self._segments * self._units.number
+        return np.bincount(self._bins, weights, size).reshape(self._segments, -1) * 1.0
 
-    def slope(height: Height, at: Array, *names: str) -> Array:
-        """Of each positive's part of the total, as these fields grow together."""
-        step = _STEP * (
-            fields["negatives"]
-            if names == ("negatives",)
-            else nonzero(np, fields["tp"] + fields["fp"])
-        )
-        moved = SimpleNamespace(**fields | {name: fields[name] + step for name in names})
-        return gain * (height.function(np, moved, *height.options) - at) / step
+    def effect(self, x: Array) -> _Effect:
+        of_units = self.by_unit(x)
+        return _Effect(of_units, of_units[:, : self._units.of_data].sum(1))
 
-    def passed_on(side: Side, slopes: Array, reached: Array) -> Array:
-        """For each entry of a side, the total slope of the positives that count it."""
-        size = len(side.rows) + 1
-        starts = np.bincount(side.edges[:-1], np.bincount(owner, slopes, segments), size)
-        return np.cumsum(starts - np.bincount(reached, slopes, size))[:-1]
-
-    means = []
-    for height in heights:
-        at = height.function(np, SimpleNamespace(**fields), *height.options)
-        mean = np.bincount(owner, gain * at, segments) / positives
-        own = (
-            at
-            - mean[owner]
-            + passed_on(order.positives, slope(height, at, "tp"), order.positives_reached)
-        )
-        tied = order.negatives_above is not None
-        other = passed_on(
-            order.negatives,
-            slope(height, at, *["fp", "fp_above"][: 2 - tied]),
-            order.negatives_reached,
-        )
-        if tied:
-            other += passed_on(
-                order.negatives, slope(height, at, "fp_above"), order.negatives_above
-            )
-        other += np.bincount(owner, slope(height, at, "negatives"), segments)[owners[1]]
-        other = _centred(
-            other * (steps.all_negatives[0] / positives)[owners[1]],
-            order.negatives,
-            owners[1],
-            base,
-        )
-        means.append(
-            (mean, by_unit(0, _centred(own, order.positives, owner, base)), by_unit(1, other))
-        )
-    return Influence(by_unit(0), by_unit(1), means)
+    def counted_by(self, positives: "_Entries", slopes: Array, reached: Array) -> Array:
+        """For each entry, the total slope of the positives that have reached it."""
+        changes = -np.bincount(reached, slopes, len(self._bins) + 1)
+        np.add.at(changes, self._side.edges[:-1], positives.by_segment(slopes))
+        return np.cumsum(changes[:-1])
 
 
-def _centred(x: Array, side: Side, owners: Array, base: Array) -> Array:
-    """With a mean of 0 in each segment."""
-    segments, weights = len(side.edges) - 1, side.weighed(NUMPY, base[None])[0]
-    totals = np.bincount(owners, weights * x, segments)
-    return x - (totals / nonzero(np, np.bincount(owners, weights, segments)))[owners]
+def influence(heights: list[Height], order: Order, units: Units) -> Influence:
+    counted = ReweightedSteps(NUMPY, order, (units.of_row < units.of_data)[None])
+    steps = StoredSteps._make(getattr(counted, name)[0] for name in StoredSteps._fields)
+    positives, negatives = _Entries(order.positives, units), _Entries(order.negatives, units)
+    weight = nonzero(np, positives.by_segment(steps.gain))
+    small = _STEP * nonzero(np, steps.tp + steps.fp)
+
+    def of_height(height: Height) -> tuple[Array, _Effect, _Effect]:
+        at = height.function(np, steps, *height.options)
+
+        def slopes(step: Array, *fields: str) -> Array:
+            """Of each positive's part of the total, as these fields grow together."""
+            moved = steps._replace(**{name: getattr(steps, name) + step for name in fields})
+            return (height.function(np, moved, *height.options) - at) * (steps.gain / step)
+
+        mean = positives.by_segment(steps.gain * at) / weight
+        own = at - positives.each(mean)
+        own += positives.counted_by(positives, slopes(small, "tp"), order.positives_reached)
+        reached, above = order.negatives_reached, order.negatives_above
+        if above is None:
+            other = negatives.counted_by(positives, slopes(small, "fp", "fp_above"), reached)
+        else:
+            other = negatives.counted_by(positives, slopes(small, "fp"), reached)
+            other += negatives.counted_by(positives, slopes(small, "fp_above"), above)
+        other += negatives.each(positives.by_segment(slopes(_STEP * steps.negatives, "negatives")))
+        other *= negatives.each(counted.all_negatives[0] / weight)
+        return mean, positives.effect(own), negatives.effect(other)
+
+    return Influence(positives.by_unit(), negatives.by_unit(), list(map(of_height, heights)))

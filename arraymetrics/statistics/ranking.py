@@ -126,7 +126,7 @@ class Ranking(OrderStatistic):
 
     def pool(self, backend: Backend, prepared: list[Order], units: Units) -> list[Influence]:
         heights = list(self._heights)
-        return NUMPY.map(lambda x: influence(heights, x.on_host(backend), *units), prepared)
+        return NUMPY.map(lambda x: influence(heights, x.on_host(backend), units), prepared)
 
     def resample(self, backend: Backend, counts: Array, prepared: Any, values: list[Array]) -> None:
         xp, shape, heights = backend.xp, (counts.shape[0], *self._shape), list(self._heights)

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping
 from math import prod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._typing import Array
 from ..backends import Backend
 from ..backends.base import Columns
@@ -137,6 +139,10 @@ class Reducer:
 
         def pooled(at: int) -> Array:
             terms, bins = prepared.terms[at], prepared.bins[at]
+            if terms is None and bins is None:
+                return backend.asarray(
+                    np.bincount(units.of_row, minlength=units.number)[None] * 1.0
+                )
             return self._resampled[at].pooled(backend, ids, units.number, terms, bins)
 
         terms = backend.fetch(backend.map(pooled, range(len(self._resampled))))

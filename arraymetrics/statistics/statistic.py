@@ -81,7 +81,7 @@ class Statistic:
         assert self.reduction is not None
         xp = backend.xp
         if bins is None:
-            columns = [xp.ones_like(units)] if terms is None else xp.unstack(terms)
+            columns = xp.unstack(terms)
             return xp.stack([self._within_units(backend, units, x, number) for x in columns])
         bins = bins * number + units
         terms = xp.ones_like(bins) if terms is None else terms

@@ -88,7 +88,7 @@ def test_kinds_of_rows_give_the_interval_that_rows_do(method):
     assert by_kind[:3] == pytest.approx(by_row[:3], abs=0.1 * by_row.standard_error)
 
 
-@pytest.mark.parametrize("method", ["percentile", "bca"])
+@pytest.mark.parametrize("method", ["auto", "percentile", "bca"])
 def test_devices_agree_with_the_host_and_keep_the_results(lib, method):
     y, p = d.probability(rng_of(), 400)
     metrics = am.MetricSet([am.f1_score, am.roc_auc_score])
@@ -112,7 +112,7 @@ def test_a_comparison_is_paired(lib):
     assert p_value == pytest.approx(2 / 1001)
 
 
-@pytest.mark.parametrize("method", ["percentile", "bca"])
+@pytest.mark.parametrize("method", ["auto", "percentile", "bca"])
 def test_a_model_does_not_differ_from_itself(method):
     y, p = d.probability(rng_of(), 100)
     metrics = [am.accuracy_score, am.roc_auc_score, am.log_loss]
@@ -120,7 +120,7 @@ def test_a_model_does_not_differ_from_itself(method):
         assert result[:4] == (0, 0, 0, 1)
 
 
-def test_a_perfect_model_has_no_width():
+def test_the_classical_methods_give_a_perfect_model_no_width():
     assert am.bootstrap(am.accuracy_score, [0, 1] * 50, [0, 1] * 50, method="bca")[:4] == (
         1,
         1,
@@ -129,10 +129,11 @@ def test_a_perfect_model_has_no_width():
     )
 
 
-def test_a_seed_fixes_the_result_on_any_thread_count(monkeypatch):
+@pytest.mark.parametrize("method", ["auto", "bca"])
+def test_a_seed_fixes_the_result_on_any_thread_count(monkeypatch, method):
     y, p = d.probability(rng_of(), 20_000)
     run = partial(
-        am.bootstrap, [am.log_loss, am.roc_auc_score], y, p, n_resamples=100, method="bca"
+        am.bootstrap, [am.log_loss, am.roc_auc_score], y, p, n_resamples=200, method=method
     )
     first = run(seed=3)
     monkeypatch.setenv("ARRAYMETRICS_NUM_THREADS", "1")
@@ -164,12 +165,12 @@ def test_text_labels():
 def test_labels_of_one_metric_name_the_columns_for_the_set():
     y, p = ["a", "c"] * 20, [[0.6, 0.3, 0.1], [0.1, 0.2, 0.7]] * 20
     metrics = [am.accuracy_score, partial(am.log_loss, labels=["a", "b", "c"])]
-    assert am.bootstrap(metrics, y, p)["accuracy_score"][:3] == (1, 1, 1)
+    assert am.bootstrap(metrics, y, p)["accuracy_score"].estimate == 1
 
 
 def test_any_function_sees_the_same_resamples():
     y, p = d.class_probabilities(rng_of(), 100)
-    options = {"sample_weight": rng_of().random(100), "n_resamples": 20}
+    options = {"sample_weight": rng_of().random(100), "n_resamples": 20, "method": "percentile"}
     y = np.array(["a", "b", "c", "d"])[y]
     theirs = am.bootstrap(sklearn.metrics.log_loss, y, p, **options)
     assert theirs == pytest.approx(am.bootstrap(am.log_loss, y, p, **options))
@@ -181,14 +182,15 @@ def test_any_function_sees_the_same_resamples():
 def test_undefined_resamples_are_counted_and_left_out(lib, metric):
     y = lib.array(np.arange(40) == 0)
     with pytest.warns(am.UndefinedMetricWarning, match="undefined on 3.. of 1000 resamples"):
-        result = am.bootstrap(metric, y, y)
+        result = am.bootstrap(metric, y, y, method="percentile")
     assert result.n_undefined == pytest.approx(1000 * (39 / 40) ** 40, abs=45)
     assert to_numpy(result.low) == 1
 
 
 def test_a_chosen_stand_in_is_a_value():
     y = np.arange(40) == 0
-    assert am.bootstrap(partial(am.recall_score, zero_division=0), y, y)[1:5:3] == (0, 0)
+    recall = partial(am.recall_score, zero_division=0)
+    assert am.bootstrap(recall, y, y, method="percentile")[1:5:3] == (0, 0)
 
 
 def test_an_undefined_metric_has_no_interval_or_p_value():
@@ -209,7 +211,7 @@ def test_memory_does_not_grow_with_the_resamples():
 
 def test_progress(capsys, monkeypatch):
     pytest.importorskip("tqdm")
-    run = partial(am.bootstrap, [am.max_error, am.r2_score], *d.values(rng_of(), 50))
+    run = partial(am.bootstrap, [am.huber_loss, am.r2_score], *d.values(rng_of(), 50))
     assert run() == run(progress=True)
     assert "2000/2000" in capsys.readouterr().err
     monkeypatch.setitem(sys.modules, "tqdm.auto", None)
@@ -228,7 +230,12 @@ def test_progress(capsys, monkeypatch):
         ({"metric": "f1"}, "metric function"),
         ({"metric": am.roc_curve}, "single number"),
         ({"metric": am.confusion_counts}, "single number"),
-        ({"metric": partial(am.f1_score, average=None)}, "average="),
+        ({"metric": am.max_error}, "no valid interval: it depends on a maximum"),
+        ({"metric": am.calibration_error}, "no valid interval: noise alone"),
+        ({"clusters": [7, 7, 7]}, "one cluster"),
+        ({"clusters": [1, 2]}, "clusters has shape"),
+        ({"clusters": ["a", None, "b"]}, "clusters has missing keys"),
+        ({"groups": [1.0, np.nan, 2.0]}, "groups has missing keys"),
         ({"metric": am.MetricSet([am.f1_score], num_groups=2)}, "num_groups"),
         ({"y_pred": None}, "pass the predictions"),
         ({"y_pred": [0, 1, np.nan]}, "y_pred holds missing"),
@@ -245,7 +252,7 @@ def test_bad_input(changes, message):
 
 
 def test_a_comparison_names_the_model_at_fault():
-    run = partial(am.compare, am.max_error, [1, 2, 3], [1, 2, 3])
+    run = partial(am.compare, am.huber_loss, [1, 2, 3], [1, 2, 3])
     with pytest.raises(ValueError, match="in pred_b: y_pred holds missing"):
         run([1, 2, np.nan])
     with pytest.raises(ValueError, match="in pred_b: a dict of predictions"):
@@ -256,6 +263,6 @@ def test_a_comparison_names_the_model_at_fault():
 
 @pytest.mark.backends("jax32")
 def test_a_trace_is_refused(lib):
-    _, jitted = lib.ways(lambda y: am.bootstrap(am.max_error, y, y))
+    _, jitted = lib.ways(lambda y: am.bootstrap(am.huber_loss, y, y))
     with pytest.raises(ValueError, match="cannot run under a trace"):
         jitted(lib.array([1.0, 2.0]))

@@ -170,7 +170,7 @@ class NumPyBackend(Backend):
 
     def weighted_totals(self, counts: Array, terms: Array) -> Array:
         # Not by BLAS, whose order of addition depends on how many threads it has.
-        return np.einsum("bn,kn->bk", counts.astype(np.float64), terms)
+        return np.einsum("bn,kn->bk", counts.astype(np.float64, copy=False), terms)
 
     def random_counts(self, key: int, resamples: int, rows: int) -> Array:
         return draws.random_counts(np.random.default_rng(key), resamples, rows)
