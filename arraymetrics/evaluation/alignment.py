@@ -9,7 +9,21 @@ from ..core.plan import label_arguments
 from ..inputs.batch import Batch, with_outputs
 from ..inputs.discovery import labels_in
 from ..inputs.naming import within
+from ..inputs.schema import QUERIES
+from ..inputs.task import OF_CLASSES, Known
 from .batches import on_one_backend
+
+
+def has_classes(metric: Metric) -> bool:
+    """Whether its truth holds classes, and not values, clusters or a flat list's relevance."""
+    needs = metric.needs[0]
+    is_flat_list = QUERIES in metric.columns and needs.classes is Known.NOTHING
+    return needs.reads in OF_CLASSES and not is_flat_list
+
+
+def ranks_lists(metric: Metric) -> bool:
+    """Whether each row is a list of documents, which may be of any length."""
+    return metric.needs[0].table and QUERIES in metric.definition.optional
 
 
 def aligned(
@@ -19,15 +33,14 @@ def aligned(
     splits = on_one_backend(splits)
     widths = {name: sum(x.arrays["y_true"].shape[1:]) or 1 for name, x in splits.items()}
     for name, width in widths.items():
-        if width != widths[leader]:
+        if width != widths[leader] and not all(map(ranks_lists, metrics)):
             raise ValueError(
                 f"{name} has {width} outputs, but {leader} has {widths[leader]}; they must be of "
                 "the same task"
             )
     outputs = splits[leader].schema.metadata.outputs
     splits = {name: with_outputs(x, outputs, leader, name) for name, x in splits.items()}
-    has_classes = any(metric.definition.reads != "values" for metric in metrics)
-    if not has_classes or splits[leader].schema.columns[0].shape:
+    if not any(map(has_classes, metrics)) or splits[leader].schema.columns[0].shape:
         return splits
     return _with_all_classes(splits, tuple(metrics))
 

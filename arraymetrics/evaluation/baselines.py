@@ -10,7 +10,7 @@ from ..inputs.batch import Batch
 from ..inputs.naming import renamed
 from ..inputs.task import input_options
 from ..metrics.classification import hamming_loss
-from .alignment import aligned
+from .alignment import aligned, has_classes
 from .batches import kept_rows, with_predictions
 from .choice import Metrics, chosen
 from .references import References, score_of, without_rounding
@@ -94,7 +94,7 @@ def baseline(
 def _truth_is_labels(metric: Metric, batch: Batch) -> bool:
     """A table of truths may also hold degrees of relevance, or soft labels."""
     reads = metric.definition.reads
-    return reads == "labels" or (reads != "values" and batch.arrays["y_true"].ndim == 1)
+    return reads == "labels" or (has_classes(metric) and batch.arrays["y_true"].ndim == 1)
 
 
 def _check_labels(batch: Batch, aliases: dict[str, str]) -> None:

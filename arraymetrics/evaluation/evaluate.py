@@ -22,7 +22,7 @@ from .alignment import aligned
 from .batches import kept_rows, row_count, with_task
 from .bootstrap import check_resampling
 from .choice import Chosen, Metrics, chosen
-from .evaluator import Evaluator
+from .evaluator import Evaluator, direction
 from .reports import Report
 from .verdicts import Scores, judge
 
@@ -107,6 +107,8 @@ def evaluate(
         if metrics is None
         else chosen(metrics, meaning).beside(test if isinstance(test, Mapping) else ())
     )
+    for name, metric in picked.traced.items() if picked else ():
+        direction(name, metric)  # Before the data, of which an unfit metric may read other names.
     reads: frozenset[Reads] = frozenset(["values" if task == "regression" else "labels"])
     splits = _read(given, picked, picked.task if picked else Task(meaning, reads))
     picked = picked or chosen(_usual_metrics(task, splits), meaning)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._typing import Array, Namespace
 from ..core.metric import Metric
+from ..core.resampled import NoIntervalError
 from ..inputs.batch import Batch
 from ..inputs.naming import within
 from ..inputs.schema import PREDICTIONS
@@ -15,7 +16,7 @@ from ..statistics.values import nonzero
 from .batches import row_count, with_predictions
 from .choice import Chosen, not_scalar
 from .intervals import Comparison, Interval, deviation, percentiles, tails
-from .references import References, without_rounding
+from .references import References, quiet_score, without_rounding
 from .resampling import Advance, Resampler, progress_bar
 from .scorers import Scorer, scorer
 from .sources import seed_sequence
@@ -37,15 +38,16 @@ class Evaluator:
         self._n_resamples, self._confidence = n_resamples, confidence
         self._unknown = Interval(nan, nan, nan, nan, n_resamples)
         self._metrics = metrics.declared("whether high or low is better")
-        self._signs = {name: _direction(name, metric) for name, metric in self._metrics.items()}
+        self._signs = {name: direction(name, metric) for name, metric in self._metrics.items()}
         self.deciding = next(iter(self._metrics))
         """The name of the metric that the verdict rests on."""
         seeds = seed_sequence(seed).spawn(3)
         self._seeds = dict(zip(("train", "test", "shuffle"), seeds, strict=True))
-        self._models: dict[str, dict[str, Scorer]] = {}
+        self._models: dict[str, dict[str, tuple[float, list[str]]]] = {}
+        self._refusals: list[str] = []
         for split, batch in splits.items():
             with within(split):
-                self._models[split] = {name: self._scorer(name, batch) for name in self._metrics}
+                self._models[split] = {name: self._value(name, batch) for name in self._metrics}
         self._references = {
             split: References(splits["train"], batch, ("train", split))
             for split, batch in splits.items()
@@ -54,11 +56,11 @@ class Evaluator:
     # The figures of a report
 
     def warnings(self) -> list[str]:
-        return [
+        return self._refusals + [
             f"{name} on {split}: {message}"
             for split, models in self._models.items()
-            for name, model in models.items()
-            for message in model.warnings
+            for name, (_, messages) in models.items()
+            for message in messages
         ]
 
     def scores(self, progress: bool) -> dict[str, Scores]:
@@ -68,14 +70,22 @@ class Evaluator:
     def _resampler(self, split: str) -> Resampler:
         return Resampler(self._n_resamples, self._confidence, "auto", self._seeds[split])
 
+    @np.errstate(all="ignore")
     def _line(self, name: str, advance: Advance) -> Scores:
         metric, sign = self._metrics[name], self._signs[name]
         resamplers = {x: self._resampler(x)._replace(advance=advance) for x in ("train", "test")}
-        train, test = (
-            x.interval(metric, self._splits[split], quiet=True) for split, x in resamplers.items()
-        )
+        try:
+            train, test = (
+                x.interval(metric, self._splits[split], quiet=True)
+                for split, x in resamplers.items()
+            )
+        except NoIntervalError as error:
+            if name == self.deciding:
+                raise NoIntervalError(f"{error}. Put another metric first, to decide") from None
+            self._refusals.append(f"{error}.")
+            return self._bare_line(name)
         gain = resamplers["test"].difference(
-            self._models["test"][name], self._constant(name, "test")
+            self._scorer(name, self._splits["test"]), self._constant(name, "test")
         )
         # The splits are resampled independently, so any pairing of their resamples will do.
         gaps = sign * (train.values - test.values)
@@ -84,7 +94,7 @@ class Evaluator:
         validation, bits = self._models.get("validation"), self._splits["test"].backend.bits
         return Scores(
             train=float(train.interval.estimate),
-            validation=None if validation is None else float(validation[name].estimate),
+            validation=None if validation is None else float(validation[name][0]),
             test=Interval._make([*map(float, test.interval[:4]), int(test.interval.n_undefined)]),
             baseline=float(without_rounding(metric, gain.value_b, bits)),
             perfect=self._perfect(name, "test"),
@@ -98,6 +108,23 @@ class Evaluator:
             ),
             higher_is_better=sign > 0,
         )
+
+    def _bare_line(self, name: str) -> Scores:
+        values = {split: models[name][0] for split, models in self._models.items()}
+        constant = self._value(name, self._references["test"].constant(self._metrics[name]))[0]
+        sign, test = self._signs[name], values["test"]
+        test_, gain, gap = (
+            Interval(x, nan, nan, nan, 0)
+            for x in (test, sign * (test - constant), sign * (values["train"] - test))
+        )
+        validation, perfect = values.get("validation"), self._perfect(name, "test")
+        return Scores(values["train"], validation, test_, constant, perfect, gain, gap, sign > 0)
+
+    def _value(self, name: str, batch: Batch) -> tuple[float, list[str]]:
+        value, warnings = quiet_score(self._metrics[name], batch)
+        if np.ndim(value):
+            raise not_scalar(name)
+        return float(value), warnings
 
     # What a verdict may ask for, as ``verdicts.Witness`` describes
 
@@ -157,7 +184,7 @@ class Evaluator:
     def _perfect(self, name: str, split: str) -> float:
         metric = self._metrics[name]
         try:
-            return float(self._scorer(name, self._references[split].perfect(metric)).estimate)
+            return self._value(name, self._references[split].perfect(metric))[0]
         except ValueError:  # A deviance accepts a truth of 0, but not a prediction of 0.
             return 1.0 if metric.definition.best == "highest" else 0.0
 
@@ -173,11 +200,11 @@ class Evaluator:
         )
 
 
-def _direction(name: str, metric: Metric) -> int:
-    if metric.definition.best is None:
-        raise ValueError(f"neither a high nor a low {name} is better, so it cannot judge a model")
+def direction(name: str, metric: Metric) -> int:
     if len(metric.definition.all_reads) > 1 or metric.definition.reads == "columns":
         raise ValueError(f"{name} does not read one kind of prediction, so it has no baseline")
+    if metric.definition.best is None:
+        raise ValueError(f"neither a high nor a low {name} is better, so it cannot judge a model")
     if metric.named_options.get("normalize") is False:
         raise ValueError(
             f"{name} is a total, which splits of different sizes cannot share; drop normalize=False"

@@ -11,12 +11,15 @@ from .._typing import Array
 from ..backends import NUMPY
 from ..core.decorator import metric
 from ..core.metric import Metric, declaration_of
-from ..core.one_shot import evaluate_batch
+from ..core.one_shot import evaluate_batch, measured
 from ..core.plan import start_for
+from ..core.resampled import estimated
 from ..inputs.batch import Batch
 from ..inputs.classes import Classes
+from ..inputs.schema import CELLS
 from ..inputs.task import SOURCES
 from ..tracing.errors import TracingError
+from .alignment import has_classes, ranks_lists
 from .batches import row_count, with_predictions, with_task
 
 _SAMPLE = 2**14
@@ -31,6 +34,13 @@ def score_of(metric: Metric, batch: Batch) -> Any:
     """A metric's value, left on the host."""
     (value,) = evaluate_batch((metric,), batch._replace(output_backend=NUMPY), False)
     return value
+
+
+@np.errstate(all="ignore")
+def quiet_score(metric: Metric, batch: Batch) -> tuple[Any, list[str]]:
+    """A metric's value on the host, and what it would have warned of."""
+    batch = batch._replace(schema=batch.schema._replace(partial=True))
+    return estimated(*measured((metric,), batch), quiet=True)
 
 
 def without_rounding(metric: Metric, value: Any, bits: int) -> Any:
@@ -57,13 +67,18 @@ class References:
     def constant(self, metric: Metric) -> Batch:
         """The test rows, each with the one prediction that suits the training rows best."""
         backend, reads = self._backend, metric.definition.reads
-        if reads == "values" or self._y_test.ndim == 2:
+        if reads == "clusters" or self._ties_all(metric):
+            dtype = backend.index if reads == "clusters" else backend.real
+            x = backend.zeros(self._y_test.shape[1:], dtype)
+        elif reads == "values" or self._y_test.ndim == 2:
             x = self._means
             if reads == "labels":
                 is_one_hot = self._test.schema.task.options.multilabel is False
                 x = np.arange(len(x)) == x.argmax() if is_one_hot else x > 0.5
             if reads == "values" and self._is_too_long(x):
                 x = self._whole_means
+            elif reads == "values" and self._needs_integers(metric):
+                x = backend.asarray(x.round(), self._y_test.dtype)
             else:
                 x = backend.asarray(x, None if reads == "labels" else backend.real)
         elif reads == "labels":
@@ -75,11 +90,33 @@ class References:
 
     def perfect(self, metric: Metric) -> Batch:
         """The test rows, each with its own truth as the prediction."""
-        if metric.definition.reads in ("values", "labels") or self._y_test.ndim == 2:
+        if not self._has_columns(metric):
             return self._predicting(metric, self._y_test)
         classes = self._columns(metric)
         column = self._column(self._y_test, classes, self._test_name)
         return self._predicting(metric, column[:, None] == self._backend.arange(len(classes)))
+
+    def _has_columns(self, metric: Metric) -> bool:
+        """Whether the predictions are scores for classes, of which the truth names one."""
+        is_scored = has_classes(metric) and metric.definition.reads != "labels"
+        return is_scored and self._y_test.ndim == 1
+
+    def _ties_all(self, metric: Metric) -> bool:
+        """Whether documents have no fixed places, for which scores could be learned."""
+        if not ranks_lists(metric) or self._y_test.ndim == 1:
+            return metric.definition.reads == "scores" and not has_classes(metric)
+        return self._y_train.shape[1:] != self._y_test.shape[1:] or CELLS in self._train.arrays
+
+    def _needs_integers(self, metric: Metric) -> bool:
+        """A metric of images may take the range of the pixels from their dtype."""
+        if self._backend.xp.isdtype(self._y_test.dtype, "real floating"):
+            return False
+        floats = self._backend.zeros(self._y_test.shape[1:], self._backend.real)
+        try:
+            start_for((metric,), self._predicting(metric, _in_every_row(self._test, floats)).schema)
+        except ValueError:
+            return True
+        return False
 
     def _positive_is_lesser(self, metric: Metric) -> bool:
         """Whether the metric takes a single score to be for the lesser of two classes."""
@@ -88,7 +125,9 @@ class References:
 
     def _predicting(self, metric: Metric, x: Array) -> Batch:
         reads = metric.definition.reads
-        if reads in ("values", "labels") or self._y_test.ndim == 2:
+        if (count := len(metric.needs[0].quantiles)) > 1 and x.ndim == 1:
+            x = self._backend.xp.broadcast_to(x[:, None], (x.shape[0], count))
+        if not self._has_columns(metric):
             return with_predictions(self._test, **{SOURCES[reads][0]: x})
         labels = tuple(self._resolved(metric).spelled(self._columns(metric)))
         test = with_task(self._test, self._test.schema.task._replace(column_labels=labels))

@@ -20,7 +20,9 @@ def suits_a_dummy(case):
 def dummy_predictions(case, train, weights):
     """For degrees of relevance, and for each pixel of an image, that is the mean."""
     features = np.zeros((ROWS, 1))
-    if case.reads == "values" or case.kind in (d.relevance, d.documents, d.flat_documents):
+    if case.reads == "clusters" or case.kind is d.flat_documents:
+        return np.zeros(ROWS, int)
+    if case.reads == "values" or case.kind in (d.relevance, d.documents):
         dummy = DummyRegressor().fit(features, np.float64(train).reshape(ROWS, -1), weights)
         predicted = dummy.predict(features).reshape(train.shape)
         return np.tile(predicted[:, None], 3) if case.kind is d.quantiles else predicted

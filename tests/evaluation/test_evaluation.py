@@ -107,6 +107,12 @@ def test_any_metric_can_judge(case):
         with pytest.raises(ValueError, match="no baseline"):
             judge()
         return
+    if "max_error" in case.name or "calibration" in case.name:
+        with pytest.raises(ValueError, match="no valid interval.*another metric first"):
+            judge()
+        first = am.r2_score if case.reads == "values" else am.brier_score_loss
+        judge = partial(judge, metrics={"first": first, "m": case.function})
+        assert "no valid interval" in str(judge(n_resamples=20))
     x = judge(n_resamples=20).metrics["m"]
     assert (x.train, x.test.estimate) == pytest.approx((case(train), case(test)))
     assert (x.perfect - x.test.estimate) * (1 if x.higher_is_better else -1) >= 0

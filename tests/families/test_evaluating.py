@@ -29,3 +29,21 @@ def test_the_baseline_of_several_quantiles_is_the_mean_of_theirs():
     each = [am.baseline(partial(am.mean_pinball_loss, alpha=x), y[:20], y[20:]) for x in QUANTILES]
     actual = am.baseline(partial(am.mean_pinball_loss, alpha=QUANTILES), y[:20], y[20:])
     assert_close(actual, np.mean(each), 1e-12)
+
+
+def test_the_constant_for_integer_images_is_such_an_image():
+    x, y = np.random.default_rng(0).integers(0, 256, (2, 6, 11, 12, 3), np.uint8)
+    metrics = [am.peak_signal_noise_ratio, am.structural_similarity]
+    report = am.evaluate(metrics=metrics, train=(x, y), test=(x, y), n_resamples=20)
+    assert {name: line.baseline for name, line in report.metrics.items()} == am.baseline(
+        metrics, x, x
+    )
+    assert 10 < report.metrics["peak_signal_noise_ratio"].baseline < 12
+
+
+def test_the_baseline_of_padded_lists_ties_every_document():
+    y = tied()["y_true"]
+    tie = am.mean_reciprocal_rank(y, np.zeros(y.shape))
+    assert am.baseline(am.mean_reciprocal_rank, y[:, :-1], y) == tie
+    padding = np.broadcast_to(np.arange(y.shape[1]) < 2, y.shape)
+    assert am.baseline(am.mean_reciprocal_rank, y, y, train_mask=padding) == tie
