@@ -108,7 +108,7 @@ def test_any_metric_can_judge(case):
             judge()
         return
     if "max_error" in case.name or "calibration" in case.name:
-        with pytest.raises(ValueError, match="no valid interval.*another metric first"):
+        with pytest.raises(ValueError, match=r"no valid interval.*another metric first"):
             judge()
         first = am.r2_score if case.reads == "values" else am.brier_score_loss
         judge = partial(judge, metrics={"first": first, "m": case.function})
