@@ -158,6 +158,13 @@ def bench_judging(session):
     session.run("python", "-m", "benchmarks.judging", *session.posargs)
 
 
+@nox.session(default=False)
+def bench_coverage(session):
+    """How often intervals cover the true value, in simulation."""
+    install(session, groups=())
+    session.run("python", "-m", "benchmarks.coverage", *session.posargs)
+
+
 @nox.session
 def docs(session):
     """Every snippet and example runs, and so does every benchmark, at a tiny size."""
@@ -167,6 +174,7 @@ def docs(session):
         ["docs/check.py", "README.md", *sorted(Path("docs").glob("*.md"))],
         *([example] for example in sorted(Path("examples").glob("*.py"))),
         ["-m", "benchmarks.judging", "--quick"],
+        ["-m", "benchmarks.coverage", "--quick"],
         ["benchmarks/gpu.py", "--quick"],
     ]
     with ThreadPoolExecutor(2) as pool:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any
 
-from ._typing import ArrayLike, Namespace, Result
+from ._typing import Array, ArrayLike, Namespace, Result
 from .backends import NUMPY, backend_of_namespace, library_of
 from .core import checkpoint
 from .core.arguments import data_for
@@ -28,6 +28,13 @@ _USUAL = (
     "groups",
     CLUSTERS,
 )
+
+
+class GroupedValues(dict[str, Result]):
+    """A set's values for groups that have keys, which are under ``"groups"``."""
+
+    rows: Array | None
+    """How many rows each group has. None under a trace."""
 
 
 class MetricSet:
@@ -120,7 +127,8 @@ class MetricSet:
         """Every metric's value on these rows.
 
         Without ``num_groups``, ``groups`` may hold any keys that are on the host. The result then
-        lists them, in the order of the values' leading axis, under ``"groups"``.
+        lists them, in the order of the values' leading axis, under ``"groups"``, and has each
+        group's count of rows as its attribute ``rows``.
 
         Args:
             y_true: The true values or labels.
@@ -145,7 +153,12 @@ class MetricSet:
             options = options._replace(num_groups=num_groups)
         usual = y_true, y_pred, y_proba, y_score, logits, sample_weight, mask, groups, None
         parts, data = self._read(num_groups, usual, columns)
-        return keys | parts.evaluate(data, options)
+        values, rows = parts.evaluate(data, options)
+        if not keys:
+            return values
+        grouped = GroupedValues(keys | values)
+        grouped.rows = None if rows is None else rows.astype(int)
+        return grouped
 
     def init(
         self,

@@ -120,7 +120,9 @@ def score(
         options = _without_data(definition, data, options)
     metrics = (definition.with_options(options),)
     try:
-        return evaluate(metrics, data_for(metrics, data) if definition.pooled else data, meaning)[0]
+        return evaluate(metrics, data_for(metrics, data) if definition.pooled else data, meaning)[
+            0
+        ][0]
     except ValueError:
         with renamed(**definition.aliases):
             raise

@@ -19,14 +19,15 @@ from .plan import Plan, Start, each_array, plan_for, plan_with_classes, start_fo
 
 def evaluate(
     metrics: tuple[Metric, ...], data: dict[str, ArrayLike], options: InputOptions
-) -> list[Any]:
+) -> tuple[list[Any], Array | None]:
+    """The values and, unless they are traced, how many rows each group has."""
     arguments = plain_arguments(data, options)
     if arguments and (known := _of_flat_columns(metrics, arguments, options)):
-        return _evaluated(metrics, Batch(data, known[0], NUMPY, NUMPY), False, known[1])[1]
+        return _evaluated(metrics, Batch(data, known[0], NUMPY, NUMPY), False, known[1])[1:]
     task = task_for(metrics, options)
     batch = read_batch(data, task, mergeable=lambda: not any(m.keeps_rows for m in metrics))
     with batch.output_backend.active():
-        plan, values = _evaluated(metrics, batch, False)
+        plan, values, counts = _evaluated(metrics, batch, False)
     smooth = [at for at, metric in enumerate(metrics) if metric.definition.smooth]
     if smooth and (recording := batch.output_backend.for_gradients(list(data.values()))):
         # The values and the checks stay those of the first pass, whether or not gradients are on.
@@ -35,7 +36,7 @@ def evaluate(
         plan = plan_for(tuple(metrics[at] for at in smooth), schema)
         for at, source in zip(smooth, plan.unchecked(recording, arrays), strict=True):
             values[at] = recording.with_gradient(values[at], source)
-    return values
+    return values, counts
 
 
 @cached
@@ -55,17 +56,16 @@ def evaluate_batch(metrics: tuple[Metric, ...], batch: Batch, may_be_empty: bool
 @np.errstate(all="ignore")
 def _evaluated(
     metrics: tuple[Metric, ...], batch: Batch, may_be_empty: bool, start: Start | None = None
-) -> tuple[Plan, list[Any]]:
+) -> tuple[Plan, list[Any], Array | None]:
     arrays, schema, backend, output_backend = batch
     if start is None and batch.is_empty:
         raise ValueError(f"there are no rows to score: {schema.row_source} is empty")
     if backend.traced:
         plan = plan_for(metrics, schema)
-        return plan, backend.call(Plan.traced_once, plan, arrays)
+        return plan, backend.call(Plan.traced_once, plan, arrays), None
     plan, stats, error_code = measured(metrics, batch, (), start)
-    return plan, delivered(
-        output_backend, plan.on_host(stats, error_code, may_be_empty=may_be_empty)
-    )
+    values = plan.on_host(stats, error_code, may_be_empty=may_be_empty)
+    return plan, delivered(output_backend, values), stats.values[plan.rows.count.position]
 
 
 def measured(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
-from .._typing import ArrayLike
+from .._typing import Array, ArrayLike
 from ..inputs.schema import PREDICTIONS, QUERIES, STANDARD
 from ..inputs.task import SOURCES, InputOptions
 from .metric import Metric
@@ -50,14 +50,16 @@ class Parts:
         self.reads_columns = any(stream.task.columns for stream in self.streams)
         self._only = self.streams[0] if len(self.streams) == 1 else None
 
-    def evaluate(self, data: Data, options: InputOptions) -> dict[str, Any]:
+    def evaluate(self, data: Data, options: InputOptions) -> tuple[dict[str, Any], Array | None]:
+        """The values, and the first part's count of rows."""
         if self._only:
-            return dict(zip(self.metrics, evaluate(self.declared, data, options), strict=True))
+            results, rows = evaluate(self.declared, data, options)
+            return dict(zip(self.metrics, results, strict=True)), rows
         values: dict[str, Any] = {}
-        for part in (stream.metrics for stream in self.streams):
-            results = evaluate(tuple(part.values()), read_by(part, data), options)
+        for part in (stream.metrics for stream in reversed(self.streams)):
+            results, rows = evaluate(tuple(part.values()), read_by(part, data), options)
             values.update(zip(part, results, strict=True))
-        return {name: values[name] for name in self.metrics}
+        return {name: values[name] for name in self.metrics}, rows
 
     def init(self, data: Data) -> Any:
         if self._only:

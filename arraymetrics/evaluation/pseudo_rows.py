@@ -15,12 +15,14 @@ from ..graph.program import MASK
 from ..inputs.batch import Batch
 from ..inputs.classes import Classes
 from ..inputs.discovery import labels_in
-from ..inputs.schema import CELLS, PREDICTIONS, SCORES, Column, Schema
+from ..inputs.schema import CELLS, PREDICTIONS, QUERIES, SCORES, Column, Schema
 from ..inputs.task import OF_CLASSES
+from ..statistics.runs import dense_ids
 
 _MOST_CLASSES = 64  # For an average, so many stand for all.
 _MOST_ENTRIES = 2**22
 _TEMPLATES = 16
+_DOCUMENTS = 100
 _MASS = 0.5
 
 
@@ -32,7 +34,7 @@ class PseudoRows(NamedTuple):
     templates: Array
     """For each, the row of the data that its other columns are copied from."""
     mass: Array
-    """The mean weight of each, in rows."""
+    """The mean weight of each, in rows; for flat queries, of each query."""
     is_wrong: Array
     are_extreme: bool
     """Whether they are as right and as wrong as any row can be."""
@@ -43,14 +45,10 @@ def pseudo_rows(
 ) -> PseudoRows | None:
     """For a metric of classes, of which those ``seen`` occur in so many rows."""
     (needs, *others), definition = metric.needs, metric.definition
-    if (
-        others
-        or needs.reads not in OF_CLASSES
-        or not needs.truth
-        or needs.table
-        or metric.optional_columns
-    ):
+    if others or needs.reads not in OF_CLASSES or not needs.truth:
         return None
+    if needs.table or QUERIES in metric.optional_columns:
+        return _of_lists(schema, needs.depth, are_flat=QUERIES in metric.optional_columns)
     classes = Classes(schema, metric.needs)
     is_multilabel = bool(schema.width) and classes.columns is None
     chosen = [0, 1] if is_multilabel else _at_least_two(seen, classes)
@@ -80,7 +78,9 @@ def pseudo_rows(
             flags = truth(guesses) == 1 if is_multilabel else guesses == max(chosen)
             columns[column.name] = _certain(column, flags)
         elif column.shape:
-            columns[column.name] = _certain(column, _one_hot(guesses, classes.columns or ()))
+            flags = _one_hot(guesses, classes.columns or ())
+            must_sum_to_one = column.name == "y_score" and "multi_class" in metric.named_options
+            columns[column.name] = flags * 1 if must_sum_to_one else _certain(column, flags)
         else:
             columns[column.name] = guesses
     return PseudoRows(
@@ -90,6 +90,24 @@ def pseudo_rows(
         labels != guesses,
         are_extreme=True,
     )
+
+
+def _of_lists(schema: Schema, depth: int, *, are_flat: bool) -> PseudoRows:
+    """Queries whose one relevant document ranks first, and last; and one of relevant ones alone."""
+    scores = [x for x in schema.columns if x.name in SCORES]
+    width = max(depth + 1, _DOCUMENTS) if are_flat else scores[0].shape[0]
+    is_first = np.arange(width) == 0
+    relevant = np.array([is_first, is_first, is_first | True])
+    columns = {"y_true": relevant if are_flat or schema.width else np.zeros(3, int)}
+    for x in scores:
+        columns[x.name] = _certain(x, np.array([is_first, ~is_first, is_first]))
+        if x.name != "y_proba" and "float" in x.dtype:
+            columns[x.name][1, 0] = -np.inf  # Not even retrieved.
+    if are_flat:
+        columns = {name: x.ravel() for name, x in columns.items()}
+        columns[QUERIES] = np.arange(3).repeat(width)
+    templates, is_wrong = np.zeros(len(columns["y_true"]), int), np.array([False, True, False])
+    return PseudoRows(columns, templates, np.full(3, _MASS), is_wrong, are_extreme=True)
 
 
 def classes_seen(metric: Metric, batch: Batch) -> Sequence[int]:
@@ -111,6 +129,8 @@ def appended(batch: Batch, pseudo: PseudoRows) -> Batch:
     backend, xp, arrays = batch.backend, batch.backend.xp, {}
     for name, x in batch.arrays.items():
         more = backend.lookup(x, backend.asarray(pseudo.templates, backend.index))
+        if name == QUERIES and name in pseudo.columns:
+            x = dense_ids(backend, x, None, 1)[0] + 3  # Apart from those that are added.
         if name in pseudo.columns:
             more = backend.asarray(pseudo.columns[name], x.dtype)
         elif name in (MASK, CELLS):
@@ -146,6 +166,4 @@ def _certain(column: Column, flags: Array) -> Array:
     if "int" in column.dtype:
         limits = np.iinfo(column.dtype)
         return np.where(flags, limits.dtype.type(limits.max), limits.dtype.type(limits.min))
-    if column.name == "y_score" and column.shape and not flags.all(1).any():
-        return flags * 1  # Multiclass AUC needs them to sum to 1.
     return np.where(flags, 1, -1) * (2.0**15 if column.dtype == "float16" else 1e30)

@@ -46,7 +46,7 @@ def to_records(result: Any) -> list[dict[str, Any]]:
         Where a key starts with 100 Nones, ``polars.DataFrame`` needs ``infer_schema_length=None``.
 
     >>> to_records(MetricSet([max_error])([1, 2], [1, 5], groups={"city": ["Oslo", "Rome"]}))[1]
-    {'metric': 'max_error', 'city': 'Rome', 'value': 3.0}
+    {'metric': 'max_error', 'city': 'Rome', 'rows': 1, 'value': 3.0}
     """
     if not isinstance(result, Report | BiasVariance) and parts_of(result) is None:
         raise TypeError(
@@ -67,22 +67,17 @@ def _entries(value: Any, name: tuple[str, ...], groups: _Groups | None) -> Itera
         return
     if (keys := popped_keys(parts)) is not None:
         columns = {x: keys[x] for x in keys.dtype.names or ()} or {"group": keys}
-        groups = _Groups({x: _plain(column) for x, column in columns.items()}, _popped_rows(parts))
+        rows = getattr(value, "rows", None)
+        if isinstance(value, tuple):
+            parts.pop("rows", None)
+        counts = None if rows is None else on_host(rows).tolist()
+        groups = _Groups({x: _plain(column) for x, column in columns.items()}, counts)
     fields = set(getattr(value, "_fields", ()))
     if isinstance(value, BiasVariance) or any(mark <= fields for mark in _MARKS):
         yield _Entry(name, groups, dict(_fields(parts)))
     else:
         for key, part in parts.items():
             yield from _entries(part, (*name, str(key)), groups)
-
-
-def _popped_rows(parts: dict[Any, Any]) -> list[int] | None:
-    """Takes out the groups' counts of rows, unless ``"rows"`` is only the name of a metric."""
-    rows = None if isinstance(parts.get("rows"), tuple) else on_host(parts.get("rows"))
-    if rows is None or rows.dtype.kind not in "iu" or rows.ndim != 1:
-        return None
-    del parts["rows"]
-    return rows.tolist()
 
 
 def _fields(parts: dict[str, Any]) -> Iterator[tuple[str, Array]]:

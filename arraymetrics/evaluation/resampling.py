@@ -254,7 +254,7 @@ def _tilts(
                 outwards.max(initial=0) / (outwards.clip(0).sum() or 1) if pseudo.are_extreme else 1
             )
             tilt[source.width :] = masses * abs(share)
-    has_tails = source.is_clustered or pseudo is None or not pseudo.are_extreme
+    has_tails = source.is_clustered or pseudo is None
     if has_tails and source.independent < _ENOUGH_UNITS and not estimate.ndim:
         # A sample usually has too little of a long tail, so the unit at its end counts for more.
         effects = np.nan_to_num(estimate - _left_out([scorer], source))

@@ -174,7 +174,11 @@ def _add_pseudo_rows(metric: Metric, model: OfClusters) -> PseudoRows | None:
     schema, each = model.plan.schema, np.ndim(model.estimate) > 0
     classes = Classes(schema, metric.needs)
     seen = classes.columns or classes.declared or classes.found(predicted=True) or ()
-    rows = None if metric.columns else pseudo_rows(metric, schema, seen, 0, for_each_class=each)
+    rows = (
+        None
+        if metric.columns or metric.needs[0].table
+        else pseudo_rows(metric, schema, seen, 0, for_each_class=each)
+    )
     if rows is None:
         return None
     weights = np.full(len(rows.mass), model.mean_weight / (1 if each else len(rows.mass) / 2))

@@ -37,6 +37,17 @@ def test_fifty_right_of_fifty_leaves_room_for_errors(labels):
     assert x.low == pytest.approx(scipy.stats.beta(50, 0.5).ppf(0.025), abs=0.006)
 
 
+@pytest.mark.parametrize("are_flat", [False, True])
+def test_fifty_hits_of_fifty_leave_room_for_misses(are_flat):
+    y = np.eye(5, dtype=int)[np.arange(50) % 5]
+    data = {"y_true": y, "y_score": y * 1.0}
+    if are_flat:
+        data = {name: x.ravel() for name, x in data.items()} | {"queries": np.arange(250) // 5}
+    x = am.bootstrap(partial(am.hit_rate, k=1), **data)
+    assert (x.estimate, x.high) == (1, 1)
+    assert 0.92 < x.low < 0.97
+
+
 @pytest.mark.parametrize(("rows", "positives"), [(100, 3), (100, 10), (4500, 5)])
 def test_auc_with_few_positives_is_covered(rows, positives):
     rng, y, truth = rng_of(), np.arange(rows) < positives, scipy.stats.norm.cdf(1.5 / 2**0.5)

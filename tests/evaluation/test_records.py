@@ -61,8 +61,14 @@ def test_values_of_every_shape(lib):
 def test_keys_become_plain_values(keys, expected):
     for groups, column in ((keys, "group"), ({"key": keys}, "key")):
         first = records(am.MetricSet([am.max_error])([1, 2], [1, 5], groups=groups))[0]
-        assert first.pop("rows", 1) == 1
-        assert first == {"metric": "max_error", column: expected, "value": 3}
+        assert first == {"metric": "max_error", column: expected, "rows": 1, "value": 3}
+
+
+def test_a_groups_rows_are_those_that_count():
+    metrics = am.MetricSet([am.accuracy_score], ignore_index=9)
+    data = {"y_true": [0, 9, 1, 1, 0], "y_pred": [0] * 5, "sample_weight": [2.5] * 5}
+    values = metrics(**data, mask=[True, True, True, True, False], groups=list("aabbb"))
+    assert values.rows.tolist() == [x["rows"] for x in records(values)] == [1, 2]
 
 
 def test_intervals_of_groups_and_classes(lib):
@@ -111,7 +117,7 @@ def test_records_make_a_frame(package):
     metrics = am.MetricSet({"a": am.accuracy_score, "f1": partial(am.f1_score, average=None)})
     values = metrics(Y, Y, groups={"site": ["x", "y"] * 50, "day": np.arange(100) // 50})
     frame = pytest.importorskip(package).DataFrame(am.to_records(values))
-    assert [x for x in frame.columns if x != "rows"] == ["metric", "site", "day", "index", "value"]
+    assert list(frame.columns) == ["metric", "site", "day", "rows", "index", "value"]
     assert len(frame) == 4 + 4 * 2
 
 

@@ -346,6 +346,6 @@ def test_streams_refuse_batches_that_do_not_belong_together():
         streamed(every_metric(1, capacity=6), FLAT, FLAT)
 
 
-def test_a_stream_refuses_ids_that_mix_text_and_numbers():
-    with pytest.raises(ValueError, match="queries"):
-        streamed(every_metric(1), FLAT, FLAT | {"queries": ["0", "0", "1", "1"]})
+def test_an_id_that_is_read_as_text_in_one_batch_is_the_same_query():
+    expected = streamed(every_metric(1), FLAT, FLAT)
+    assert expected == streamed(every_metric(1), FLAT, FLAT | {"queries": ["0", "0", "1", "1"]})
