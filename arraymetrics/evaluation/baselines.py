@@ -1,4 +1,4 @@
-"""The score of a constant prediction, which any model should beat."""
+"""The score of the best constant prediction, which any model should beat."""
 
 from typing import Any
 
@@ -37,10 +37,11 @@ def baseline(
     ignore_index: Any = None,
     **columns: ArrayLike,
 ) -> Any:
-    """The score on ``y_test`` of a constant that was fitted on ``y_train``; for a set, a dict.
+    """The score on ``y_test`` of the best constant for ``y_train``; for a set, a dict.
 
-    The constant is the mean for metrics of values, the commonest class (the least, on a tie) for
-    metrics of labels, and the classes' frequencies for metrics of probabilities and scores.
+    The constant is the one that the metric scores best on ``y_train``: the mean for squared error,
+    the median for absolute error, the commonest class for accuracy, always "yes" for F1, and the
+    classes' frequencies for log loss. It is searched for, so this holds for your own metrics too.
     ``sample_weight`` and ``mask`` belong to ``y_test``. The options from ``num_classes`` on are
     those of a ``MetricSet``.
 

@@ -1,6 +1,8 @@
 """Predictions to hold a model against: a constant, and the truth itself."""
 
 from collections.abc import Sequence
+from functools import partial
+from math import inf, nan
 from typing import Any
 
 import numpy as np
@@ -16,11 +18,12 @@ from ..core.plan import start_for
 from ..core.resampled import estimated
 from ..inputs.batch import Batch
 from ..inputs.classes import Classes
-from ..inputs.schema import CELLS
+from ..inputs.schema import CELLS, PREDICTIONS, Column
 from ..inputs.task import SOURCES
 from ..tracing.errors import TracingError
 from .alignment import has_classes, ranks_lists
 from .batches import row_count, with_predictions, with_task
+from .search import Merit, best_of, best_values, commonest_first, label_sets
 
 _SAMPLE = 2**14
 
@@ -63,29 +66,92 @@ class References:
         self._train_name, self._test_name = names
         self._y_train, self._y_test = train.arrays["y_true"], test.arrays["y_true"]
         self._classes: dict[Metric, Classes] = {}
+        self._best: dict[Metric, Array] = {}
+        self._shares: dict[tuple[int, ...], Array] = {}
 
     def constant(self, metric: Metric) -> Batch:
         """The test rows, each with the one prediction that suits the training rows best."""
-        backend, reads = self._backend, metric.definition.reads
+        return self._always(metric, self.best(metric))
+
+    def best(self, metric: Metric) -> Array:
+        """That prediction, on the host; for scores of classes, with an entry for each class."""
+        if metric not in self._best:
+            self._best[metric] = np.asarray(self._searched(metric))
+        return self._best[metric]
+
+    def _searched(self, metric: Metric) -> Array:
+        reads = metric.definition.reads
         if reads == "clusters" or self._ties_all(metric):
-            dtype = backend.index if reads == "clusters" else backend.real
-            x = backend.zeros(self._y_test.shape[1:], dtype)
-        elif reads == "values" or self._y_test.ndim == 2:
-            x = self._means
-            if reads == "labels":
-                is_one_hot = self._test.schema.task.options.multilabel is False
-                x = np.arange(len(x)) == x.argmax() if is_one_hot else x > 0.5
-            if reads == "values" and self._is_too_long(x):
-                x = self._whole_means
-            elif reads == "values" and self._needs_integers(metric):
-                x = backend.asarray(x.round(), self._y_test.dtype)
-            else:
-                x = backend.asarray(x, None if reads == "labels" else backend.real)
-        elif reads == "labels":
-            labels = self._resolved(metric).found(predicted=False) or ()
-            x = backend.asarray(labels[self._frequencies(labels).argmax()], backend.index)
+            return np.zeros(self._y_test.shape[1:], int if reads == "clusters" else float)
+        if reads == "values":
+            return self._best_values(metric)
+        if self._y_test.ndim == 2:
+            means = self._means
+            if reads != "labels":
+                return means
+            if self._test.schema.task.options.multilabel is False:
+                rows = (np.arange(len(means)) == x for x in commonest_first(means))
+                return best_of(self._merit(metric), rows)
+            return best_of(self._merit(metric), label_sets(means))
+        if reads == "labels":
+            classes = self._resolved(metric).found(predicted=False) or ()
         else:
-            x = backend.asarray(self._frequencies(self._columns(metric)), backend.real)
+            classes = self._columns(metric)
+        shares = self._frequencies(tuple(classes))
+        merit = self._merit(metric, (np.array(classes), shares))
+        if reads == "labels":
+            return best_of(merit, np.array(classes)[commonest_first(shares)])
+        certain = 1.0 * (np.arange(len(shares)) == shares.argmax())
+        margins = [2 * certain - 1] if reads == "scores" else []
+        return best_of(merit, [shares, certain, *margins])
+
+    def _best_values(self, metric: Metric) -> Array:
+        mean, arrays = self._means, self._host.arrays
+        truth = arrays["y_true"]
+        if self._is_too_long(mean):
+            mean = self._backend.to_host(self._whole_means)
+            truth = np.where(arrays.get(CELLS, True), truth, mean)
+        else:
+            truth = np.asarray(truth, np.float64)
+            truth = np.where(arrays[CELLS], truth, np.nan) if CELLS in arrays else truth
+        if (count := len(metric.needs[0].quantiles)) > 1 and truth.ndim == 1:
+            mean, truth = np.repeat(mean, count), truth[:, None]
+        return best_values(self._merit(metric), np.asarray(mean), truth)
+
+    def _merit(self, metric: Metric, tally: tuple[Array, Array] | None = None) -> Merit:
+        """Scores constants on the training rows, for which a ``tally`` of classes can stand."""
+        rows = self._host
+        if metric.definition.best is None or not rows.arrays.keys() >= set(metric.inputs):
+            return lambda _: -inf
+        if tally is not None and not metric.inputs:
+            arrays = dict(zip(("y_true", "sample_weight"), tally, strict=True))
+            given = (x for x in rows.schema.columns if x.name in PREDICTIONS)
+            columns = (*(Column(n, x.dtype.name, ()) for n, x in arrays.items()), *given)
+            rows = rows._replace(arrays=arrays, schema=rows.schema._replace(columns=columns))
+        sign = 1 if metric.definition.best == "highest" else -1
+        own = References(rows, rows, (self._train_name, self._train_name))
+
+        def merit(x: Array) -> float:
+            try:
+                value = quiet_score(metric, own._always(metric, np.asarray(x)))[0]
+            except ValueError:  # The constant is outside the metric's domain.
+                return -inf
+            value = nan if isinstance(value, tuple | dict) else float(np.mean(value))
+            return sign * value if value == value else -inf
+
+        return merit
+
+    @lazy_property
+    def _host(self) -> Batch:
+        """The training rows. The search is in float64, so that every backend finds the same."""
+        return on_host(self._train)
+
+    def _always(self, metric: Metric, x: Array) -> Batch:
+        backend, reads = self._backend, metric.definition.reads
+        if reads == "values" and (x.dtype.kind != "f" or self._needs_integers(metric)):
+            x = backend.asarray(x.round(), self._y_test.dtype)
+        else:
+            x = backend.asarray(x, {"f": backend.real, "i": backend.index}.get(x.dtype.kind))
         return self._predicting(metric, _in_every_row(self._test, x))
 
     def perfect(self, metric: Metric) -> Batch:
@@ -94,7 +160,7 @@ class References:
             return self._predicting(metric, self._y_test)
         classes = self._columns(metric)
         column = self._column(self._y_test, classes, self._test_name)
-        return self._predicting(metric, column[:, None] == self._backend.arange(len(classes)))
+        return self._predicting(metric, (self._backend.arange(len(classes))[:, None] == column).T)
 
     def _has_columns(self, metric: Metric) -> bool:
         """Whether the predictions are scores for classes, of which the truth names one."""
@@ -196,19 +262,25 @@ class References:
             )
         return np.add(guess, shortfall, dtype=np.float64)
 
-    def _frequencies(self, classes: Sequence[int]) -> Array:
+    def _frequencies(self, classes: tuple[int, ...]) -> Array:
         """Each class's share of the training rows' weight, on the host."""
+        if classes in self._shares:
+            return self._shares[classes]
         backend, xp = self._backend, self._backend.xp
         column = self._column(self._y_train, classes, self._train_name)
         weights = self._train.arrays.get("sample_weight")
         weights = xp.ones_like(column) if weights is None else xp.astype(weights, backend.real)
         (totals,) = backend.fetch([backend.scatter_add(column, weights, len(classes))])
-        return totals / totals.sum()
+        return self._shares.setdefault(classes, np.float64(totals) / totals.sum(dtype=float))
 
     def _column(self, y: Array, classes: Sequence[int], argument: str) -> Array:
         """Each label's position among the classes."""
         backend, xp = self._backend, self._backend.xp
         y, order = xp.astype(y, backend.index, copy=False), np.argsort(classes)
+        if list(classes) == list(range(len(classes))) and 0 <= xp.min(y) <= xp.max(y) < len(
+            classes
+        ):
+            return y
         ordered = backend.asarray(np.array(classes)[order], backend.index)
         place = xp.searchsorted(ordered, y)
         if not xp.all(backend.lookup(ordered, place) == y):
@@ -228,3 +300,17 @@ def _takes(metric: Metric, batch: Batch) -> bool:
 
 def _in_every_row(batch: Batch, x: Array) -> Array:
     return batch.backend.xp.broadcast_to(x, (row_count(batch), *x.shape))
+
+
+def on_host(batch: Batch) -> Batch:
+    arrays, schema, backend, _ = batch
+    if not backend.host:
+        is_float = partial(backend.xp.isdtype, kind="real floating")
+        arrays = {
+            name: np.float64(backend.to_host(backend.xp.astype(x, backend.real)))
+            if is_float(x.dtype)
+            else backend.to_host(x)
+            for name, x in arrays.items()
+        }
+    columns = tuple(x._replace(dtype=NUMPY.dtype_name(arrays[x.name])) for x in schema.columns)
+    return Batch(arrays, schema._replace(columns=columns, bits=64), NUMPY, NUMPY)

@@ -1,16 +1,15 @@
 """What ``evaluate`` returns, as text, as HTML and as plain data."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from math import isfinite
 from typing import Any
 
 from .verdicts import MEANINGS, REMEDIES, Scores, Verdict, number, span
 
-_LEGEND = (
-    "gain: how much better than the baseline on test. gap: how much better on train than on test."
-)
+_GAIN = "gain: how much better than the baseline on test."
+_GAP = "gap: how much better on train than on test."
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,10 +20,12 @@ class Report:
     verdict: Verdict
     evidence: tuple[str, ...]
     notes: tuple[str, ...]
-    """Where a metric was undefined."""
+    """Where a metric was undefined, or has no interval."""
     rows: dict[str, int]
     confidence: float
     n_resamples: int
+    marks: dict[str, float] = field(default_factory=dict)
+    """Other scores of the first metric that the evidence holds the model against."""
 
     @property
     def remedies(self) -> tuple[str, ...]:
@@ -37,13 +38,17 @@ class Report:
     def _table(self) -> list[list[str]]:
         splits = [name for name in ("train", "validation") if name in self.rows]
         interval = f"{100 * self.confidence:g}% interval"
-        table = [["metric", "best", *splits, "test", interval, "baseline", "gain", "gap"]]
+        last = ["baseline", "gain", *["gap"] * ("train" in self.rows)]
+        table = [["metric", "best", *splits, "test", interval, *last]]
         for name, x in self.metrics.items():
             best = "high" if x.higher_is_better else "low"
             values = map(number, [*(getattr(x, split) for split in splits), x.test.estimate])
-            against = map(number, [x.baseline, x.gain.estimate, x.gap.estimate])
+            against = map(number, [x.baseline, x.gain.estimate, *(x.gap or ())[:1]])
             table.append([str(name), best, *values, span(x.test), *against])
         return table
+
+    def _legend(self) -> str:
+        return f"{_GAIN} {_GAP}" if "train" in self.rows else _GAIN
 
     def _sizes(self) -> str:
         return "Rows: " + ", ".join(f"{count:,} {name}" for name, count in self.rows.items()) + "."
@@ -60,7 +65,7 @@ class Report:
             for name, *cells in table
         ]
         lines.insert(1, "-" * len(lines[0]))
-        lines += [_LEGEND, self._sizes(), *self.notes, ""]
+        lines += [self._legend(), self._sizes(), *self.notes, ""]
         lines.append(f"Verdict: {self.verdict}. {MEANINGS[self.verdict]}")
         for title, items in self._lists().items():
             lines += [f"{title}:", *(f"  - {item}" for item in items)]
@@ -73,7 +78,7 @@ class Report:
         parts = [
             f"<table><thead><tr>{_each('th', head)}</tr></thead>",
             f"<tbody>{''.join(rows)}</tbody></table>",
-            _each("p", [f"{_LEGEND} {self._sizes()}", *self.notes]),
+            _each("p", [f"{self._legend()} {self._sizes()}", *self.notes]),
             f"<p><strong>Verdict: {self.verdict}.</strong> {MEANINGS[self.verdict]}</p>",
             *lists,
         ]

@@ -1,10 +1,13 @@
+import re
 from functools import partial
 
 import numpy as np
 import pytest
+from array_api_compat import array_namespace
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 import arraymetrics as am
+from arraymetrics.core.metric import definition_of
 
 from .. import data as d
 from ..backends import assert_close
@@ -31,7 +34,76 @@ def dummy_predictions(case, train, weights):
     return np.stack(predicted, axis=1)[..., 1] if isinstance(predicted, list) else predicted
 
 
-@each_case(suits_a_dummy)
+BEATS_THE_DUMMY = re.compile(
+    "absolute|_log_error|huber|max_error|pinball|^precision_score|^recall_score|f1_|fbeta|jaccard"
+    "|negative_predictive"
+)
+
+
+@each_case(lambda case: suits_a_dummy(case) and BEATS_THE_DUMMY.search(case.name))
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_no_dummy_does_better_on_the_training_rows(lib, case):
+    weights = np.random.default_rng(0).integers(1, 99, ROWS) / 4
+    data = case.weighted(case.data(lib.float, seed=1), weights)
+    y, others = data["y_true"], {n: x for n, x in data.items() if n not in case.names[:2]}
+    run = partial(am.baseline, case.function, train_weight=weights, **others)
+    best = run(y, y)
+    assert_close(run(lib.array(y), lib.array(y)), best, lib.tolerance, bounded=case.bounded)
+    usual = dummy_predictions(case, y, weights)
+    rows = y[:9] if case.reads == "values" or y.ndim == 1 else ()
+    sign = 1 if definition_of(case.function).best == "highest" else -1
+    for constant in (usual, *(np.broadcast_to(x, usual.shape) for x in rows)):
+        assert not sign * np.mean(best - case(data | {case.argument: constant})) < -1e-12
+
+
+@am.metric(best="lowest")
+def shortage(y_true, y_pred):
+    xp = array_namespace(y_true, y_pred)
+    return xp.mean(xp.where(y_true > y_pred, 3 * (y_true - y_pred), y_pred - y_true))
+
+
+def quantile(y, level):
+    return np.quantile(y, level, axis=0, method="averaged_inverted_cdf")
+
+
+@pytest.mark.parametrize("shape", [(40,), (101,), (101, 3)])
+@pytest.mark.parametrize(
+    ("metric", "fit"),
+    [
+        (am.mean_squared_error, partial(np.mean, axis=0)),
+        (am.mean_absolute_error, partial(np.median, axis=0)),
+        (partial(am.mean_pinball_loss, alpha=0.9), partial(quantile, level=0.9)),
+        (shortage, partial(quantile, level=0.75)),
+    ],
+)
+def test_the_constant_is_the_best_for_the_metric(lib, metric, fit, shape):
+    train, test = np.random.default_rng(0).lognormal(size=(2, *shape)).astype(lib.float)
+    expected = metric(test, np.broadcast_to(fit(np.float64(train)), shape))
+    assert_close(am.baseline(metric, lib.array(train), lib.array(test)), expected, lib.tolerance)
+
+
+def test_the_best_constant_may_lie_between_the_values():
+    y = np.array([0, 0, 1, 100])
+    assert am.baseline(am.mean_squared_log_error, y, y) == pytest.approx(np.log1p(y).var())
+    assert am.baseline(am.max_error, y, y) == pytest.approx(50)
+
+
+def test_a_quantile_is_found_beyond_many_zeros():
+    y = np.append(np.zeros(850), np.arange(1, 152))
+    loss = partial(am.mean_pinball_loss, alpha=0.9)
+    assert am.baseline(loss, y, y) == loss(y, np.full(1001, quantile(y, 0.9)))
+
+
+def test_a_metric_of_classes_may_prefer_a_rare_one(lib):
+    y = np.arange(100) < 10
+    assert_close(am.baseline(am.f1_score, lib.array(y), y), 2 / 11, lib.tolerance)
+    table = np.stack([y, ~y], 1)
+    actual = am.baseline([partial(am.f1_score, average="macro"), am.hamming_loss], table, table)
+    assert list(actual.values()) == pytest.approx([(2 / 11 + 18 / 19) / 2, 0.1])
+    assert am.baseline(am.hinge_loss, y, y) == pytest.approx(0.2)
+
+
+@each_case(lambda case: suits_a_dummy(case) and not BEATS_THE_DUMMY.search(case.name))
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_it_scores_what_a_dummy_predicts(lib, case):
     weights = np.random.default_rng(0).integers(1, 99, (2, ROWS)) / 4
@@ -79,7 +151,8 @@ def test_the_mean_of_a_constant_is_that_constant(lib):
 def test_the_mean_of_many_rows_counts_each(outlier):
     y = np.random.default_rng(0).normal(size=300_000)
     y[outlier] = 1e12
-    assert am.baseline(am.mean_absolute_error, y, [0]) == pytest.approx(y.mean(), rel=1e-12)
+    assert am.baseline(am.root_mean_squared_error, y, [0]) == pytest.approx(y.mean(), rel=1e-12)
+    assert am.baseline(am.mean_absolute_error, y, [0]) < 1
     y[outlier] = np.nan
     with pytest.raises(ValueError, match="y_train holds missing"):
         am.baseline(am.mean_absolute_error, y, [0])

@@ -18,14 +18,14 @@ from ..cases import each_case
 from .devices import on_device
 from .test_resampling import is_scalar
 
-NO_BETTER = "no better than baseline"
+NO_BETTER, NOISY = "no better than baseline", "underfitting or noisy"
 
 
-def fitted(model, seed=0, *, rows=1000, shuffled=False, probabilities=False):
-    """The splits of a linear problem whose noise is as strong as its signal."""
+def fitted(model, seed=0, *, rows=1000, noise=2, shuffled=False, probabilities=False):
+    """The splits of a linear problem whose noise is by default as strong as its signal."""
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(rows, 4))
-    y = x.sum(1) + rng.normal(0, 2, rows)
+    y = x.sum(1) + rng.normal(0, noise, rows)
     y = (y > 0) * 1 if hasattr(model, "predict_proba") else y
     y, half = rng.permutation(y) if shuffled else y, rows // 2
     model.fit(x[:half], y[:half])
@@ -44,10 +44,13 @@ def fitted(model, seed=0, *, rows=1000, shuffled=False, probabilities=False):
         (Ridge(alpha=1e3), {}, "underfitting"),
         (Ridge(alpha=1e8), {}, "underfitting"),
         (LogisticRegression(C=1e-4), {"probabilities": True}, "underfitting"),
-        (LogisticRegression(C=3e-3), {"probabilities": True}, "underfitting"),
-        (LinearRegression(), {}, "good fit"),
-        (LogisticRegression(), {}, "good fit"),
-        (LogisticRegression(), {"probabilities": True}, "good fit"),
+        (LogisticRegression(C=3e-3), {"probabilities": True}, "miscalibrated"),
+        (LinearRegression(), {}, NOISY),
+        (LogisticRegression(), {}, NOISY),
+        (LogisticRegression(), {"probabilities": True}, NOISY),
+        (LinearRegression(), {"noise": 0.5}, "good fit"),
+        (LogisticRegression(), {"noise": 0.5}, "good fit"),
+        (LogisticRegression(), {"noise": 0.5, "probabilities": True}, "good fit"),
         (LinearRegression(), {"shuffled": True}, NO_BETTER),
         (LogisticRegression(), {"shuffled": True}, NO_BETTER),
         (LogisticRegression(), {"shuffled": True, "probabilities": True}, NO_BETTER),
@@ -156,8 +159,9 @@ def test_the_baseline_itself_is_no_better():
 def test_the_limits_can_be_moved():
     run = partial(am.evaluate, **fitted(LinearRegression()), n_resamples=100)
     assert run(underfit_below=0.8).verdict == "underfitting"
+    assert run(underfit_below=0.2).verdict == "good fit"
     run = partial(am.evaluate, **fitted(DecisionTreeRegressor(max_depth=4)), n_resamples=100)
-    assert (run().verdict, run(overfit_above=0.9).verdict) == ("overfitting", "good fit")
+    assert (run().verdict, run(overfit_above=0.9).verdict) == ("overfitting", NOISY)
 
 
 def test_what_is_undefined_is_noted_and_is_null_in_json():
@@ -197,6 +201,12 @@ def test_it_prints_a_table_and_keeps_names_as_text():
         ({"metrics": partial(am.accuracy_score, normalize=False)}, "drop normalize=False"),
         ({"metrics": lambda y, p: 0}, "not an arraymetrics metric"),
         ({"overfit_above": 10}, "overfit_above"),
+        ({"attainable": np.nan}, "attainable must be a finite score"),
+        ({"attainable": 1.5}, "must be a score of accuracy"),
+        ({"attainable": 0.9, "underfit_below": 0.2}, "pass one of them"),
+        ({"baseline": 0.5}, "in baseline: pass a rival's prediction for each test row"),
+        ({"baseline": [0, 1, 1]}, "in baseline: .*shape"),
+        ({"baseline": {"y_true": [1, 0], "y_pred": [0, 1]}}, "y_true comes from test"),
     ],
 )
 def test_bad_input(changes, message):

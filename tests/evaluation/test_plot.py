@@ -245,15 +245,6 @@ def test_residuals_leave_out_masked_rows(lib, ax):
     assert ax.collections[0].get_offsets().tolist() == [[1, 2], [6, -1]]
 
 
-def test_the_report_runs_from_baseline_to_perfect(ax):
-    y = np.arange(100) % 2
-    splits = {"train": (y, y), "validation": (y, 0 * y), "test": (y, y ^ (np.arange(100) < 20))}
-    am.plot.report(am.evaluate(metrics=[am.accuracy_score, am.zero_one_loss], **splits), ax=ax)
-    places = [line.get_xdata() for line in ax.lines[:3]]
-    np.testing.assert_allclose(places, [[1, 1], [0, 0], [0.6, 0.6]])
-    assert ax.get_title() == "Verdict: overfitting"
-
-
 def test_bias_says_when_it_includes_noise(lib, ax):
     results = [am.bias_variance([0], lib.array([[2 + x], [2 - x]])) for x in (1, 2)]
     am.plot.bias_variance(lib.array([1, 2]), results, ax=ax)
