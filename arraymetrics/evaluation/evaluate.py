@@ -37,7 +37,7 @@ from .witness import Witness
 Data: TypeAlias = tuple[ArrayLike, ArrayLike] | Mapping[str, ArrayLike]
 Problem: TypeAlias = Literal["regression", "classification", "binary", "multiclass", "multilabel"]
 
-_DRAWS_OF_A_VERDICT = 5
+_DRAWS_OF_A_VERDICT = 6
 _IMBALANCE = 2  # The commonest class has at least so many times the weight of the rarest.
 
 

@@ -168,8 +168,8 @@ class Judge:
             return "underfitting"
         if self._is_miscalibrated(gain):
             return "miscalibrated"
-        if not is_better:
-            return self._unproven(gain.high - luck, room)
+        if not is_better and (verdict := self._if_unproven(gain, luck, room)):
+            return verdict
         if gap and gap.estimate > max(_WORTH_FEARING * room, limit):
             self.evidence.append("The gap is large, but could be noise.")
             return "inconclusive"
@@ -235,10 +235,23 @@ class Judge:
             return "inconclusive"
         return "no better than baseline"
 
+    def _if_unproven(self, gain: Interval, luck: float, room: float) -> Verdict | None:
+        """With few events, the AUC of probabilities shows a gain long before their loss does."""
+        auc, most = self._ask.ranking(), gain.high - luck
+        if auc is None or not isfinite(auc.low):
+            return self._unproven(most, room)
+        if auc.low > 0.5:
+            self.evidence.append(
+                f"It ranks the rows: its AUC is {number(auc.estimate)} {span(auc)}."
+            )
+            if gain.high > luck:
+                return None if gain.estimate > luck else "inconclusive"
+        return self._unproven(min(most, (2 * auc.high - 1) * room), room)
+
     def _ranks_alike(self) -> bool:
         """A forest is surer of its training rows, without ranking new ones any worse."""
         gap = self._ask.ranking_gap()
-        if gap is None or not gap < self._limits.overfit_above / 4:  # The room of AUC is a half.
+        if gap is None or not gap < self._limits.overfit_above / 3:
             return False
         self.evidence.append(f"It ranks new rows about as well: the gap in AUC is {number(gap)}.")
         return True

@@ -145,7 +145,7 @@ class Witness:
     # The order of probabilities
 
     def ranking(self) -> Interval | None:
-        if (batch := self._ranked(self._sample)) is None:
+        if not self._reads_probabilities or (batch := self._ranked(self._sample)) is None:
             return None
         return self._evaluator.resamplers["test"].interval(_AUC, batch, quiet=True).interval
 

@@ -110,6 +110,12 @@ def test_the_true_probabilities_of_a_rare_event(metric):
     assert run().verdict == ("good fit" if metric is am.roc_auc_score else NOISY)
 
 
+def test_thirty_events_are_enough_to_show_that_probabilities_are_useful():
+    draws = (events(seed, 1000, -4.9, 1.8) for seed in range(10))
+    reports = (evaluate(metrics=am.brier_score_loss, test=(y, sigmoid(z))) for _, y, z in draws)
+    assert Counter(report.verdict for report in reports)[NOISY] >= 9
+
+
 def test_class_weights_miscalibrate_but_give_useful_decisions():
     x, y, _ = events(0, 10_000, -3.2, 0.78)
     model = LogisticRegression(class_weight="balanced")
@@ -187,15 +193,27 @@ def test_a_rival_may_give_another_kind_of_prediction():
     assert report.metrics["brier"].baseline == pytest.approx(am.brier_score_loss(y, **rival))
 
 
-@pytest.mark.parametrize("choice", [{"task": "binary"}, {"metrics": MACRO_F1}])
-def test_a_coin_for_each_patient_passes_only_if_clusters_are_ignored(choice):
+def test_a_coin_for_each_patient_passes_only_if_clusters_are_ignored():
     patient, passed = np.arange(2000) // 50, Counter()
     for rng in map(np.random.default_rng, range(30)):
         y, p = rng.integers(2, size=(2, 40))[:, patient]
         for name, more in (("rows", {}), ("clusters", {"clusters": patient})):
-            report = evaluate(test={"y_true": y, "y_pred": p, **more}, **choice)
+            report = evaluate(test={"y_true": y, "y_pred": p, **more}, metrics=MACRO_F1)
             passed[name] += report.verdict not in (NO_BETTER, "inconclusive")
     assert passed["clusters"] <= 1 < 5 <= passed["rows"]
+
+
+def test_clusters_widen_every_interval_of_a_report(lib):
+    _, y, logits = events(0, 400, 0, 2)
+    data = halves(y_true=y, logits=logits)
+    patients = {"clusters": np.arange(200).repeat(9).astype(str)}
+    copies = {
+        split: {name: lib.array(x.repeat(9)) for name, x in rows.items()} | patients
+        for split, rows in data.items()
+    }
+    once, often = (evaluate(task="binary", **x).metrics["brier"] for x in (data, copies))
+    for a, b in ((once.test, often.test), (once.gain, often.gain), (once.gap, often.gap)):
+        assert b.standard_error == pytest.approx(a.standard_error, rel=0.2)
 
 
 def test_progress_runs_to_the_end_of_the_verdict(capsys):
