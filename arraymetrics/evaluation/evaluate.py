@@ -108,7 +108,8 @@ def evaluate(
         raise TypeError("pass task='regression' or task='classification', or pass metrics=")
     checks.one_of("task", task, (*get_args(Problem), None))
     check_resampling(n_resamples, confidence)
-    for name, share in (("underfit_below", underfit_below or 0), ("overfit_above", overfit_above)):
+    least = 0 if underfit_below is None else underfit_below
+    for name, share in (("underfit_below", least), ("overfit_above", overfit_above)):
         checks.number(name, share, "a share from 0 to 1", lambda x: 0 <= x <= 1)
     if attainable is not None:
         checks.number("attainable", attainable := frozen(attainable), "a finite score", isfinite)

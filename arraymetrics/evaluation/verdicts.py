@@ -179,6 +179,8 @@ class Judge:
         name, x = self._name, self._scores
         if rows < _FEWEST_ROWS:
             return f"A split has {rows} rows; intervals need at least {_FEWEST_ROWS}."
+        if isfinite(x.test.estimate) and not isfinite(x.test.low) and not x.test.n_undefined:
+            return f"{name} has no interval. That takes several clusters, or queries."
         if not all(map(isfinite, (*x.gain[:3], *(x.gap or ())[:3], x.baseline))):
             return f"{name} is undefined for the model, or for the baseline."
         if not isfinite(x.perfect):
@@ -193,7 +195,7 @@ class Judge:
         x, whose = self._scores, "rival" if self._ask.has_rival else "baseline"
 
         def told(part: Interval) -> str:
-            share = f", or {part.estimate / x.room:.0%} of the room" if isfinite(x.room) else ""
+            share = f", or {part.estimate / x.room:z.0%} of the room" if isfinite(x.room) else ""
             return f"{number(part.estimate)} {span(part)}{share}"
 
         self.evidence += [

@@ -15,7 +15,7 @@ from .batches import row_count, with_predictions
 from .choice import chosen
 from .evaluator import RIVAL, Evaluator
 from .intervals import Interval
-from .references import References, on_host, quiet_score
+from .references import References, on_host, quiet_score, without_rounding
 from .rescaling import as_table, logarithms, recalibrated, softmax
 from .sources import generator
 from .verdicts import Scores
@@ -58,7 +58,8 @@ class Witness:
         if not (self.has_rival or self._sign * (score - x.baseline) > _DRIFT * room):
             return usual
         self._references = own
-        return self._evaluator.gain(self._name, self._test, constant)
+        score = float(without_rounding(self._metric, score, self._test.backend.bits))
+        return self._gain(self._test, constant), score
 
     # Shuffles
 
@@ -161,7 +162,7 @@ class Witness:
         """Each class that occurs, as a label to rank the rows by."""
         arrays, truth = batch.arrays, as_table(self._perfect(batch).arrays["y_proba"])
         truth = truth.argmax(1)[:, None] == np.arange(truth.shape[1])
-        (present,) = truth.any(0).nonzero()
+        (present,) = truth[arrays.get("sample_weight", np.ones(len(truth))) > 0].any(0).nonzero()
         if len(present) < 2:
             return None
         x = arrays[source := self._source(batch)]

@@ -57,7 +57,7 @@ def report(report: Report, *, ax: Axes | None = None) -> Axes:
         xlabel="Share of the way from the baseline (0) to a perfect score (1)",
         title=f"Verdict: {report.verdict}",
     )
-    ax.legend(loc="upper center", ncols=3, fontsize=8, framealpha=1)
+    ax.legend(loc="upper center", ncols=2 if report.marks else 3, fontsize=8, framealpha=1)
     return ax
 
 

@@ -1,4 +1,4 @@
-"""Redraws the pictures of judging.md, by running the code on that page."""
+"""Redraws the pictures of the pages on judging, by running the code on them."""
 
 import contextlib
 import re
@@ -10,6 +10,7 @@ HERE = Path(__file__).resolve().parent
 
 if __name__ == "__main__":
     matplotlib.use("agg")
-    page = (HERE.parent / "judging.md").read_text(encoding="utf-8")
-    with contextlib.chdir(HERE):
-        exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    for name in ("judging.md", "verdicts.md"):
+        page = (HERE.parent / name).read_text(encoding="utf-8")
+        with contextlib.chdir(HERE):
+            exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})

@@ -201,6 +201,7 @@ def test_it_prints_a_table_and_keeps_names_as_text():
         ({"metrics": partial(am.accuracy_score, normalize=False)}, "drop normalize=False"),
         ({"metrics": lambda y, p: 0}, "not an arraymetrics metric"),
         ({"overfit_above": 10}, "overfit_above"),
+        ({"underfit_below": ""}, "underfit_below"),
         ({"attainable": np.nan}, "attainable must be a finite score"),
         ({"attainable": 1.5}, "must be a score of accuracy"),
         ({"attainable": 0.9, "underfit_below": 0.2}, "pass one of them"),

@@ -211,9 +211,22 @@ def test_clusters_widen_every_interval_of_a_report(lib):
         split: {name: lib.array(x.repeat(9)) for name, x in rows.items()} | patients
         for split, rows in data.items()
     }
-    once, often = (evaluate(task="binary", **x).metrics["brier"] for x in (data, copies))
+    once, often = (evaluate(metrics={"m": am.log_loss}, **x).metrics["m"] for x in (data, copies))
     for a, b in ((once.test, often.test), (once.gain, often.gain), (once.gap, often.gap)):
         assert b.standard_error == pytest.approx(a.standard_error, rel=0.2)
+
+
+def test_a_sample_of_a_long_split_shows_its_faults():
+    _, y, logits = events(0, 200_000, -1, 1.5)
+    report = evaluate(metrics=am.log_loss, test={"y_true": y, "logits": logits + 1})
+    assert report.verdict == "miscalibrated"
+
+
+def test_one_cluster_cannot_decide():
+    y = np.arange(50.0)
+    report = evaluate(task="regression", test={"y_true": y, "y_pred": y + 1, "clusters": y < 0})
+    assert report.verdict == "inconclusive"
+    assert "several clusters" in report.evidence[0]
 
 
 def test_progress_runs_to_the_end_of_the_verdict(capsys):
