@@ -159,13 +159,13 @@ def evaluate(
 
 @contextmanager
 def _progress(wanted: bool, total: int) -> Iterator[Advance]:
-    """The total is the most that a report can take, so the bar is filled at the end."""
+    """A verdict seldom takes all of its share of the total, so the bar is filled at the end."""
     done: list[int] = []
     with progress_bar(wanted, total) as advance:
 
         def counted(resamples: int) -> None:
-            done.append(resamples)
-            advance(resamples)
+            done.append(min(resamples, total - sum(done)))
+            advance(done[-1])
 
         yield counted
         advance(total - sum(done))

@@ -1,7 +1,7 @@
 """Measures a model on its splits: the figures of a report."""
 
 from collections.abc import Mapping
-from math import nan
+from math import ceil, nan
 
 import numpy as np
 
@@ -70,9 +70,12 @@ class Evaluator:
         except NoIntervalError:
             a, b = self.value(name, first), self.value(name, second)
             return Interval(sign * (a - b), nan, nan, nan, 0), b
-        x = self.resamplers["test"].difference(*pair)
+        resampler = self.resamplers["test"]
+        # With fewer resamples than this, no gain could be told from 0 at that confidence.
+        enough = max(resampler.resamples, ceil(4 / (1 - resampler.confidence)))
+        x = resampler._replace(resamples=enough).difference(*pair)
         low, high = sorted(float(sign * end) for end in (x.low, x.high))
-        error = (high - low) / 2 / _normal_quantile(self.resamplers["test"].confidence)
+        error = (high - low) / 2 / _normal_quantile(resampler.confidence)
         gain = Interval(float(sign * x.difference), low, high, error, int(x.n_undefined))
         return gain, float(x.value_b)
 

@@ -222,6 +222,12 @@ def test_a_sample_of_a_long_split_shows_its_faults():
     assert report.verdict == "miscalibrated"
 
 
+@pytest.mark.parametrize("options", [{"n_resamples": 5}, {"confidence": 0.999}])
+def test_few_resamples_do_not_hide_a_gain(options):
+    y = np.arange(40.0)
+    assert evaluate(task="regression", test=(y, y), **options).verdict == "good fit"
+
+
 def test_one_cluster_cannot_decide():
     y = np.arange(50.0)
     report = evaluate(task="regression", test={"y_true": y, "y_pred": y + 1, "clusters": y < 0})
