@@ -160,8 +160,8 @@ def main():
             by_line["40 clusters of 25 rows" if cell.clustered else line].append(outcome)
     print("| | Cells | Covered | At worst | Percentile | At worst | Wider by | False alarms |")
     print("|---" * 8 + "|")
-    for name, outcomes in by_line.items():
-        print(summary(name, outcomes))
+    for name in sorted(by_line, key=lambda name: name not in METRICS):
+        print(summary(name, by_line[name]))
 
 
 if __name__ == "__main__":

@@ -202,6 +202,23 @@ def run(contest, rows, row, quick):
     row(contest.name, timing.count(rows), ours, ", ".join(peers), ratio, target)
 
 
+def interval_costs(rows, quick):
+    """What an interval costs, in calls of its metric."""
+    row = timing.table("Intervals", "metric", "rows", "dtype", "one call", "interval", "calls")
+    y, scores, _, values, predicted = data(rows)
+    for dtype in ("float32", "float64"):
+        real, ranked = (values.astype(dtype), predicted.astype(dtype)), (y, scores.astype(dtype))
+        for metric, arrays in [
+            (am.mean_squared_error, real),
+            (am.r2_score, real),
+            (am.roc_auc_score, ranked),
+        ]:
+            calls = {"one": partial(metric, *arrays), "all": partial(am.bootstrap, metric, *arrays)}
+            best, _ = timing.race(calls, rounds=1 if quick else 5)
+            times, ratio = map(timing.duration, best.values()), f"{best['all'] / best['one']:.0f}"
+            row(metric.__name__, timing.count(rows), dtype, *times, ratio)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small inputs only, as a check")
@@ -215,6 +232,8 @@ def main():
             for contest in suite(rows):
                 if options.only in contest.name:
                     run(contest, rows, row, options.quick)
+    if options.only in "interval":
+        interval_costs(1000 if options.quick else 10**6, options.quick)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._typing import Array
 from ..core.metric import Function, Metric
+from ..core.resampled import Resampled
 from ..inputs.batch import Batch
 from . import bca
 from .intervals import (
@@ -33,6 +34,7 @@ Advance: TypeAlias = Callable[[int], Any]
 """Is told how many more resamples have been scored."""
 
 _TAIL_MASS = 1.25  # Where the other tail has no length at all. Chosen on the coverage benchmark.
+_FEW_ERRORS = 6  # Likewise.
 _ENOUGH_UNITS = 1024  # From here on, more weight on the most extreme one changes nothing.
 
 
@@ -125,7 +127,9 @@ class Resampler(NamedTuple):
                 ends = widened_ends(
                     estimate, sides, self.confidence, source.independent, source.shrink
                 )
-            low, high = np.minimum(ends[0].min(0), estimate), np.maximum(ends[1].max(0), estimate)
+            low, high, slack = ends[0].min(0), ends[1].max(0), rounding([model])
+            low = np.where(low >= estimate - slack, estimate, low)
+            high = np.where(high <= estimate + slack, estimate, high)
         else:
             low, high = self._percentiles([resampled], source, estimate, values)
         is_known = np.isfinite(estimate) & (low == low)
@@ -254,6 +258,9 @@ def _tilts(
                 outwards.max(initial=0) / (outwards.clip(0).sum() or 1) if pseudo.are_extreme else 1
             )
             tilt[source.width :] = masses * abs(share)
+        if isinstance(scorer, Resampled) and scorer.plan.rows.of_order:
+            own = np.nan_to_num(estimate - _left_out([scorer], source))
+            tilts *= _plausibility(own, np.abs(effects).max())
     has_tails = source.is_clustered or pseudo is None
     if has_tails and source.independent < _ENOUGH_UNITS and not estimate.ndim:
         # A sample usually has too little of a long tail, so the unit at its end counts for more.
@@ -266,6 +273,20 @@ def _tilts(
             lopsided = 1 - max(shorter, 0) / longer
             tilts[int(effects[longest] > 0), longest] += _TAIL_MASS * lopsided**2
     return tilts if tilts.any() else None
+
+
+def _plausibility(effects: Array, extreme: float) -> float:
+    """How much of their mass the pseudo-rows of a ranking keep, given the effects of the units.
+
+    The errors of a ranking come in all sizes. The more of them a sample shows, the less likely
+    it is to have missed far larger ones. The mass then falls until it adds no more variance than
+    it would in the largest error that was seen.
+    """
+    if not extreme or not effects.any():
+        return 1.0
+    errors = np.abs(effects).sum() ** 2 / (4 * effects @ effects)  # If they were all of one size.
+    seen = min(np.abs(effects).max() / extreme, 1) ** 2
+    return float(seen + (1 - seen) * np.exp(-errors / _FEW_ERRORS))
 
 
 def rounding(scorers: Sequence[Scorer]) -> Array:

@@ -73,6 +73,15 @@ def patients(rng, models):
     return patient, np.ones(1000, bool), *(rng.random((models, 1000)) < skill)
 
 
+@pytest.mark.parametrize("metric", [am.roc_auc_score, am.average_precision_score])
+def test_many_small_errors_of_a_ranking_rule_out_a_huge_one(metric):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 2000)
+    scores = 3.76 * y + rng.normal(size=2000)
+    ours, plain = (am.bootstrap(metric, y, scores, method=x) for x in ("auto", "percentile"))
+    assert ours.high - ours.low < 1.15 * (plain.high - plain.low)
+
+
 def test_clusters_are_covered():
     rng, covered = rng_of(), []
     for seed in range(300):
