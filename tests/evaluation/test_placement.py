@@ -11,7 +11,7 @@ def test_the_tools_work_on_a_device_that_is_not_the_current_one(lib):
     results = [
         am.baseline(am.log_loss, y, y),
         am.bootstrap(am.roc_auc_score, y, p, n_resamples=5).low,
-        am.compare(am.max_error, y, p, y, n_resamples=5).low,
+        am.compare(am.mean_absolute_error, y, p, y, n_resamples=5).low,
         am.best_threshold(y, p).value,
         am.metric_at_thresholds(y, p, am.accuracy_score)[0],
         am.split(40, stratify=y).test,
