@@ -4,18 +4,20 @@ Resamples of fifty right answers are all right. So each end of an interval is fo
 a row more of the outcomes that would move it outwards, as Jeffreys's interval has.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._typing import Array
 from ..core.metric import Metric
+from ..core.plan import Plan
 from ..graph.program import MASK
+from ..graph.terms import BOOL, Term
 from ..inputs.batch import Batch
 from ..inputs.classes import Classes
 from ..inputs.discovery import labels_in
-from ..inputs.schema import CELLS, PREDICTIONS, QUERIES, SCORES, Column, Schema
+from ..inputs.schema import CELLS, CLUSTERS, PREDICTIONS, QUERIES, SCORES, Column, Schema
 from ..inputs.task import OF_CLASSES
 from ..statistics.runs import dense_ids
 
@@ -24,6 +26,7 @@ _MOST_ENTRIES = 2**22
 _TEMPLATES = 16
 _DOCUMENTS = 100
 _MASS = 0.5
+_ABOUT_ROWS = ("sample_weight", MASK, CELLS, "groups", CLUSTERS)
 
 
 class PseudoRows(NamedTuple):
@@ -108,6 +111,44 @@ def _of_lists(schema: Schema, depth: int, *, are_flat: bool) -> PseudoRows:
         columns[QUERIES] = np.arange(3).repeat(width)
     templates, is_wrong = np.zeros(len(columns["y_true"]), int), np.array([False, True, False])
     return PseudoRows(columns, templates, np.full(3, _MASS), is_wrong, are_extreme=True)
+
+
+def rows_of_shares(plan: Plan, is_flag: Callable[[str], bool]) -> PseudoRows | None:
+    """For a share of rows that meet a condition: rows whose columns agree, and are far apart.
+
+    ``is_flag`` says whether a column has nothing but 0 and 1.
+    """
+    columns = [x for x in plan.schema.columns if x.name not in _ABOUT_ROWS]
+    terms = [
+        x for r in plan.reducer.program.reductions for x in (r.value, r.index) if x is not None
+    ]
+    if plan.rows.of_order or not columns:
+        return None
+    first, is_wrong = columns[0], np.arange(4) >= 2
+    if len(columns) == 1 and is_flag(first.name):
+        values = ~is_wrong
+    elif all(map(_reads_only_flags, terms)):
+        values = np.append([True, True], _certain(first, np.array([False, first.dtype != "bool"])))
+    else:
+        return None
+    made: dict[str, Array] = {x.name: np.ones((4, *x.shape)) for x in columns}
+    made[first.name] = np.broadcast_to(values, (*first.shape, 4)).T
+    return PseudoRows(made, np.zeros(4, int), np.full(4, _MASS), is_wrong, are_extreme=True)
+
+
+def holds_flags(batch: Batch, name: str) -> bool:
+    xp = batch.backend.xp
+    x = xp.astype(batch.arrays[name], batch.backend.real, copy=False)
+    return bool(xp.all((x == 0) | (x == 1)))
+
+
+def _reads_only_flags(term: Term) -> bool:
+    """Whether the data reaches it only through conditions, so that no row can move it far."""
+    if term.dtype == BOOL:
+        return True
+    if term.op == "column":
+        return term.args[0] in _ABOUT_ROWS
+    return all(_reads_only_flags(x) for x in term.args if isinstance(x, Term))
 
 
 def classes_seen(metric: Metric, batch: Batch) -> Sequence[int]:

@@ -6,6 +6,7 @@ left out. What a small sample is likely to lack is then added on the side that i
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,7 +26,14 @@ from .intervals import (
     tails,
     widened_ends,
 )
-from .pseudo_rows import PseudoRows, appended, classes_seen, pseudo_rows
+from .pseudo_rows import (
+    PseudoRows,
+    appended,
+    classes_seen,
+    holds_flags,
+    pseudo_rows,
+    rows_of_shares,
+)
 from .scorers import Called, Scorer, scorer
 from .sources import Source, generator, source_for
 
@@ -79,12 +87,13 @@ class Resampler(NamedTuple):
     def interval(self, metric: Metric | Function, batch: Batch, *, quiet: bool = False) -> Drawn:
         model = scorer(metric, batch, quiet=quiet)
         resampled, pseudo = model, None
-        if self.method == "auto" and isinstance(metric, Metric) and model.takes_fractions:
+        is_fractional = self.method == "auto" and model.takes_fractions
+        if is_fractional and isinstance(metric, Metric) and isinstance(model, Resampled):
             seen, each = classes_seen(metric, batch), np.ndim(model.estimate) > 0
             # Some data admits no other class, such as one word as the only label.
             with suppress(ValueError, IndexError):
                 rows = pseudo_rows(metric, batch.schema, seen, model.rows, for_each_class=each)
-                if rows is not None:
+                if rows := rows or rows_of_shares(model.plan, partial(holds_flags, batch)):
                     resampled, pseudo = scorer(metric, appended(batch, rows), quiet=True), rows
                     resampled.warnings = model.warnings
         source = source_for([resampled], self.seed, self.method == "auto", pseudo)

@@ -11,7 +11,7 @@ from ..core.metric import Function, Metric
 from ..core.of_clusters import OfClusters
 from ..core.resampled import Resampled, check_interval, rows_at
 from ..inputs.batch import Batch
-from ..inputs.schema import CELLS, CLUSTERS, PREDICTIONS
+from ..inputs.schema import CELLS, CLUSTERS, PREDICTIONS, QUERIES
 from ..statistics.all_rows import Units
 from .batches import row_count
 
@@ -80,8 +80,20 @@ def scorer(metric: Metric | Function, batch: Batch, *, quiet: bool = False) -> S
     )
     if isinstance(made, Resampled) and isinstance(metric, Metric):
         check_interval(metric, made.plan)
+        if made.plan.rows.units is not None and batch.arrays.keys() >= {QUERIES, CLUSTERS}:
+            _check_whole_queries(batch)
     check_result(made)
     return made
+
+
+def _check_whole_queries(batch: Batch) -> None:
+    queries, clusters = (batch.backend.to_host(batch.arrays[x]) for x in (QUERIES, CLUSTERS))
+    _, first, of_row = np.unique(queries, return_index=True, return_inverse=True)
+    if (clusters != clusters[first][of_row]).any():
+        raise ValueError(
+            "clusters differs between the rows of one query. A query is scored as a whole, so give "
+            "all its rows one cluster; without clusters=, each query is its own"
+        )
 
 
 def check_result(made: Scorer) -> None:

@@ -21,12 +21,13 @@ from ..inputs.groups import group_ids
 from ..inputs.lazy import whole
 from ..inputs.naming import renamed
 from ..inputs.schema import CLUSTERS, Column
+from ..inputs.task import OF_CLASSES
 from ..metric_set import MetricSet
 from ..statistics.moments import Mean
 from .batches import require_concrete, unmasked
 from .choice import Chosen
 from .intervals import Interval
-from .pseudo_rows import PseudoRows, pseudo_rows
+from .pseudo_rows import PseudoRows, pseudo_rows, rows_of_shares
 from .resampling import Resampler
 from .scorers import check_result
 from .slices import Job, by_group
@@ -172,13 +173,15 @@ def _interval(
 def _add_pseudo_rows(metric: Metric, model: OfClusters) -> PseudoRows | None:
     """As two units, the wrong rows and the right ones, of rows with the mean weight."""
     schema, each = model.plan.schema, np.ndim(model.estimate) > 0
-    classes = Classes(schema, metric.needs)
-    seen = classes.columns or classes.declared or classes.found(predicted=True) or ()
-    rows = (
-        None
-        if metric.columns or metric.needs[0].table
-        else pseudo_rows(metric, schema, seen, 0, for_each_class=each)
-    )
+    if metric.definition.reads not in OF_CLASSES:
+        # A state cannot show that a column holds flags, but a mean of exactly 0 or 1 suggests it.
+        rows = rows_of_shares(model.plan, lambda _: bool(np.isin(model.estimate, (0, 1)).all()))
+    elif metric.columns or metric.needs[0].table:
+        return None
+    else:
+        classes = Classes(schema, metric.needs)
+        seen = classes.columns or classes.declared or classes.found(predicted=True) or ()
+        rows = pseudo_rows(metric, schema, seen, 0, for_each_class=each)
     if rows is None:
         return None
     weights = np.full(len(rows.mass), model.mean_weight / (1 if each else len(rows.mass) / 2))

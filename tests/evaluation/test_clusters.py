@@ -177,3 +177,11 @@ def test_dask_rows_stay_where_they_are(clustered):
         results = run(**{name: da.from_array(x, 500) for name, x in data.items()})
     for name, expected in run(**data).items():
         assert_alike(results[name], expected)
+
+
+def test_a_query_cannot_lie_in_two_clusters():
+    rows = np.arange(40)
+    data = {"y_true": rows % 3 == 0, "y_score": rows % 7, "queries": rows // 5}
+    assert am.bootstrap(am.mean_reciprocal_rank, **data, clusters=rows // 10).low > 0
+    with pytest.raises(ValueError, match="clusters differs between the rows of one query"):
+        am.bootstrap(am.mean_reciprocal_rank, **data, clusters=rows // 4)

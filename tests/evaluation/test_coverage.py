@@ -5,9 +5,12 @@ from functools import partial
 import numpy as np
 import pytest
 import scipy.stats
+from array_api_compat import array_namespace
 
 import arraymetrics as am
 from arraymetrics.evaluation.intervals import _student
+
+from ..backends import NAMES
 
 pytestmark = pytest.mark.backends("numpy")
 
@@ -35,6 +38,48 @@ def test_fifty_right_of_fifty_leaves_room_for_errors(labels):
     x = am.bootstrap(am.accuracy_score, labels, labels, n_resamples=10_000)
     assert (x.estimate, x.high) == (1, 1)
     assert x.low == pytest.approx(scipy.stats.beta(50, 0.5).ppf(0.025), abs=0.006)
+
+
+@am.metric(best="highest")
+def share_within_one(y_true, y_pred):
+    xp = array_namespace(y_true, y_pred)
+    return xp.mean(xp.abs(y_true - y_pred) < 1)
+
+
+FIFTY = np.arange(50.0)
+SHARES = {
+    "flags": (am.mean_of("ok"), {"ok": FIFTY >= 0}),
+    "ones": (am.mean_of("ok"), {"ok": np.ones(50)}),
+    "condition": (share_within_one, {"y_true": FIFTY, "y_pred": FIFTY + 0.5}),
+    "integers": (share_within_one, {"y_true": np.arange(50), "y_pred": np.arange(50)}),
+    "intervals": (am.interval_coverage, {"y_true": FIFTY, "lower": FIFTY - 1, "upper": FIFTY + 1}),
+}
+
+
+@pytest.mark.parametrize("name", SHARES)
+def test_any_share_of_fifty_in_fifty_leaves_room_for_errors(name):
+    metric, data = SHARES[name]
+    x = am.bootstrap(metric, **data, n_resamples=10_000)
+    assert x.high == 1
+    assert x.low == pytest.approx(scipy.stats.beta(50, 0.5).ppf(0.025), abs=0.006)
+
+
+@pytest.mark.backends(*NAMES)
+def test_so_does_it_in_every_library(lib):
+    x = am.bootstrap(am.mean_of("ok"), ok=lib.array(np.ones(50)), n_resamples=200)
+    assert 0.9 < float(x.low) < 0.98
+
+
+@pytest.mark.parametrize("name", ["flags", "condition", "intervals"])
+def test_so_does_its_stream(name):
+    metric, data = SHARES[name]
+    metrics = am.MetricSet({"share": metric}, num_clusters=50)
+    state = metrics.update(None, **data, clusters=np.arange(50))
+    assert 0.9 < am.bootstrap(metrics, state)["share"].low < 0.96
+
+
+def test_errors_of_zero_have_no_scale_to_widen_by():
+    assert am.bootstrap(am.mean_absolute_error, FIFTY % 2, FIFTY % 2)[:3] == (0, 0, 0)
 
 
 @pytest.mark.parametrize("are_flat", [False, True])
