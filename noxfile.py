@@ -130,7 +130,7 @@ def cupy(session):
     """CuPy, on a GPU."""
     if not (version := cuda_version()):
         session.skip("nvidia-smi finds no GPU")
-    install(session, also=["ml-dtypes", f"cupy-cuda{version}x[ctk]>=14"])
+    install(session, f"cuda{version}", also=["ml-dtypes"])
     # One process: each worker would hold a context and a memory pool of its own.
     session.run("pytest", "-q", "--backend", "cupy", *session.posargs)
 

@@ -68,7 +68,7 @@ def progress_bar(wanted: bool, total: int) -> Iterator[Advance]:
     try:
         from tqdm.auto import tqdm
     except ImportError as error:
-        raise ImportError("progress=True needs tqdm: install arraymetrics[progress]") from error
+        raise ImportError("progress=True needs tqdm: pip install tqdm") from error
     with tqdm(total=total, unit="resample") as bar:
         yield bar.update
 

@@ -1,4 +1,4 @@
-"""Pictures of results. They need matplotlib: install ``arraymetrics[plot]``.
+"""Pictures of results. They need matplotlib, which the ``plot`` extra brings.
 
 Each function draws on ``ax``, or on new axes, and returns them. Arrays may be on any device, and
 further keywords, such as ``sample_weight`` and ``mask``, go to the metric of the same name.

@@ -25,7 +25,7 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] | None = None) -> Axe
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError("plots need matplotlib: install arraymetrics[plot]") from error
+        raise ImportError("plots need matplotlib: pip install matplotlib") from error
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 

@@ -215,7 +215,7 @@ def test_progress(capsys, monkeypatch):
     assert run() == run(progress=True)
     assert "2000/2000" in capsys.readouterr().err
     monkeypatch.setitem(sys.modules, "tqdm.auto", None)
-    with pytest.raises(ImportError, match=r"arraymetrics\[progress\]"):
+    with pytest.raises(ImportError, match="pip install tqdm"):
         run(progress=True)
 
 

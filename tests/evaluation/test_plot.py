@@ -38,7 +38,7 @@ def test_importing_loads_no_extra():
 
 def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r"arraymetrics\[plot\]"):
+    with pytest.raises(ImportError, match="pip install matplotlib"):
         am.plot.roc_curve(Y, P)
 
 
