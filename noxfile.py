@@ -108,6 +108,7 @@ def torch(session):
     install(session, also=[TORCH])
     pytest(session, "torch")
     pytest(session, "torch-device")
+    pytest(session, "torch32-device")  # As on Apple's GPUs.
 
 
 @nox.session

@@ -24,7 +24,8 @@ else:  # Run as a script, which puts this folder on the path.
 
 CLASSES = 10
 VOCABULARY = 1000
-OURS, JAX, PLAIN = "arraymetrics", "arraymetrics, JAX", "plain expression"
+OURS, JAX, TORCH = "arraymetrics", "arraymetrics, JAX", "arraymetrics, torch"
+PLAIN = "plain expression"
 SIX = [
     am.mean_absolute_error,
     am.mean_squared_error,
@@ -203,6 +204,7 @@ class Bench:
             import torchmetrics.functional as tm
 
             tensors = [torch.as_tensor(x, device="cpu" if self.quick else "cuda") for x in host]
+            yield TORCH, partial(workload.function, *tensors)
             yield "torchmetrics", partial(workload.torchmetrics, tm, *tensors)
         if workload.namesake and "sklearn" in self.peers:
             import sklearn.metrics
@@ -221,7 +223,7 @@ class Bench:
             try:
                 value = on_the_host(call())
             except Exception as error:
-                if name in (OURS, JAX) or self.quick:
+                if name in (OURS, JAX, TORCH) or self.quick:
                     raise
                 notes.append(f"{name} raises {type(error).__name__}")
                 continue
@@ -243,7 +245,7 @@ def one_shot(bench, rows, targets):
     copy = partial(bench.xp.copyto, bench.xp.empty_like(source), source)
     bandwidth = 2 * source.nbytes / bench.seconds({"copy": copy})["copy"]
     print(f"\nA device-to-device copy reads and writes {bandwidth / 1e9:,.0f} GB/s in all.")
-    names = [OURS, JAX, PLAIN, "torchmetrics", "scikit-learn", "cuML"]
+    names = [OURS, JAX, TORCH, PLAIN, "torchmetrics", "scikit-learn", "cuML"]
     row = timing.table(f"One call on {rows:,} rows", "Metric", *names, "Notes")
     for title, workload in WORKLOADS.items():
         host = host_data(workload.data, rows)
@@ -254,7 +256,8 @@ def one_shot(bench, rows, targets):
             share = sum(x.nbytes for x in host) / times[OURS] / bandwidth
             targets.append((f"{title}: share of the copy's bandwidth", share, ">=", 0.7))
         if workload.target:
-            lead = min(t for name, t in times.items() if name not in (OURS, JAX)) / times[OURS]
+            peers = (t for name, t in times.items() if name not in (OURS, JAX, TORCH))
+            lead = min(peers) / times[OURS]
             targets.append((f"{title}: times as fast as the fastest peer", lead, ">=", 2))
 
 

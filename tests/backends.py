@@ -5,6 +5,7 @@ that off, so that the same arrays take the path that they would on an accelerato
 """
 
 from contextlib import contextmanager
+from functools import cache, cached_property
 from unittest.mock import patch
 
 import numpy as np
@@ -13,13 +14,13 @@ CUDA = ("cupy", "cuda-emulated")
 JAX = ("jax32", "jax64")
 JAX_DEVICE = ("jax32-device", "jax64-device")
 TORCH = ("torch", "torch-device")
-NAMES = ("numpy", "strict", *JAX, *JAX_DEVICE, *TORCH, *CUDA)
+NAMES = ("numpy", "strict", *JAX, *JAX_DEVICE, *TORCH, "torch32-device", *CUDA)
 
 
 class Library:
     def __init__(self, name):
         self.name, self.is_jax = name, name.startswith("jax")
-        self.bits = 32 if name.startswith("jax32") else 64
+        self.bits = 32 if "32" in name else 64
         self.float = np.float32 if self.bits == 32 else np.float64
         self.tolerance = 1e-6 if self.bits == 32 else 1e-12
         self.device = None
@@ -38,7 +39,7 @@ class Library:
 
             self.xp = stand_in.install()
         else:
-            self.xp = __import__(name.removesuffix("-device"))
+            self.xp = __import__("torch" if name.startswith("torch") else name)
 
     @contextmanager
     def active(self):
@@ -50,19 +51,34 @@ class Library:
             of = placement.of
             with patch.object(placement, "of", lambda x: of(x)._replace(on_one_cpu=False)):
                 yield
-        elif self.name == "torch-device":
-            from arraymetrics.backends import backend_of
+        elif self.name.endswith("-device"):
+            from arraymetrics.backends import torch
 
-            backend = backend_of({"x": self.xp.zeros(1)})
-            with patch.multiple(backend, shares_host_memory=False, mutable=False):
+            with patch.object(torch, "_backend", self._torch_backend):
                 yield
         else:
             yield
+
+    @cached_property
+    def _torch_backend(self):
+        """Makes backends for the CPU as they would be for CUDA, or in 32 bits for MPS."""
+        from arraymetrics.backends import torch
+
+        @cache
+        def made(device, records):
+            with patch.object(torch, "bits_on", lambda device: self.bits):
+                backend = torch.TorchBackend(device, records)
+            backend.shares_host_memory = backend.mutable = False
+            return backend
+
+        return made
 
     def array(self, x, dtype=None):
         x = np.asarray(x, dtype)
         if self.name == "strict":
             return self.xp.asarray(x, device=self.device)
+        if self.name == "torch32-device" and x.dtype == np.float64:
+            x = x.astype(np.float32)
         return self.xp.asarray(x.copy())
 
     def arrays(self, data):

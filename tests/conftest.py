@@ -32,6 +32,7 @@ SAMPLED = {
     "cuda-emulated": 0.005,
     "jax32": 0.008,
     "jax64": 0.008,
+    "torch32-device": 0.01,
     "torch-device": 0.04,
     "torch": 0.04,
     "strict": 0.04,

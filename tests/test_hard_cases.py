@@ -174,7 +174,7 @@ def test_a_counter_does_not_wrap(lib):
     for compute in lib.ways(metrics.compute):
         assert_close(compute(state)["accuracy_score"], 0.75, lib.tolerance)
     assert int(metrics.compute(state)["confusion_counts"].tp) == 2**39 + 1
-    if lib.bits == 32:  # A traced result cannot be wider than 32 bits.
+    if lib.is_jax and lib.bits == 32:  # A traced result cannot be wider than 32 bits.
         assert lib.ways(metrics.compute)[1](state)["confusion_counts"].tp == -1
 
 

@@ -45,13 +45,8 @@ VALUES = {
     "flags", [False, True], ids=["rising, with row numbers", "falling, with flags"]
 )
 def test_sort(lib, backend, kind, rows, segmented, flags):
-    if (backend.bits == 32 and kind in ("crowded", "long integers")) or (
-        lib.name.removesuffix("-device"),
-        kind,
-    ) == (
-        "torch",
-        "unsigned",
-    ):
+    lacking = ["crowded", "long integers"] * (backend.bits == 32)
+    if kind in lacking or (kind == "unsigned" and lib.name.startswith("torch")):
         pytest.skip("this backend lacks the dtype")
     rng = np.random.default_rng(0)
     values = to_numpy(lib.array(VALUES[kind](rng, rows)))

@@ -160,10 +160,14 @@ class Primitives:
             yield self.xp.astype(whole, self.index), scale
             x, scale = (x - whole) * 2.0**step, scale * 2.0**-step
 
+    def powers_of_two(self) -> Array:
+        """All the normal ones."""
+        reach = {32: 126, 64: 1022}[self.bits]
+        return self.asarray(2.0 ** np.arange(-reach, reach + 1), self.real)
+
     def power_of_two_above(self, x: Array) -> Array:
         """A scale that ``x`` can be divided by without rounding, leaving at most 1."""
-        reach = {32: 126, 64: 1022}[self.bits]
-        powers = self.asarray(2.0 ** np.arange(-reach, reach + 1), self.real)
+        powers = self.powers_of_two()
         return self.lookup(powers, self.xp.searchsorted(powers, x))
 
     def scatter_add(self, index: Array, x: Array, size: int) -> Array:
@@ -178,11 +182,18 @@ class Primitives:
 
         if x.dtype == self.index:
             return between_edges(x)
-        largest = self.scatter_max(index, xp.abs(x), size, 0)
-        unit = self.power_of_two_above(largest * xp.astype(edges[1:] - edges[:-1], self.real))
+        return self.added_as_integers(index, x, edges[1:] - edges[:-1], between_edges)
+
+    def added_as_integers(
+        self, index: Array, x: Array, counts: Array, add: Callable[[Array], Array]
+    ) -> Array:
+        """``scatter_add`` of floats, given each bin's count and a way to add integers into bins."""
+        xp = self.xp
+        largest = self.scatter_max(index, xp.abs(x), counts.shape[0], 0)
+        unit = self.power_of_two_above(largest * xp.astype(counts, self.real))
         total = largest * 0  # NaN where a bin holds NaN.
         for limb, scale in self.limbs(x / xp.take(unit, index), x.shape[0]):
-            total = total + xp.astype(between_edges(limb), self.real) * scale
+            total = total + xp.astype(add(limb), self.real) * scale
         return xp.where(xp.isinf(largest), largest, total * unit)
 
     def scatter_max(self, index: Array, x: Array, size: int, initial: float) -> Array:

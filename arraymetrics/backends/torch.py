@@ -1,7 +1,7 @@
-"""PyTorch tensors: NumPy does the work on the CPU, the portable primitives elsewhere."""
+"""PyTorch tensors: NumPy does the work on the CPU, and torch's own operations elsewhere."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,21 +10,29 @@ from array_api_compat import torch as xp
 from torch.autograd.forward_ad import unpack_dual
 
 from .._typing import Array
+from ..graph.program import Program
 from . import common_device
-from .base import Backend
+from .base import Backend, Columns
+
+_BLOCKS = (
+    16  # A pass keeps about four float64 terms alive, or 16 times the bytes of bfloat16 input.
+)
+_SMALLEST_BLOCK = 2**21  # Entries. With fewer, launches would cost more than the work.
 
 
 class TorchBackend(Backend):
     """Only one that ``records`` keeps tensors in the graph that autograd builds."""
 
     def __init__(self, device: Any, records: bool = False) -> None:
-        super().__init__(xp, device, bits=32 if device.type == "mps" else 64)
+        super().__init__(xp, device, bits_on(device))
+        self.index = torch.int64  # Every device has it, and indexing takes no other.
         self._records = records
+        self._powers: Array | None = None
         self.mutable = self.shares_host_memory = device.type == "cpu" and not records
 
     def asarray(self, x: Any, dtype: Any = None) -> Array:
         if isinstance(x, torch.Tensor):
-            if dtype is None and x.dtype in (torch.uint16, torch.uint32) and self.bits == 64:
+            if dtype is None and x.dtype in (torch.uint16, torch.uint32):
                 dtype = self.index  # Few operations take these.
             return (x if self._records else x.detach()).to(self.device, dtype)
         x = np.array(x, order="C")  # Tensors can be neither read-only nor reversed.
@@ -59,10 +67,54 @@ class TorchBackend(Backend):
         is_finite = torch.isfinite(value) & torch.isfinite(source)
         return value + torch.where(is_finite, source - source.detach(), 0.0)
 
+    def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
+        """In blocks of rows, since every operation makes a whole new tensor."""
+        per_row = program.per_row(columns)
+        rows = per_row[program.anchor].shape[0]
+        step = max(-(-rows // _BLOCKS), _SMALLEST_BLOCK // program.width, 1)
+        if rows <= step:
+            return super().run(program, columns)
+        blocks = ({n: x[at : at + step] for n, x in per_row.items()} for at in range(0, rows, step))
+        results, error_code = super().run(program, {**columns, **next(blocks)})
+        for block in blocks:
+            more, code = super().run(program, {**columns, **block})
+            parts = zip(program.reductions, results, more, strict=True)
+            results = [a + b if r.op == "add" else torch.maximum(a, b) for r, a, b in parts]
+            error_code = torch.maximum(error_code, code)
+        return results, error_code
+
+    def clip(self, x: Array, low: float, high: float) -> Array:
+        if self._records:  # At a bound, clamp has another derivative than the other backends.
+            return super().clip(x, low, high)
+        return x.clamp(low, high) if x.is_floating_point() else x.clamp(int(low), int(high))
+
+    def powers_of_two(self) -> Array:
+        """Made once, because a copy from the host waits for the device."""
+        if self._powers is None:
+            with torch.inference_mode(False):
+                self._powers = super().powers_of_two()
+        return self._powers
+
     def scatter_add(self, index: Array, x: Array, size: int) -> Array:
-        if not self._records:
-            return super().scatter_add(index, x, size)
-        return self.zeros((size,), x.dtype).index_add(0, index, x)
+        """Floats that a GPU adds in any order would drift, and differ from run to run."""
+        if self._records or not x.is_floating_point():
+            return self.zeros((size,), x.dtype).index_add_(0, index, x)
+        add = partial(self.scatter_add, index, size=size)
+        return self.added_as_integers(index, x, add(torch.ones_like(x, dtype=self.index)), add)
+
+    def scatter_max(self, index: Array, x: Array, size: int, initial: float) -> Array:
+        return x.new_full((size,), initial).scatter_reduce_(0, index, x, "amax")
+
+    def top(self, x: Array, count: int) -> Array:
+        return torch.topk(x, count).indices
+
+    def unsort(self, values: Array, origins: Array) -> Array:
+        return torch.empty_like(values).scatter(0, origins, values)
+
+
+def bits_on(device: Any) -> int:
+    """Apple's GPUs have no float64."""
+    return 32 if device.type == "mps" else 64
 
 
 def backend_of(arrays: Mapping[str, Array]) -> Backend:

@@ -179,7 +179,8 @@ def _squared(
         return xp.astype(x, backend.real, copy=False)
 
     def difference(a: Array, b: Array) -> Array:
-        if not all(backend.dtype_name(x).endswith(f"int{backend.bits}") for x in (a, b)):
+        long = f"int{backend.bits}", "int64"
+        if not all(backend.dtype_name(x).endswith(long) for x in (a, b)):
             return real(a) - real(b)
         # Such integers may be too long for a float, but neither of their halves is.
         half = 2 ** (backend.bits // 2)

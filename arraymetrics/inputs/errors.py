@@ -39,6 +39,7 @@ class Cause(IntEnum):
     UNKNOWN_CLUSTER = 101
     NOT_BOOLEAN = 110
     NOT_WHOLE = 120
+    TOO_LONG = 125
     NOT_FINITE = 130
     TEXT_AND_NUMBERS = 140
 
@@ -120,6 +121,10 @@ _MESSAGES = {
     Cause.UNKNOWN_GROUP: "holds an id outside range(num_groups). Raise num_groups=, or use mask=",
     Cause.UNKNOWN_CLUSTER: (
         "holds an id outside range(num_clusters). Pass ids % num_clusters, or use mask="
+    ),
+    Cause.TOO_LONG: (
+        "holds integers beyond the 32 bits that its device computes in. Pass labels and keys as "
+        "small ids, and subtract an offset from values; or move the arguments to the CPU"
     ),
     Cause.NOT_BOOLEAN: (
         "holds values other than 0 and 1. Pass booleans, and give weights as sample_weight="

@@ -11,7 +11,7 @@ from ..graph import symbolic as xp
 from ..graph.program import MASK, Check, Floor, Reduction, Shortcut, key_of
 from ..graph.terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term
 from ..inputs.classes import Classes
-from ..inputs.errors import Cause, code_for
+from ..inputs.errors import ARGUMENTS, Cause, code_for
 from ..inputs.limits import MOST_TABLE_ENTRIES
 from ..inputs.schema import CELLS, CLUSTERS, Column, Schema
 from .all_rows import OrderStatistic
@@ -65,6 +65,9 @@ class Rows:
             if self.has(name) and self.columns[name].dtype != BOOL:
                 given = self.column(name).astype(REAL)
                 self.require((given == 0) | (given == 1), MASK, Cause.NOT_BOOLEAN)
+        for name in (*ARGUMENTS, *schema.task.columns) if schema.bits == 32 else ():
+            if self.has(name) and self.columns[name].dtype.endswith("int64"):
+                self.require_within(self.label(name), -(2**31), 2**31 - 1, name, Cause.TOO_LONG)
         self.group = self._group() if self.group_shape else None
         self.weight = self.real("sample_weight") if self.has("sample_weight") else None
         if self.weight is not None:

@@ -277,7 +277,7 @@ def _is_long(x: Expression) -> bool:
 def high_and_low(rows: Rows, name: str) -> tuple[Term, Term | None]:
     """An argument as a float, and what is left of an integer that is too long for one."""
     x, bits = rows.real(name), rows.schema.bits
-    if not rows.columns[name].dtype.endswith(f"int{bits}"):
+    if not rows.columns[name].dtype.endswith((f"int{bits}", "int64")):
         return x, None
     high, low = (symbolic.integer_part(rows.column(name), part) for part in ("high", "low"))
     return rows.in_cells(high, 1.0), rows.in_cells(low, 0.0)
