@@ -66,12 +66,12 @@ def best_values(merit: Merit, mean: Array, truth: Array) -> Array:
 def _best_value(merit: Merit, mean: Array, truth: Array) -> Array:
     """Narrows in on a place among the sorted values, which may lie between two of them."""
     are_whole, of_mean = mean.dtype.kind != "f", merit(mean)
-    truth = truth[truth == truth]
     if not are_whole:
-        nudge = 1e-5 * truth.std()
+        sample = truth[:: len(truth) // _FEW_ROWS + 1]
+        nudge = 1e-5 * np.append(sample[sample == sample], mean).std()
         if all(_is_better(of_mean, merit(mean + x)) for x in (nudge, -nudge)):
             return mean
-    values = np.unique(truth)
+    values = np.unique(truth[truth == truth])
     last = len(values) - 1
 
     def value_at(place: float) -> Array:
