@@ -14,9 +14,7 @@ from ..graph.program import Program
 from . import common_device
 from .base import Backend, Columns
 
-_BLOCKS = (
-    16  # A pass keeps about four float64 terms alive, or 16 times the bytes of bfloat16 input.
-)
+_BLOCKS = 16  # A pass keeps about four float64 terms alive: 16 times the bytes of bfloat16.
 _SMALLEST_BLOCK = 2**21  # Entries. With fewer, launches would cost more than the work.
 
 

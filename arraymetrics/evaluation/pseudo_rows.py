@@ -118,10 +118,9 @@ def rows_of_shares(plan: Plan, is_flag: Callable[[str], bool]) -> PseudoRows | N
 
     ``is_flag`` says whether a column has nothing but 0 and 1.
     """
-    columns = [x for x in plan.schema.columns if x.name not in _ABOUT_ROWS]
-    terms = [
-        x for r in plan.reducer.program.reductions for x in (r.value, r.index) if x is not None
-    ]
+    program = plan.reducer.program
+    columns = [x for x in plan.schema.columns if x.name in set(program.columns) - {*_ABOUT_ROWS}]
+    terms = [x for r in program.reductions for x in (r.value, r.index) if x is not None]
     if plan.rows.of_order or not columns:
         return None
     first, is_wrong = columns[0], np.arange(4) >= 2

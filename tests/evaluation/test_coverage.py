@@ -78,6 +78,16 @@ def test_so_does_its_stream(name):
     assert 0.9 < am.bootstrap(metrics, state)["share"].low < 0.96
 
 
+def test_so_does_it_beside_other_metrics():
+    metrics = am.MetricSet(
+        {"error": am.mean_absolute_error, "ok": am.mean_of("ok")}, num_clusters=50
+    )
+    data = {"y_true": FIFTY, "y_pred": FIFTY**2, "ok": FIFTY >= 0, "clusters": np.arange(50)}
+    assert 0.9 < am.bootstrap(metrics, metrics.update(None, **data))["ok"].low < 0.96
+    del data["clusters"]
+    assert 0.9 < am.bootstrap(metrics.metrics, **data)["ok"].low < 0.97
+
+
 def test_errors_of_zero_have_no_scale_to_widen_by():
     assert am.bootstrap(am.mean_absolute_error, FIFTY % 2, FIFTY % 2)[:3] == (0, 0, 0)
 
