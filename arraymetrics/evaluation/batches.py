@@ -53,9 +53,14 @@ def ids_of(
         raise ValueError(
             f"{name} has missing keys. Fill them in, or leave those rows out with mask="
         )
-    ids = ids.astype(np.intp)
-    is_present = np.bincount(ids, minlength=len(found)) > 0
-    return (is_present.cumsum() - 1)[ids], found[is_present]
+    ids, present = without_gaps(ids.astype(np.intp))
+    return ids, found[present]
+
+
+def without_gaps(ids: Array) -> tuple[Array, Array]:
+    """The ids numbered afresh from 0, in the same order; and the old ones that occur."""
+    is_present = np.bincount(ids) > 0
+    return (is_present.cumsum() - 1)[ids], np.flatnonzero(is_present)
 
 
 def unmasked(batch: Batch) -> tuple[Batch, Array | None]:

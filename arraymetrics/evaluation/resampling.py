@@ -6,7 +6,7 @@ left out. What a small sample is likely to lack is then added on the side that i
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -252,6 +252,7 @@ def _tilts(
     if not source.is_fractional:
         return None
     tilts = np.zeros((2, source.width + source.extra))
+    effects_of_units = cache(lambda: np.nan_to_num(estimate - _left_out([scorer], source)))
     if pseudo is not None and estimate.ndim:
         tilts[:, source.width :] = pseudo.mass * [pseudo.is_wrong, ~pseudo.is_wrong]
     elif pseudo is not None:
@@ -268,12 +269,11 @@ def _tilts(
             )
             tilt[source.width :] = masses * abs(share)
         if isinstance(scorer, Resampled) and scorer.plan.rows.of_order:
-            own = np.nan_to_num(estimate - _left_out([scorer], source))
-            tilts *= _plausibility(own, np.abs(effects).max())
+            tilts *= _plausibility(effects_of_units(), np.abs(effects).max())
     has_tails = source.is_clustered or pseudo is None
     if has_tails and source.independent < _ENOUGH_UNITS and not estimate.ndim:
         # A sample usually has too little of a long tail, so the unit at its end counts for more.
-        effects = np.nan_to_num(estimate - _left_out([scorer], source))
+        effects = effects_of_units()
         longest, (shorter, longer) = (
             np.abs(effects).argmax(),
             sorted([-effects.min(), effects.max()]),

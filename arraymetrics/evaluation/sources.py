@@ -18,6 +18,7 @@ from .._typing import Array
 from ..backends import NUMPY, Backend
 from ..inputs.schema import CLUSTERS
 from ..statistics.all_rows import Units
+from .batches import without_gaps
 from .pseudo_rows import PseudoRows
 from .scorers import Scorer
 
@@ -174,11 +175,15 @@ def source_for(
 
 def _units(clusters: Array, seed: np.random.SeedSequence) -> Array:
     """Ids without gaps. Very many clusters are dealt into buckets, which are as independent."""
-    is_present = np.bincount(clusters) > 0
-    ids = is_present.cumsum() - 1
-    if (count := ids[-1] + 1) > 2 * BUCKETS:
-        ids = (generator(seed, 3).permutation(count) % BUCKETS)[ids]
-    return ids[clusters]
+    ids, present = without_gaps(clusters)
+    if len(present) > 2 * BUCKETS:
+        return buckets_for(len(present), seed)[ids]
+    return ids
+
+
+def buckets_for(clusters: int, seed: np.random.SeedSequence) -> Array:
+    """A random bucket for each of so many clusters."""
+    return generator(seed, 3).permutation(clusters) % BUCKETS
 
 
 class Kinds(NamedTuple):

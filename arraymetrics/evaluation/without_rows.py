@@ -31,7 +31,7 @@ from .pseudo_rows import PseudoRows, pseudo_rows, rows_of_shares
 from .resampling import Resampler
 from .scorers import check_result
 from .slices import Job, by_group
-from .sources import BUCKETS, generator, source_of_units
+from .sources import BUCKETS, buckets_for, generator, source_of_units
 
 
 def is_state(x: Any) -> bool:
@@ -120,8 +120,7 @@ def of_chunks(
 
 def _buckets_of(backend: Any, clusters: Array, seed: np.random.SeedSequence) -> tuple[Any, Array]:
     keys = np.array(sorted(backend.reduce_chunks(_keys_in, _union, {CLUSTERS: clusters})))
-    buckets = generator(seed, 3).permutation(len(keys)) % BUCKETS
-    return partial(_looked_up, keys, buckets), clusters
+    return partial(_looked_up, keys, buckets_for(len(keys), seed)), clusters
 
 
 def _keys_in(chunk: Mapping[str, Array]) -> set[Any]:

@@ -8,10 +8,11 @@ import numpy as np
 
 from .._typing import Array, ArrayLike, Result
 from ..core.decorator import metric
+from ..core.flatten import on_host
 from ..metrics import calibration
 from ..statistics.values import StatisticValues
 from ..tracing.trace import deferred
-from .drawing import GUIDE, UNIT, add_to_legend, axes_or_new, literal, on_host
+from .drawing import GUIDE, UNIT, add_to_legend, axes_or_new, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

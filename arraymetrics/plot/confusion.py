@@ -11,13 +11,14 @@ import numpy as np
 
 from .._typing import Array, ArrayLike
 from ..backends.ambient import on_the_datas_device
+from ..core.flatten import on_host
 from ..core.metric import declaration_of
 from ..core.one_shot import measured
 from ..core.plan import task_for
 from ..evaluation.batches import kept_rows
 from ..metrics import confusion
 from ..statistics.counts import ClassCounts
-from .drawing import axes_or_new, names_for, on_host
+from .drawing import axes_or_new, names_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._typing import Array, ArrayLike
+from ..core.flatten import on_host
 from ..metrics import curves
-from .drawing import GUIDE, UNIT, add_to_legend, axes_or_new, literal, on_host
+from .drawing import GUIDE, UNIT, add_to_legend, axes_or_new, literal
 from .problems import one_against_rest
 
 if TYPE_CHECKING:

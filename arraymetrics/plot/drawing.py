@@ -1,4 +1,4 @@
-"""What every plot needs: axes, arrays on the host, and text that stays text."""
+"""What every plot needs: axes, and text that stays text."""
 
 from __future__ import annotations
 
@@ -6,10 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
-import numpy as np
-
-from .._typing import Array, ArrayLike
-from ..backends import backend_of, library_of
+from ..core.flatten import on_host
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -27,10 +24,6 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] | None = None) -> Axe
     except ImportError as error:
         raise ImportError("plots need matplotlib: pip install matplotlib") from error
     return pyplot.subplots(figsize=size, layout="constrained")[1]
-
-
-def on_host(x: ArrayLike) -> Array:
-    return np.asarray(backend_of({"x": x}).to_host(x) if library_of(x) else x)
 
 
 def names_for(classes: Sequence[Any], class_names: Sequence[str] | None) -> list[str]:

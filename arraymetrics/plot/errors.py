@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._typing import ArrayLike
+from ..core.flatten import on_host
 from ..evaluation.bias_variance import BiasVariance
 from ..inputs.batch import read_batch
 from ..inputs.task import Task
 from ..metrics import regression
-from .drawing import GUIDE, add_to_legend, axes_or_new, literal, on_host
+from .drawing import GUIDE, add_to_legend, axes_or_new, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

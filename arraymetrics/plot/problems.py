@@ -8,6 +8,7 @@ import numpy as np
 
 from .._typing import Array, ArrayLike
 from ..backends.ambient import on_the_datas_device
+from ..core.flatten import on_host
 from ..core.metric import declaration_of
 from ..core.one_shot import measured
 from ..core.plan import task_for
@@ -19,7 +20,7 @@ from ..inputs.errors import error_for
 from ..inputs.lazy import whole
 from ..inputs.schema import CELLS
 from ..metrics.ranking import average_precision_score
-from .drawing import names_for, on_host
+from .drawing import names_for
 
 Problem = tuple[str, dict[str, Array] | None]
 """A class's name, and the arguments of its curve; None if it lacks positives or negatives."""
