@@ -1,7 +1,8 @@
 """The array library under test, behind one small interface.
 
 NumPy does the work for JAX arrays and tensors that lie on one CPU. The ``-device`` libraries turn
-that off, so that the same arrays take the path that they would on an accelerator.
+that off, so that the same arrays take the path that they would on an accelerator. With ``--gpu``
+their arrays lie on a real one.
 """
 
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ NAMES = ("numpy", "strict", *JAX, *JAX_DEVICE, *TORCH, "torch32-device", *CUDA)
 
 
 class Library:
+    on_gpu = False
+
     def __init__(self, name):
         self.name, self.is_jax = name, name.startswith("jax")
         self.bits = 32 if "32" in name else 64
@@ -32,6 +35,7 @@ class Library:
         elif self.is_jax:
             import jax
 
+            jax.config.update("jax_platforms", "cuda,cpu" if self.on_gpu else "cpu")
             jax.config.update("jax_num_cpu_devices", 4)
             self.xp = jax.numpy
         elif name == "cuda-emulated":
@@ -40,6 +44,7 @@ class Library:
             self.xp = stand_in.install()
         else:
             self.xp = __import__("torch" if name.startswith("torch") else name)
+            self.device = "cuda" if self.on_gpu and name.startswith("torch") else None
 
     @contextmanager
     def active(self):
@@ -79,7 +84,7 @@ class Library:
             return self.xp.asarray(x, device=self.device)
         if self.name == "torch32-device" and x.dtype == np.float64:
             x = x.astype(np.float32)
-        return self.xp.asarray(x.copy())
+        return self.xp.asarray(x.copy(), **{"device": self.device} if self.device else {})
 
     def arrays(self, data):
         return {name: self.array(x) for name, x in data.items()}
@@ -99,6 +104,8 @@ class Library:
 def to_numpy(x):
     if type(x).__module__.startswith("array_api_strict"):
         return np.from_dlpack(x, device="cpu")
+    if getattr(x, "is_cuda", False):
+        return x.numpy(force=True)
     return x.get() if type(x).__module__.startswith("cupy") else np.asarray(x)
 
 

@@ -45,6 +45,7 @@ library = cache(Library)
 
 def pytest_addoption(parser):
     parser.addoption("--backend", choices=NAMES, help="the library under test")
+    parser.addoption("--gpu", action="store_true", help="put a -device library on a CUDA device")
     parser.addoption(
         "--compile-all", action="store_true", help="compile every emulated kernel for sm_90 too"
     )
@@ -58,6 +59,7 @@ def is_sample(config):
 def pytest_configure(config):
     config.addinivalue_line("markers", "backends(*names): run only with these, without the fixture")
     config.addinivalue_line("markers", "slow: takes seconds, so is never in the sample")
+    Library.on_gpu = config.getoption("gpu")
     if is_sample(config):
         os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
     for name in SAMPLED if is_sample(config) else [config.getoption("backend") or "numpy"]:

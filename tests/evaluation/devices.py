@@ -3,7 +3,7 @@
 
 def on_device(lib, x):
     """Under JAX, spread over two devices: NumPy would do the work for an array on one CPU."""
-    if not lib.is_jax:
+    if not lib.is_jax or lib.on_gpu:
         return lib.array(x)
     import jax
 
