@@ -37,6 +37,8 @@ class Backend(Primitives):
     """Whether a pass that the device finds is not ``NEEDED`` costs much less than one that is."""
     reads_blocks = False
     """Whether programs read their columns a block of rows at a time, by slicing them."""
+    sorts_apart = False
+    """Whether ``sorted_apart`` is much quicker than a ``sort`` and the passes that follow it."""
     long_column = inf
     """From this many rows on, columns are quicker to sort one by one than all together."""
     working_set = 2**25

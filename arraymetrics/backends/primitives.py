@@ -223,6 +223,20 @@ class Primitives:
             segments = xp.take(segments, order)
         return Sorted(xp.take(values, order), tuple(xp.take(x, order) for x in carried), segments)
 
+    def sorted_apart(
+        self, values: Array, flags: Array, keep: Array | None
+    ) -> tuple[Array, Array, Array]:
+        """Keys of the kept values that are flagged, of the other kept ones, and how many each are.
+
+        The keys are sorted, and rise as the values fall. This waits for the device.
+        """
+        xp = self.xp
+        values = xp.astype(values, xp.int8) if values.dtype == xp.bool else values
+        keys = -values if "float" in self.dtype_name(values) else ~values
+        chosen = (flags, ~flags) if keep is None else (flags & keep, ~flags & keep)
+        flagged, others = (xp.sort(keys[x], stable=False) for x in chosen)
+        return flagged, others, self.asarray([flagged.shape[0], others.shape[0]], self.real)
+
     def sort_rows(self, values: Array, carried: tuple[Array, ...], count: int) -> Sorted:
         """A descending ``sort`` of ``count`` segments of equal length that lie end to end."""
         segments = self.arange(values.shape[0]) // (values.shape[0] // count)
@@ -301,6 +315,11 @@ class Primitives:
         """The sorted distinct values of the kept rows, on the host. Past ``most``, only some."""
         x = x if keep is None else x[self.xp.astype(keep, self.xp.bool)]
         return np.sort(self.to_host(self.xp.unique_values(x)))
+
+    def distinct_of_each(
+        self, arrays: Sequence[Array], keep: Array | None, most: float = inf
+    ) -> list[Array]:
+        return [self.distinct(x, keep, most) for x in arrays]
 
     def tallied(self, values: Array, flags: Array) -> tuple[Array, Array, Array] | None:
         """Fewer values and flags, and how many each stands for; None if that would save no time."""

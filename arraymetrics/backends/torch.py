@@ -21,6 +21,8 @@ _SMALLEST_BLOCK = 2**21  # Entries. With fewer, launches would cost more than th
 class TorchBackend(Backend):
     """Only one that ``records`` keeps tensors in the graph that autograd builds."""
 
+    sorts_apart = True
+
     def __init__(self, device: Any, records: bool = False) -> None:
         super().__init__(xp, device, bits_on(device))
         self.index = torch.int64  # Every device has it, and indexing takes no other.

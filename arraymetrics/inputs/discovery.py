@@ -14,6 +14,7 @@ Found = tuple[Sequence[int], ...]
 """The sorted labels of ``y_true``, and of ``y_pred`` if that holds labels."""
 
 _SAMPLES = (2**10, 2**14, 2**18)
+_MANY_ON_A_DEVICE = 2**22  # Rows. It reads fewer in less time than a wrong guess would cost.
 
 
 def guesses(
@@ -24,7 +25,8 @@ def guesses(
     A sample of the rows usually shows every class, and the pass that follows checks that it did.
     """
     rows = columns["y_true"].shape[0]
-    for size in _SAMPLES if backend.host and rows > 2 * _SAMPLES[0] else ():
+    on_a_device = _SAMPLES[-1:] if rows > _MANY_ON_A_DEVICE else ()
+    for size in _SAMPLES if backend.host else on_a_device:
         if rows > 2 * size and (found := _in_a_sample(backend, columns, names, size)):
             yield found, False
             break
@@ -36,7 +38,10 @@ def _in_a_sample(
 ) -> Found | None:
     """None unless each label has been seen a dozen times or so."""
     wanted = columns.keys() & {*names, MASK}
-    found = labels_in(backend, {x: backend.sample(columns[x], size).copy() for x in wanted}, names)
+    sample = {name: backend.sample(columns[name], size) for name in wanted}
+    if backend.host:
+        sample = {name: x.copy() for name, x in sample.items()}
+    found = labels_in(backend, sample, names)
     return found if 0 < len(found[0]) <= size // 12 else None
 
 
@@ -45,7 +50,8 @@ def labels_in(
 ) -> Found:
     """If only a ``few`` are of use, an argument that has more gives none."""
     mask, most = columns.get(MASK), FEW_CLASSES if few else MOST_CLASSES
-    found = ((name, backend.distinct(columns[name], mask, most)) for name in names)
+    arrays = [columns[name] for name in names]
+    found = zip(names, backend.distinct_of_each(arrays, mask, most), strict=True)
     return tuple([() if few and len(x) > most else _as_classes(name, x) for name, x in found])
 
 

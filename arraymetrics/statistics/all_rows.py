@@ -89,6 +89,11 @@ class AllRows:
         )
         return [Segmented(tuple(arrays), weights, segments, groups)]
 
+    def is_unsegmented(self, shape: Shape) -> bool:
+        """Whether terms with a result of this shape come in pieces that have no segments."""
+        rows = self.columns["y_true"].shape[0]
+        return self.group is None and (not shape or rows >= self.backend.long_column)
+
     def per_segment(self, results: list[Array], shape: tuple[int, ...]) -> Array:
         """One result for each segment of each piece, as groups by columns."""
         xp, group_shape = self.backend.xp, self.group_shape

@@ -7,13 +7,15 @@ from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from .._cache import lazy_property
 from .._typing import Array
 from ..backends import NUMPY, Backend
 from ..backends.primitives import Sorted
 from ..graph import symbolic
-from ..graph.terms import Term
+from ..graph.terms import BOOL, Term
 from .all_rows import AllRows, OrderStatistic, Segmented, Units
 from .areas import Height, StoredSteps, mean_heights, total_heights
+from .at_positives import AtPositives
 from .influence import Influence, influence
 from .queries import Numbered, Queries, queries_of
 from .reweighted import Order, order_of, ranked
@@ -113,11 +115,20 @@ class Ranking(OrderStatistic):
 
     def measure(self, all_rows: AllRows, values: list[Array]) -> None:
         if self._heights:
-            backend, heights = all_rows.backend, list(self._heights)
-            pieces = self._sort(all_rows, self._positive)
-            results = backend.map(lambda piece: _means(backend, piece, heights), pieces)
-            for position, parts in self._by_position(results):
+            for position, parts in self._by_position(self._means(all_rows)):
                 values[position] = all_rows.per_segment(list(parts), self._shape)
+
+    def _means(self, all_rows: AllRows) -> list[list[Array]]:
+        backend, sort, heights = all_rows.backend, self._sort, list(self._heights)
+        is_unweighted = sort.weight is None or sort.weight.dtype == BOOL
+        if backend.sorts_apart and is_unweighted and all_rows.is_unsegmented(self._shape):
+            pieces = all_rows.pieces((sort.score, self._positive), sort.weight, pooled=sort.pooled)
+            return [self._at_positives.means(backend, piece) for piece in pieces]
+        return backend.map(lambda x: _means(backend, x, heights), sort(all_rows, self._positive))
+
+    @lazy_property
+    def _at_positives(self) -> AtPositives:
+        return AtPositives(list(self._heights))
 
     def prepare(self, all_rows: AllRows) -> list[Order]:
         sort = self._sort

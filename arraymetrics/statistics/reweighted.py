@@ -171,7 +171,7 @@ def ranked(backend: Backend, heights: list[Height], order: Order, counts: Array)
 
     def total(x: Array) -> Array:
         if order.segments is None or not x.shape[1]:
-            return xp.sum(x, axis=1, keepdims=True) + xp.zeros_like(steps.all_negatives)
+            return backend.total(x, -1)[:, None] + xp.zeros_like(steps.all_negatives)
         return totals_in_bins(backend, x, order.segments, steps.all_negatives.shape[1])
 
     totals = total_heights(xp, steps, heights, total)

@@ -114,4 +114,4 @@ Formula: TypeAlias = Callable[[StatisticValues], Any]
 
 def nonzero(xp: Namespace, x: Array) -> Array:
     """1 in place of 0, to divide by where the numerator is then 0 too."""
-    return x + xp.astype(x == 0, x.dtype) if x.ndim else xp.where(x == 0, 1.0, x)
+    return x + xp.astype(x == 0, x.dtype) if getattr(x, "ndim", 0) else xp.where(x == 0, 1.0, x)

@@ -1,6 +1,7 @@
 """Compiles CUDA source for sm_90 with NVRTC, as CuPy does. It needs no GPU."""
 
 import ctypes
+import re
 from functools import cache
 from importlib.metadata import files
 
@@ -33,7 +34,19 @@ def check(source, options):
         cubin.write_bytes(compiled(source, options)[0])
 
 
-def compiled(source, options):
+def longest_loop(source, options):
+    """The PTX instructions from a label to the farthest branch back to it.
+
+    Moves are left out, since the assembler turns them into operands.
+    """
+    lines = [x.strip() for x in compiled(source, options, "PTX")[0].decode().splitlines()]
+    labels = {line[:-1]: at for at, line in enumerate(lines) if line.endswith(":")}
+    branches = ((re.search(r"bra\S*\s+(\S+);", line), at) for at, line in enumerate(lines))
+    loop = max((lines[labels[to[1]] : at + 1] for to, at in branches if to), key=len)
+    return [line for line in loop if line.endswith(";") and not line.startswith((".", "mov."))]
+
+
+def compiled(source, options, output="CUBIN"):
     """The machine code, and the compiler's log."""
     nvrtc, program = _library(), ctypes.c_void_p()
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None)
@@ -43,6 +56,6 @@ def compiled(source, options):
         failed = nvrtc.nvrtcCompileProgram(program, len(words), argv)
         log = _output(program, "ProgramLog").value.decode()
         assert not failed, log
-        return _output(program, "CUBIN").raw, log
+        return _output(program, output).raw, log
     finally:
         nvrtc.nvrtcDestroyProgram(ctypes.byref(program))

@@ -122,7 +122,7 @@ void __ubsan_handle_mul_overflow() { error = OVERFLOWED; }
 void __ubsan_handle_negate_overflow() { error = OVERFLOWED; }
 void __ubsan_handle_divrem_overflow() { error = OVERFLOWED; }
 
-double from_float16(unsigned short bits) {
+float from_float16(unsigned short bits) {
     const int exponent = bits >> 10 & 31, fraction = bits & 1023;
     const double size = exponent == 31 ? (fraction ? NAN : INFINITY)
                         : exponent     ? ldexp(1024 + fraction, exponent - 25)

@@ -21,9 +21,10 @@ void __syncthreads();
 const unsigned long long* exchange(unsigned mask, unsigned long long word);
 // Counts a read. It is an error unless the address is aligned and inside an array of the launch.
 void check_address(const void* address, unsigned long size);
-double from_float16(unsigned short bits);
+float from_float16(unsigned short bits);
 
 double ceil(double), exp(double), expm1(double), fabs(double);
+float fabsf(float);
 double log(double), log1p(double), pow(double, double);
 double acos(double), acosh(double), asin(double), asinh(double), atan(double), atanh(double);
 double cos(double), cosh(double), sin(double), sinh(double), tan(double), tanh(double);
@@ -73,6 +74,10 @@ inline unsigned __match_any_sync(unsigned mask, unsigned long long x) {
     return equal;
 }
 
+inline unsigned __ballot_sync(unsigned mask, bool x) { return __match_any_sync(mask, x) ^ (x - 1u); }
+
+inline int __popc(unsigned x) { return x ? 1 + __popc(x & (x - 1)) : 0; }
+
 inline bool __any_sync(unsigned mask, bool x) { return __match_any_sync(mask, x) != ~0u || x; }
 
 // Only one thread runs at a time, so these are atomic as they stand.
@@ -81,6 +86,13 @@ template <class T>
 T atomicAdd(T* address, T x) {
     const T before = *address;
     *address = before + x;
+    return before;
+}
+
+template <class T>
+T atomicCAS(T* address, T expected, T x) {
+    const T before = *address;
+    if (before == expected) *address = x;
     return before;
 }
 

@@ -197,6 +197,7 @@ def test_integers_of_each_width(lib, dtype):
 @pytest.mark.parametrize("constant", [False, True])
 def test_moments_when_the_sample_misses_a_group(lib, monkeypatch, constant):
     monkeypatch.setattr("arraymetrics.backends.cupy.recording.MANY_ROWS", 1000)
+    monkeypatch.setattr("arraymetrics.backends.cupy.recording.MANY_ENTRIES", 1000)
     monkeypatch.setattr("arraymetrics.statistics.shifts._TRIAL_SAMPLE", 1000)
     data = {name: x + 1e9 for name, x in values(3000).items()} | extras(3000)
     data["groups"] = (np.arange(3000) % 3 == 1) * 1  # The sample is of every third row.

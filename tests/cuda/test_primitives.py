@@ -81,6 +81,52 @@ def test_sort(lib, backend, rows, dtype, carry, count, descending):
     assert sorted(rows_of(actual)) == sorted(rows_of(expected))
 
 
+@each_length
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint8])
+@pytest.mark.parametrize("masked", [False, True])
+def test_sorted_apart(lib, backend, rows, dtype, masked):
+    """The keys are the backend's own, so what counts is how they compare."""
+    rng = np.random.default_rng(rows)
+    choices = [-np.inf, -2.5, -1e-42, -0.0, 0.0, 1e-42, 0.1, 3e38]
+    x = rng.choice([0, 1, 255] if dtype == np.uint8 else choices, rows).astype(dtype)
+    arrays = [x, rng.random(rows) < 0.3, rng.random(rows) < 0.8 if masked else None]
+    *actual, counts = backend.sorted_apart(*(x if x is None else lib.array(x) for x in arrays))
+    *expected, expected_counts = PORTABLE.sorted_apart(*arrays)
+    assert to_numpy(counts).tolist() == expected_counts.tolist()
+    sides = (map(to_numpy, actual), expected)
+    ranks = [np.unique(np.concatenate([*keys]), return_inverse=True)[1] for keys in sides]
+    np.testing.assert_array_equal(*ranks)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([True, True]),
+        np.array([-128, 5, 0, 5], np.int8),
+        np.array([2**64 - 1, 0, 0xA5C396E187D2B4F0], np.uint64),
+        np.array([-(2**63), 2**40, 2**63 - 1]),
+        np.array([-0.0, 0.0, 0.5, np.inf, np.nan], np.float32),
+        np.arange(20_000) % 9001 * 1024,
+    ],
+    ids=["bool", "int8", "an empty slot's", "int64", "float32", "many"],
+)
+@pytest.mark.parametrize("bits", [4, 21])
+def test_distinct(lib, backend, values, bits, monkeypatch):
+    monkeypatch.setattr("arraymetrics.backends.cupy.distinct._MOST_BITS", bits)
+    keep = np.arange(len(values)) != 1
+    for mask in (None, keep, keep * 1.0, keep & False):
+        on_device = [lib.array(values), lib.array(values[::-1])]
+        found = backend.distinct_of_each(on_device, None if mask is None else lib.array(mask))
+        for actual, x in zip(found, (values, values[::-1]), strict=True):
+            np.testing.assert_array_equal(actual, PORTABLE.distinct(x, mask))
+
+
+def test_totals_of_a_few_long_rows(twins):
+    x = np.random.default_rng(0).random((2, 3, 20_001))
+    twins("total", x, -1, tolerance=1e-15)
+    twins("weighted_totals", (x[0] * 3).astype(int), x[1], tolerance=1e-15)
+
+
 def test_a_term_that_no_kernel_knows_runs_on_the_portable_path(lib, backend):
     from arraymetrics.backends.cupy.expressions import expressible
     from arraymetrics.graph.program import Program, Reduction

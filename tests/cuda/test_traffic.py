@@ -1,9 +1,11 @@
 """What crosses between host and device, and how much is launched, as the stand-in counts it."""
 
+import tracemalloc
 from functools import partial
 
 import numpy as np
 import pytest
+from array_api_compat import array_namespace
 
 import arraymetrics as am
 
@@ -53,6 +55,7 @@ def test_joining_kept_rows_uploads_nothing(lib):
 
 @each_case(is_fixed)
 def test_a_value_takes_one_readback(lib, case):
+    """With weights. Without them, a ranking also reads how many positives it has."""
     data = lib.arrays(with_weights(case, case.data(lib.float)))
     for metrics in (case.in_set(capacity=2 * ROWS), case.in_set()):
         state = metrics.update(None, **data)
@@ -91,12 +94,68 @@ def test_classification_from_logits_is_one_pass(lib):
 @pytest.mark.parametrize("groups", [None, 5])
 def test_weighted_and_masked_moments_read_the_rows_once(lib, monkeypatch, groups):
     monkeypatch.setattr("arraymetrics.backends.cupy.recording.MANY_ROWS", 1000)
+    monkeypatch.setattr("arraymetrics.backends.cupy.recording.MANY_ENTRIES", 1000)
     monkeypatch.setattr("arraymetrics.statistics.shifts._TRIAL_SAMPLE", 200)
     data = values(20_000) | extras(20_000, groups)
     metrics, on_device = am.MetricSet(SIX, num_groups=groups), lib.arrays(data)
     assert_close(metrics(**on_device), metrics(**data), 1e-12)
     for x in on_device.values():
         assert x.nbytes <= x.bytes_read < 1.15 * x.nbytes  # Samples and the last tile add a little.
+
+
+@pytest.mark.parametrize("labels", [range(10), [-5, 0, 10**12]], ids=["usual", "sparse"])
+@pytest.mark.parametrize("sampled", [False, True])
+def test_discovering_classes_takes_no_sort_and_one_more_wait(lib, monkeypatch, labels, sampled):
+    if sampled:
+        monkeypatch.setattr("arraymetrics.inputs.discovery._MANY_ON_A_DEVICE", 1000)
+        monkeypatch.setattr("arraymetrics.inputs.discovery._SAMPLES", (500,))
+    y, p = np.random.default_rng(0).choice(labels, (2, 5000))
+    on_device = lib.array(y), lib.array(p)
+    with watched() as events:
+        value = am.f1_score(*on_device, average="macro")
+    assert_close(value, am.f1_score(y, p, average="macro"), 1e-12)
+    zeros, search = ["operation"] * 2, ["arraymetrics_distinct"] * 2
+    assert events == [*zeros, *search, "wait", PASS, ARITHMETIC, "wait", "upload"]
+
+
+def test_a_class_that_the_sample_misses_is_found(lib, monkeypatch):
+    monkeypatch.setattr("arraymetrics.inputs.discovery._MANY_ON_A_DEVICE", 1000)
+    monkeypatch.setattr("arraymetrics.inputs.discovery._SAMPLES", (500,))
+    y, p = np.random.default_rng(0).integers(0, 3, (2, 5000))
+    p[1] = 77
+    assert_close(am.confusion_matrix(lib.array(y), lib.array(p)), am.confusion_matrix(y, p), 0)
+
+
+@pytest.mark.parametrize("function", [am.roc_auc_score, am.average_precision_score])
+def test_an_area_takes_few_launches_and_little_memory(lib, function):
+    rng, rows = np.random.default_rng(0), 40_000  # Enough for partials that must be combined.
+    y, score = rng.random(rows) < 0.9, rng.random(rows, np.float32)
+    on_device = lib.array(y), lib.array(score)
+    tracemalloc.start()
+    function(*on_device)
+    tracemalloc.reset_peak()
+    before = tracemalloc.get_traced_memory()[0]
+    with watched() as events:
+        value = function(*on_device)
+    peak = tracemalloc.get_traced_memory()[1] - before
+    tracemalloc.stop()
+    assert_close(value, function(y, score), 1e-12)
+    sorts, zeros = 2, 1
+    assert len([x for x in events if x not in ("wait", "upload")]) - sorts - zeros <= 10
+    assert peak + score.nbytes < 32 * rows  # A radix sort needs the keys' size again.
+
+
+def test_a_metric_of_ones_own_is_one_pass(lib):
+    @am.metric
+    def capped_error(y_true, y_pred):
+        xp = array_namespace(y_true)
+        return xp.sum(xp.clip(xp.abs(y_true - y_pred), 0, 1)) / xp.sum(xp.tanh(y_true) ** 2)
+
+    metrics = am.MetricSet([capped_error, am.weighted_absolute_percentage_error])
+    data = lib.arrays(values(100))
+    with watched() as events:
+        metrics.update(None, **data)
+    assert [x for x in events if x != "operation"] == [PASS, ARITHMETIC]
 
 
 def test_kernels_do_not_depend_on_length(lib, monkeypatch):

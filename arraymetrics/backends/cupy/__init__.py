@@ -1,11 +1,12 @@
 """The CuPy backend: programs become CUDA kernels that read each input once.
 
-Nothing here waits for the device except ``to_host`` and ``fetch``, and the portable ``distinct``.
+Nothing here waits for the device except ``to_host``, ``fetch``, ``distinct`` and ``sorted_apart``.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
+from math import inf
 from typing import Any
 
 import cupy
@@ -18,15 +19,16 @@ from ...graph.terms import Term
 from .. import common_device
 from ..base import Backend, Columns, Value
 from ..primitives import Sorted
-from . import recording, sorting
+from . import distinct, recording, sorting, steps
 from .expressions import STORAGE
-from .launch import fixed
+from .launch import MOST_BLOCKS, fixed
 from .namespace import NAMESPACE
 
 LONGEST_SCAN = 2**30
 """CuPy gives CUB the length of a scan as a 32-bit integer."""
 
 _HALVES = ("float16", "bfloat16")
+_SHARE = 4096  # Of a long row, the least that one block adds up.
 _dtype_name = cache(str)
 
 
@@ -36,6 +38,9 @@ class CuPyBackend(Backend):
     The methods that move or copy a state make their own device current, and so does ``call``. The
     others rely on their caller to have entered ``active``.
     """
+
+    sorts_apart = True
+    long_column = 2**20
 
     def __init__(self, device: int) -> None:
         super().__init__(NAMESPACE, cupy.cuda.Device(device))
@@ -56,15 +61,15 @@ class CuPyBackend(Backend):
             return x.get()
 
     def fetch(self, arrays: Sequence[Array]) -> list[Array]:
-        buffer = _common_buffer(arrays)
-        if buffer is None:
+        buffers = {id(x.base): x.base for x in arrays}
+        if len(buffers) > 2 or not all(map(_is_in_buffer, arrays)):
             with self.active():
                 return super().fetch(arrays)
-        whole = self.to_host(buffer)
+        fetched = {key: self.to_host(buffer) for key, buffer in buffers.items()}
 
         def part(x: Array) -> Array:
-            start = (x.data.ptr - buffer.data.ptr) // buffer.itemsize
-            return whole[start : start + x.size].reshape(x.shape)[()]
+            start = (x.data.ptr - x.base.data.ptr) // x.itemsize
+            return fetched[id(x.base)][start : start + x.size].reshape(x.shape)[()]
 
         return [part(x) for x in arrays]
 
@@ -87,9 +92,8 @@ class CuPyBackend(Backend):
     ) -> Value:
         arrays = list(columns.values())
         dtypes = tuple([x.dtype for x in arrays])
-        many_rows = any(x.ndim and x.shape[0] > recording.MANY_ROWS for x in arrays)
-        shapes = tuple([x.shape for x in statistics])
-        replay = _recording(self, function, plan, tuple(columns), dtypes, shapes, many_rows)
+        shapes, layout = tuple([x.shape for x in statistics]), recording.layout_of(arrays)
+        replay = _recording(self, function, plan, tuple(columns), dtypes, shapes, layout)
         arrays += [x if x.flags.c_contiguous else x.copy() for x in statistics]
         return replay(arrays)
 
@@ -112,6 +116,16 @@ class CuPyBackend(Backend):
         gather = fixed("gather", 3, word=STORAGE[f"uint{8 * table.itemsize}"])
         gather.over(index.size, table.size, table, index, result)
         return result
+
+    def total(self, x: Array, axis: int) -> Array:
+        """CuPy gives each long row a single block, which leaves the device idle if they are few."""
+        if x.ndim < 2 or axis % x.ndim < x.ndim - 1 or x.dtype != self.real or not x.size:
+            return super().total(x, axis)
+        rows = x.reshape(-1, x.shape[-1])
+        count, length = rows.shape
+        if (shares := min(length // _SHARE, MOST_BLOCKS // count)) < 2:
+            return super().total(x, axis)
+        return steps.combined(steps.combined(rows, count, shares), count).reshape(x.shape[:-1])
 
     def prefix_sums(self, x: Array) -> Array:
         sums = cupy.ndarray(x.shape[0] + 1, self.index)
@@ -161,6 +175,23 @@ class CuPyBackend(Backend):
         values = cupy.sort(values)
         return Sorted(values[::-1] if descending else values, (), None)
 
+    def sorted_apart(
+        self, values: Array, flags: Array, keep: Array | None
+    ) -> tuple[Array, Array, Array]:
+        if self.dtype_name(values) in ("float32", "float64"):
+            return sorting.sorted_apart(values, flags, keep)
+        return super().sorted_apart(values, flags, keep)
+
+    def distinct(self, x: Array, keep: Array | None, most: float = inf) -> Array:
+        return self.distinct_of_each([x], keep, most)[0]
+
+    def distinct_of_each(
+        self, arrays: Sequence[Array], keep: Array | None, most: float = inf
+    ) -> list[Array]:
+        found = distinct.of_each(arrays, keep) if arrays[0].ndim == 1 else [None] * len(arrays)
+        pairs = zip(arrays, found, strict=True)
+        return [Backend.distinct(self, x, keep) if some is None else some for x, some in pairs]
+
     def unsort(self, values: Array, origins: Array) -> Array:
         result = cupy.ndarray(values.shape, values.dtype)
         result[origins] = values
@@ -172,12 +203,11 @@ class CuPyBackend(Backend):
         return result
 
 
-def _common_buffer(arrays: Sequence[Array]) -> Array | None:
-    """The flat float64 array that all are stretches of, as the results of a recording are."""
-    base = arrays[0].base
-    if base is None or base.ndim != 1 or base.dtype != np.float64:
-        return None
-    return base if all(x.base is base and x.flags.c_contiguous for x in arrays) else None
+def _is_in_buffer(x: Array) -> bool:
+    """Whether it is a stretch of a flat float64 array, as the results of a recording are."""
+    base = x.base
+    is_flat = base is not None and base.ndim == 1 and base.dtype == x.dtype == np.float64
+    return is_flat and x.flags.c_contiguous
 
 
 def _run(program: Program, backend: Backend, columns: Columns) -> tuple[list[Array], Array]:
@@ -196,10 +226,10 @@ def _recording(
     names: tuple[str, ...],
     dtypes: tuple[Any, ...],
     shapes: tuple[tuple[int, ...], ...],
-    many_rows: bool,
+    layout: recording.Layout,
 ) -> recording.Recording:
-    named = dict(zip(names, map(_dtype_name, dtypes), strict=True))
-    return recording.Recording(backend, function, plan, named, shapes, many_rows)
+    named = dict(zip(names, dtypes, strict=True))
+    return recording.Recording(backend, function, plan, named, shapes, layout)
 
 
 def backend_of(arrays: Mapping[str, Array]) -> Backend:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..._typing import Array
 from ...graph.terms import BOOL, INDEX, REAL, Term
+from .precision import BOUNDS_UP, is_float, loss, rounded
 
 STORAGE = {
     "bool": "unsigned char",
@@ -93,6 +94,8 @@ class Stored(NamedTuple):
     slot: int
     """Its place among the inputs of a recording and the results of its steps."""
     dtype: str
+    step: int | None = None
+    """The stride of its last axis, if a kernel may count on that."""
 
 
 def width(term: Term) -> int:
@@ -118,14 +121,23 @@ def literal(x: Any) -> str:
     return repr(float(x))
 
 
-def read(dtype: str, address: str) -> str:
-    return f"read<{STORAGE[dtype]}>({address})" if dtype in STORAGE else f"read_{dtype}({address})"
+def float32_literal(x: float, up: bool | None = None) -> str:
+    return f"(float){literal(x if up is None else rounded(x, up=up))}"
+
+
+def read(dtype: str, address: str, *, narrow: bool = False) -> str:
+    """Floats come as float64, unless they are wanted ``narrow``."""
+    if dtype in STORAGE:
+        return f"read<{STORAGE[dtype]}>({address})"
+    return f"read_{dtype}({address})" if narrow else f"from_float32(read_{dtype}({address}))"
 
 
 class Unit:
     """What the functions of one kernel share: its arrays and its tables of constants."""
 
-    def __init__(self, outputs: int) -> None:
+    def __init__(self, outputs: int, narrow: frozenset[Term] = frozenset()) -> None:
+        self.narrow = narrow
+        """The terms that are computed in float32."""
         self.outputs = outputs
         """How many arrays come before the inputs."""
         self.inputs: list[Stored] = []
@@ -144,6 +156,19 @@ class Unit:
         if stored not in self.inputs:
             self.inputs.append(stored)
         return f"args.arrays[{self.outputs + self.inputs.index(stored)}]"
+
+    def c_type(self, term: Term) -> str:
+        return "float" if term in self.narrow and is_float(term) else c_type(term.dtype)
+
+    def read(self, term: Term, stored: Stored, row: str, column: str = "0") -> str:
+        array = self.array(stored)
+        if stored.step is None:
+            address = f"{array}.at({row}, {column})"
+        elif term.shape:
+            address = f"{array}.at({row}) + {stored.step}LL * {column}"
+        else:
+            address = f"{array}.data + {stored.step}LL * {row}"
+        return read(stored.dtype, address, narrow=term in self.narrow)
 
     def entry(self, constant: Term, index: str) -> str:
         """An entry of a constant. Tables are part of the kernel, so are never uploaded."""
@@ -185,10 +210,17 @@ class Scope:
         """Say that a term with one value for each row has been computed already."""
         self._names[term, "0"] = name
 
-    def declare(self, dtype: str, expression: str) -> str:
+    def declare(self, kind: str, expression: str) -> str:
         name = self.unit.fresh("t")
-        self.lines.append(f"const {c_type(dtype)} {name} = {expression};")
+        self.lines.append(f"const {kind} {name} = {expression};")
         return name
+
+    def watch(self, term: Term, name: str, column: str = "0") -> None:
+        """Note in ``lost`` if float32 has failed a term."""
+        if term in self.unit.narrow:
+            operands = (self._operand(term, x, column) for x in term.args)
+            if condition := loss(term, name, () if term.op == "column" else operands):
+                self.lines.append(f"lost |= {condition};")
 
     def value(self, x: Any, column: str = "0") -> str:
         """What C calls a number, or a term's entry in a column, which is computed if it is new."""
@@ -199,11 +231,25 @@ class Scope:
                 return self.outer.value(x)
             column = "0"
         if (x, column) not in self._names:
-            self._names[x, column] = self.declare(x.dtype, self._expression(x, column))
+            self._names[x, column] = self.declare(self.unit.c_type(x), self._expression(x, column))
+            self.watch(x, self._names[x, column], column)
         return self._names[x, column]
 
+    def _operand(self, term: Term, x: Any, column: str) -> str:
+        """In the type of float that the term is computed in."""
+        narrow = self.unit.narrow
+        if isinstance(x, float) and term in narrow:
+            return float32_literal(x, BOUNDS_UP.get(term.op))
+        is_widened = isinstance(x, Term) and x in narrow and is_float(x) and term not in narrow
+        return "(double)" * is_widened + self.value(x, column)
+
     def _index(self, index: Term, column: str, size: int) -> str:
-        return self.declare("index", f"clipped({self.value(index, column)}, {size})")
+        return self.declare("i64", f"clipped({self.value(index, column)}, {size})")
+
+    def column_number(self, index: Term, size: int) -> str:
+        """In 32 bits, which are quicker to compare; -1 for none."""
+        x = self.value(index)
+        return self.declare("int", f"(u64){x} < {size} ? {x} : -1")
 
     def _entry(self, table: Term, row: str, column: str = "0") -> str:
         if table.op == "constant":
@@ -211,8 +257,9 @@ class Scope:
             return self.unit.entry(table, flat)
         if table not in self._stored:
             return self.value(table)
-        stored = self._stored[table]
-        return read(stored.dtype, f"{self.unit.array(stored)}.at({row}, {column})")
+        stored = self._stored[table]  # A table's first index runs along its first axis.
+        stored = stored._replace(step=None) if table.op == "parameter" else stored
+        return self.unit.read(table, stored, row, column)
 
     def _expression(self, term: Term, column: str) -> str:
         args, formulas = term.args, _INTEGER_FORMULAS if term.dtype == INDEX else _FORMULAS
@@ -233,7 +280,8 @@ class Scope:
             case "pick":
                 return self.value(args[0], self._index(args[1], column, width(args[0])))
             case "replace":
-                x, index, new = (self.value(arg, column) for arg in args)
+                x, new = (self._operand(term, arg, column) for arg in args[::2])
+                index = (self.outer or self).column_number(args[1], width(term))
                 return f"{column} == {index} ? {new} : {x}"
             case "lookup":
                 return self._entry(args[0], self._index(args[1], column, args[0].shape[0]), column)
@@ -246,6 +294,6 @@ class Scope:
             case "bitwise_invert" if term.dtype == BOOL:
                 return f"!{self.value(args[0], column)}"
             case "pow" if isinstance(args[1], int | float) and args[1] == 2:
-                x = self.value(args[0], column)
+                x = self._operand(term, args[0], column)
                 return formulas["multiply"].format(x, x)
-        return formulas[term.op].format(*(self.value(arg, column) for arg in args))
+        return formulas[term.op].format(*(self._operand(term, arg, column) for arg in args))

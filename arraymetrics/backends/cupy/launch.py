@@ -48,10 +48,10 @@ class Kernel:
         # CuPy passes a NumPy array of one element by value.
         self._raw(grid, (block,), (np.frombuffer(self._pack(*words), self._dtype),))
 
-    def over(self, length: int, extent: int, *arrays: Array) -> None:
-        """Launch with a thread for each of ``length`` elements, or for several."""
-        if length:
-            self((min(-(-length // BLOCK), 4 * MOST_BLOCKS),), BLOCK, length, extent, arrays)
+    def over(self, length: int, extent: int, *arrays: Array, each: int = 1) -> None:
+        """Launch with a thread for ``each`` so many of ``length`` elements, or for more."""
+        if blocks := min(-(-length // (BLOCK * each)), 4 * MOST_BLOCKS):
+            self((blocks,), BLOCK, length, extent, arrays)
 
 
 def generated(name: str, arrays: int, blanks: Mapping[str, object]) -> Kernel:

@@ -11,7 +11,9 @@ SHARED_BYTES = 44 * 1024
 """For bins. With its other needs, a block stays within the 48 KiB that every card gives it."""
 
 STEPS = 4
-"""How many columns of a row one thread takes, until the row has all the threads it can get."""
+"""How many columns of a row one thread takes, if it keeps a total for each."""
+
+_STEPS_OTHERWISE = 12  # Fewer threads to a row repeat less of the work that is done once for it.
 
 _MOST_LANES = 512
 _WIDEST_FOR_A_WARP = 2048
@@ -34,9 +36,11 @@ def geometry(width: int, reductions: Sequence[Reduction]) -> Geometry:
     """For rows of this width. Every thread gets several independent loads to have in flight."""
     if width == 1:
         return Geometry(BLOCK, 1, 4)
-    lanes = min(1 << ((width - 1) // STEPS).bit_length(), _MOST_LANES)
+    by_column = not reductions or any(r.index is None and r.shape for r in reductions)
+    steps = STEPS if by_column else _STEPS_OTHERWISE
+    lanes = min(1 << ((width - 1) // steps).bit_length(), _MOST_LANES)
     # A warp reduces a row without barriers, but totals for each column want the registers of more.
-    if width <= _WIDEST_FOR_A_WARP and not any(r.index is None and r.shape for r in reductions):
+    if width <= _WIDEST_FOR_A_WARP and not (by_column and reductions):
         lanes = min(lanes, 32)
     return Geometry(lanes if lanes > 32 else BLOCK, lanes, 1)
 

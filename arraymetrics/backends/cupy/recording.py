@@ -1,12 +1,12 @@
 """Records a function of programs and their results once, as a few launches to be replayed.
 
 A recording depends on dtypes and on what the function computes. It does not depend on the number
-of rows, beyond whether they are many, nor on strides, the device or the stream.
+of rows or on strides, beyond what ``Layout`` says, nor on the device or the stream.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from .placement import Place
 
 MANY_ROWS = 2**20
 """Fewer rows than this stay in the device's cache, so reading them again costs almost nothing."""
+MANY_ENTRIES = 2**18
+"""With fewer, even slow float64 takes less time than a second launch."""
 
 # CuPy's own kernels go on from these, and do little with half precision.
 _STORED_AS = {
@@ -32,6 +34,26 @@ _STORED_AS = {
 }
 
 
+class Layout(NamedTuple):
+    """What a recording may count on, of the columns that it is replayed with."""
+
+    many_rows: bool = False
+    many_entries: bool = False
+    is_dense: bool = False
+    """Whether the last axis of each is contiguous. Of few entries, that is not asked."""
+
+
+def layout_of(arrays: Sequence[Array]) -> Layout:
+    if all(x.size <= MANY_ENTRIES for x in arrays):
+        return _SMALL
+    arrays = [x for x in arrays if x.ndim]
+    is_dense = all(x.strides[-1] == x.itemsize for x in arrays)
+    return Layout(any(x.shape[0] > MANY_ROWS for x in arrays), True, is_dense)
+
+
+_SMALL = Layout()
+
+
 class Recording:
     """``function(plan, backend, columns, *statistics)``, for columns of these dtypes."""
 
@@ -40,12 +62,15 @@ class Recording:
         backend: Backend,
         function: Callable[..., Any],
         plan: Any,
-        dtypes: Mapping[str, str],
+        dtypes: Mapping[str, Any],
         shapes: Sequence[Shape],
-        many_rows: bool,
+        layout: Layout,
     ) -> None:
-        recorder = _Recorder(backend, many_rows)
-        columns = dict(zip(dtypes, recorder.reserve(*dtypes.values()), strict=True))
+        recorder = _Recorder(backend, layout)
+        columns = {
+            name: recorder.reserve(str(x))[0]._replace(step=x.itemsize if layout.is_dense else None)
+            for name, x in dtypes.items()
+        }
         statistics = [recorder.given(shape) for shape in shapes]
         result = function(plan, recorder, columns, *statistics)
         stored = recorder.store([x for x in _leaves(result) if isinstance(x, Deferred)])
@@ -78,11 +103,11 @@ def _picker(tree: Any, stored: Mapping[Deferred, Stored]) -> Callable[[list[Arra
 class _Recorder(Backend):
     """Columns are ``Stored`` here, and can only be sampled or given to a program."""
 
-    def __init__(self, backend: Backend, many_rows: bool) -> None:
+    def __init__(self, backend: Backend, layout: Layout) -> None:
         dtypes = {"bool": BOOL, "int64": INDEX, "float64": REAL, "float32": "float32"}
         own = {"any": self._any, "finfo": lambda _: np.finfo(np.float64)}
         super().__init__(SimpleNamespace(**deferred.FUNCTIONS, **dtypes, **own), None)
-        self.skips_passes = many_rows
+        self.skips_passes, self._tries_float32 = layout.many_rows, layout.many_entries
         self.steps: list[steps.Step] = []
         self._backend, self._graph, self._slots = backend, Graph(), 0
 
@@ -120,8 +145,9 @@ class _Recorder(Backend):
     def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
         reductions = list(dict.fromkeys(program.reductions))
         sources = self._sources(rows.roots_of(reductions, program.checks), columns)
-        kernel, placed = rows.reducing_kernel(reductions, program.checks, sources)
-        step = steps.reducing(kernel, placed, columns[program.anchor])
+        narrow = program.narrow and self._tries_float32 and NEEDED not in columns
+        kernels, placed = rows.reducing_kernels(reductions, program.checks, sources, narrow=narrow)
+        step = steps.reducing(kernels, placed, columns[program.anchor])
         partials, bins = self._then(step, "float64", "float64")
         *results, error_code = (
             self._result(reduction, place, bins if place.is_global else partials)

@@ -12,19 +12,21 @@ from .expressions import (
     Scope,
     Stored,
     Unit,
-    c_type,
     expressible,
+    float32_literal,
     literal,
     read,
     width,
 )
 from .launch import Kernel, generated
 from .placement import STEPS, Geometry, Place, Placement, counts, geometry, placement
+from .precision import narrow_terms
 
 ERROR_CODE = Reduction("max", None, None, ())
 """Stands for the highest error code, which is kept like a reduction."""
 
-_PARTS = ("row_fields", "shared_fields", "fields", "start", "load", "finish")
+_PARTS = ("row_fields", "shared_fields", "fields", "start", "load", "end_tile", "finish")
+_LONGEST_UNROLLED = 16  # Steps over a row. Up to here, its entries stay in registers.
 
 
 class Sources(NamedTuple):
@@ -72,19 +74,33 @@ def roots_of(reductions: Sequence[Reduction], checks: Sequence[Check]) -> list[T
     return roots + [check.value for check in checks]
 
 
-def reducing_kernel(
-    reductions: Sequence[Reduction], checks: Sequence[Check], sources: Sources
-) -> tuple[RowKernel, Placement]:
-    """The outputs are the partials and the global bins. The last place is ``ERROR_CODE``."""
-    roots = roots_of(reductions, checks)
-    writer = _Writer(roots, sources, 2, reductions)
-    placed = placement([*reductions, ERROR_CODE], writer.geometry)
+def reducing_kernels(
+    reductions: Sequence[Reduction], checks: Sequence[Check], sources: Sources, *, narrow: bool
+) -> tuple[list[RowKernel], Placement]:
+    """To be launched in turn, on the same partials and global bins, which are their outputs.
+
+    The last place is ``ERROR_CODE``. If float32 is tried first, any code there says that a block
+    must go again. What it had added to global bins could not be taken back.
+    """
+    terms = list(reached(roots := roots_of(reductions, checks)))
+    shape = _geometry(roots, terms, reductions)
+    placed = placement([*reductions, ERROR_CODE], shape)
     *places, last = placed.places
-    sinks = [writer.accumulated(r, place) for r, place in zip(reductions, places, strict=True)]
-    writer.add("finish", f"InRegisters<Max, int, 1, {last.first}> error_code;")
-    sinks += map(writer.checked, checks)
-    writer.add("finish", "error_code.finish(args.arrays[0]);")
-    return writer.kernel(sinks, reduces=True), placed
+
+    def kernel(in_float32: frozenset[Term], redo_flag: int = -1) -> RowKernel:
+        writer = _Writer(terms, sources, Unit(2, in_float32), shape)
+        sinks = [writer.accumulated(r, place) for r, place in zip(reductions, places, strict=True)]
+        writer.add("finish", f"InRegisters<Max, int, 1, {last.first}> error_code;")
+        sinks += map(writer.checked, checks)
+        if in_float32:
+            sinks.append(writer.flagged("lost", 1))
+        writer.add("finish", "error_code.finish(args.arrays[0]);")
+        return writer.kernel(sinks, reduces=True, redo_flag=redo_flag)
+
+    dtypes = {term: x.dtype for term, x in sources.stored.items()}
+    if narrow and not placed.global_words and (in_float32 := narrow_terms(terms, dtypes)):
+        return [kernel(in_float32), kernel(frozenset(), last.first)], placed
+    return [kernel(frozenset())], placed
 
 
 def mapping_kernel(terms: Sequence[Term], dtypes: Sequence[str], sources: Sources) -> RowKernel:
@@ -99,37 +115,35 @@ def mapping_kernel(terms: Sequence[Term], dtypes: Sequence[str], sources: Source
 
         return _Sink([terms[number]], statement)
 
-    writer = _Writer(terms, sources, len(terms), ())
+    needed = list(reached(terms))
+    writer = _Writer(needed, sources, Unit(len(terms)), _geometry(terms, needed, ()))
     return writer.kernel([stored(number) for number in range(len(terms))], reduces=False)
 
 
-def _passes(check: Check, x: str) -> str:
+def _geometry(
+    roots: Sequence[Term], terms: Sequence[Term], reductions: Sequence[Reduction]
+) -> Geometry:
+    looped = [*roots, *(term.args[0] for term in terms if term.op in ACROSS_ROW)]
+    return geometry(max(map(width, looped), default=1), reductions)
+
+
+def _passes(check: Check, x: str, narrow: bool) -> str:
     if check.bounds is None:
-        return f"fabs({x}) < infinity()"
+        return f"!is_huge({x})" if narrow else f"fabs({x}) < infinity()"
+    low, high = check.bounds
     if check.value.dtype == BOOL:
-        return f"{x} == {literal(bool(check.bounds[0]))}"
-    return f"{x} >= {literal(check.bounds[0])} && {x} <= {literal(check.bounds[1])}"
-
-
-def _shuffled_type(term: Term) -> str:
-    """What a row is reduced in. Threads cannot exchange booleans."""
-    return c_type(term.args[0].dtype).replace("bool", "int")
+        return f"{x} == {literal(bool(low))}"
+    if narrow:
+        return f"{x} >= {float32_literal(low, True)} && {x} <= {float32_literal(high, False)}"
+    return f"{x} >= {literal(low)} && {x} <= {literal(high)}"
 
 
 class _Writer:
     """Fills in the blanks of ``rows.cu``."""
 
-    def __init__(
-        self,
-        roots: Sequence[Term],
-        sources: Sources,
-        outputs: int,
-        reductions: Sequence[Reduction],
-    ) -> None:
-        self._terms, self._sources, self._unit = list(reached(roots)), sources, Unit(outputs)
-        self._across = [term for term in self._terms if term.op in ACROSS_ROW]
-        looped = [*roots, *(term.args[0] for term in self._across)]
-        self.geometry = geometry(max(map(width, looped), default=1), reductions)
+    def __init__(self, terms: list[Term], sources: Sources, unit: Unit, shape: Geometry) -> None:
+        self._terms, self._sources, self._unit, self.geometry = terms, sources, unit, shape
+        self._across = [term for term in terms if term.op in ACROSS_ROW]
         self._parts: dict[str, list[str]] = {part: [] for part in _PARTS}
 
     def add(self, part: str, *lines: str) -> None:
@@ -137,11 +151,16 @@ class _Writer:
 
     def accumulated(self, reduction: Reduction, place: Place) -> _Sink:
         name, size = self._unit.fresh("total"), reduction.size
+        narrow = reduction.value in self._unit.narrow and not counts(reduction)
         if place.is_global:
             put = f"{place.kind}::put(args.arrays[1].data + {8 * place.first}LL, "
         else:
-            if place.kind == "InRegisters":
-                types = f"{reduction.op.title()}, {'i64' if counts(reduction) else 'double'}"
+            if place.kind == "InRegisters" and narrow and reduction.op == "add":
+                self.add("fields", f"Float32Sums<{size}, {place.first}> {name};")
+                self.add("end_tile", f"{name}.end_tile();")
+            elif place.kind == "InRegisters":
+                kind = "i64" if counts(reduction) else "float" if narrow else "double"
+                types = f"{reduction.op.title()}, {kind}"
                 self.add("fields", f"InRegisters<{types}, {size}, {place.first}> {name};")
             else:
                 self.add("shared_fields", f"{place.kind}<{size}, {place.first}> {name};")
@@ -153,24 +172,38 @@ class _Writer:
         def statement(x: str, index: str | None = None) -> str:
             own = "step" if place.kind == "InRegisters" else "j"
             entry = own if index is None else f"clipped({index}, {size})"
-            return f"{put}row.keep && inside, {entry}, {x});"
+            return f"{put}row.keep && inside, {entry}, {x});" + f" lost |= is_huge({x});" * narrow
 
         value = True if reduction.value is None else reduction.value
         return _Sink([value] if reduction.index is None else [value, reduction.index], statement)
 
     def checked(self, check: Check) -> _Sink:
+        narrow = check.value in self._unit.narrow
+        if self._unit.narrow:  # The kernel that follows will find out which check it was.
+            return _Sink([check.value], lambda x: f"lost |= !({_passes(check, x, narrow)});")
+        name = self._flag(check.error_code)
+        return _Sink(
+            [check.value], lambda x: f"{name} |= row.keep & !({_passes(check, x, False)});"
+        )
+
+    def flagged(self, condition: str, error_code: int) -> _Sink:
+        name = self._flag(error_code)
+        return _Sink([], lambda: f"{name} |= row.keep & {condition};")
+
+    def _flag(self, error_code: int) -> str:
         name = self._unit.fresh("failed")
         self.add("fields", f"bool {name} = false;")
-        self.add("finish", f"error_code.put({name}, 0, {check.error_code});")
-        return _Sink([check.value], lambda x: f"{name} |= row.keep & !({_passes(check, x)});")
+        self.add("finish", f"error_code.put({name}, 0, {error_code});")
+        return name
 
-    def kernel(self, sinks: Sequence[_Sink], *, reduces: bool) -> RowKernel:
+    def kernel(self, sinks: Sequence[_Sink], *, reduces: bool, redo_flag: int = -1) -> RowKernel:
         visit = Scope(self._unit, self._sources.stored)
+        visit.lines += ["bool lost = false;"] if self._unit.narrow else []
         self._start(visit)
         self._load(visit)
         self._visit(visit, sinks)
         blanks = {"visit": visit.lines, "tables": self._unit.tables, "reduces": reduces}
-        blanks |= {**self._parts, **self.geometry._asdict()}
+        blanks |= {"redo_flag": redo_flag, **self._parts, **self.geometry._asdict()}
         kernel = generated("rows", self._unit.arrays, blanks)
         return RowKernel(kernel, self.geometry, self._unit.inputs)
 
@@ -180,7 +213,7 @@ class _Writer:
         for term in self._terms:
             if term.op == "parameter" and width(term) == 1:
                 name, x = self._unit.fresh("p"), start.value(self._sources.inlined.get(term, term))
-                self.add("fields", f"{c_type(term.dtype)} {name};")
+                self.add("fields", f"{self._unit.c_type(term)} {name};")
                 start.lines.append(f"{name} = {x};")
                 visit.know(term, name)
         if self._sources.needed is not None:
@@ -188,17 +221,17 @@ class _Writer:
         self.add("start", *start.lines)
 
     def _load(self, visit: Scope) -> None:
-        def loaded(stored: Stored) -> str:
-            return read(stored.dtype, f"{self._unit.array(stored)}.at(row.number)")
-
-        if self._sources.mask is not None:
-            self.add("load", f"row.keep &= {loaded(self._sources.mask)} != 0;")
+        unit, stored, mask = self._unit, self._sources.stored, self._sources.mask
+        if mask is not None:
+            keep = read(mask.dtype, f"{unit.array(mask)}.at(row.number)")
+            self.add("load", f"row.keep &= {keep} != 0;")
         for term in self._terms:
-            if term in self._sources.stored and term.op != "parameter" and width(term) == 1:
-                name = self._unit.fresh("x")
-                self.add("row_fields", f"{c_type(term.dtype)} {name};")
-                self.add("load", f"row.{name} = {loaded(self._sources.stored[term])};")
+            if term in stored and term.op != "parameter" and width(term) == 1:
+                name = unit.fresh("x")
+                self.add("row_fields", f"{unit.c_type(term)} {name};")
+                self.add("load", f"row.{name} = {unit.read(term, stored[term], 'row.number')};")
                 visit.know(term, f"row.{name}")
+                visit.watch(term, f"row.{name}")
 
     def _visit(self, visit: Scope, sinks: Sequence[_Sink]) -> None:
         """A row is gone over again only for what needs a reduction of it, such as its maximum."""
@@ -225,19 +258,24 @@ class _Writer:
     ) -> None:
         """Once over a row's columns: some reductions within the row, and some sinks."""
         loop, names = visit.loop(), {term: self._unit.fresh("across") for term in across}
+        steps = -(-columns // self.geometry.lanes)
         for term, name in names.items():
-            visit.lines.append(f"{ACROSS_ROW[term.op].format(_shuffled_type(term))} {name};")
+            kind = self._unit.c_type(term.args[0]).replace("bool", "int")  # For exchanges.
+            is_long = term.op == "sum" and kind == "float" and steps > _LONGEST_UNROLLED
+            struct = "LongRowSum" if is_long else ACROSS_ROW[term.op].format(kind)
+            visit.lines.append(f"{struct} {name};")
             loop.lines.append(f"{name}.put(step, inside, j, {loop.value(term.args[0], 'j')});")
         for sink in sinks:
             loop.lines.append(sink.statement(*(loop.value(x, "j") for x in sink.terms)))
+        # The first time over a row comes from memory, and wants more loads in flight.
+        unroll = _LONGEST_UNROLLED if self._unit.narrow else STEPS if depth else 2 * STEPS
         visit.lines += [
-            # The first time over a row comes from memory, and wants more loads in flight.
-            f"#pragma unroll {STEPS if depth else 2 * STEPS}",
-            f"for (int step = 0; step < {-(-columns // self.geometry.lanes)}; ++step) {{",
+            f"#pragma unroll {unroll}",
+            f"for (int step = 0; step < {steps}; ++step) {{",
             f"    const bool inside = step * LANES + lane < {columns};",
             f"    const int j = inside ? step * LANES + lane : {columns - 1};",
             *(f"    {line}" for line in loop.lines),
             "}",
         ]
         for term, name in names.items():
-            visit.know(term, visit.declare(term.dtype, f"{name}.result()"))
+            visit.know(term, visit.declare(self._unit.c_type(term), f"{name}.result()"))

@@ -8,10 +8,13 @@ import cupy
 from ..._typing import Array
 from ..base import Backend
 from ..primitives import Sorted
+from .expressions import STORAGE
 from .launch import fixed
 
 SPARE_BITS = 32
 """Of a key, beside its float32."""
+
+_EACH = 16
 
 
 def sort_float32(
@@ -35,6 +38,20 @@ def sort_float32(
         order = packed.argsort()
         values, _, segments = keys().unpacked(backend.lookup(packed, order))
     return Sorted(values, tuple(backend.lookup(x, order) for x in carried), segments)
+
+
+def sorted_apart(values: Array, flags: Array, keep: Array | None) -> tuple[Array, Array, Array]:
+    """Keys that carry nothing are half as wide, and so sort in a quarter of the memory traffic."""
+    length, dtype = values.shape[0], f"uint{8 * values.itemsize}"
+    keys, counts = cupy.ndarray(length, dtype), cupy.zeros(2, "float64")
+    arrays = [keys, counts, values, flags, *([] if keep is None else [keep])]
+    blanks = {"key": STORAGE[dtype], "masked": keep is not None, "each": _EACH}
+    fixed("split_keys", len(arrays), **blanks).over(length, 0, *arrays, each=_EACH)
+    flagged, others = map(int, counts.get())
+    sides = keys[:flagged], keys[length - others :]
+    for side in sides:
+        side.sort()
+    return *sides, counts
 
 
 class _Keys(NamedTuple):

@@ -30,10 +30,11 @@ _MANY_ENTRIES = 1024
 _FLOAT64 = np.dtype(np.float64)
 
 
-def reducing(rows: RowKernel, placed: Placement, length: Stored) -> Step:
+def reducing(kernels: Sequence[RowKernel], placed: Placement, length: Stored) -> Step:
     """Appends the partials and the global bins."""
-    kernel, block, tile = rows.kernel, rows.geometry.block, rows.geometry.tile
-    slots, entries, words = [x.slot for x in rows.inputs], placed.partials, placed.global_words
+    block, tile = kernels[0].geometry.block, kernels[0].geometry.tile
+    launches = [(rows.kernel, [x.slot for x in rows.inputs]) for rows in kernels]
+    entries, words = placed.partials, placed.global_words
     # Every block clears and writes out all its bins.
     most = MOST_BLOCKS // 3 if entries > _MANY_ENTRIES else MOST_BLOCKS
 
@@ -44,14 +45,19 @@ def reducing(rows: RowKernel, placed: Placement, length: Stored) -> Step:
         bins = cupy.zeros(words, _FLOAT64) if words else partials
         if words > placed.global_sums:
             bins[placed.global_sums :].fill(-np.inf)
-        kernel((blocks,), block, count, 0, [partials, bins, *[arrays[slot] for slot in slots]])
-        if blocks > FEW_PARTIALS:
-            many, partials = partials, cupy.ndarray((entries, 1), _FLOAT64)
-            combine = fixed("partials", 2, block=BLOCK)
-            combine((entries,), BLOCK, blocks, placed.sums, [many, partials])
-        arrays += (partials, bins)
+        for kernel, slots in launches:
+            kernel((blocks,), block, count, 0, [partials, bins, *[arrays[slot] for slot in slots]])
+        arrays += (combined(partials, placed.sums) if blocks > FEW_PARTIALS else partials, bins)
 
     return step
+
+
+def combined(partials: Array, sums: int, shares: int = 1) -> Array:
+    """So many ``shares`` of each row: the sum for the first rows, the maximum for the others."""
+    entries, count = partials.shape
+    result = cupy.ndarray((entries, shares), _FLOAT64)
+    fixed("partials", 2, block=BLOCK)((entries, shares), BLOCK, count, sums, [partials, result])
+    return result
 
 
 def mapping(rows: RowKernel, outputs: Sequence[tuple[Shape, str]], length: Stored) -> Step:

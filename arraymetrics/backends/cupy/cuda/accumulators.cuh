@@ -30,6 +30,20 @@ struct InRegisters {
     }
 };
 
+// Adds up the few terms of one tile in float32, and only their sum in float64.
+template <int SIZE, int FIRST>
+struct Float32Sums : InRegisters<Add, double, SIZE, FIRST> {
+    static constexpr int STEPS = (SIZE + LANES - 1) / LANES;
+    float recent[STEPS] = {};
+
+    INLINE void put(bool live, int step, float x) { recent[step] += live ? x : 0.f; }
+
+    INLINE void end_tile() {
+#pragma unroll
+        for (int step = 0; step < STEPS; ++step) this->own[step] += recent[step], recent[step] = 0;
+    }
+};
+
 template <class Op, class T, int WORDS>
 INLINE void clear(T (&words)[WORDS]) {
     for (int word = threadIdx.x; word < WORDS; word += BLOCK) Op::start(words[word]);

@@ -30,9 +30,9 @@ INLINE double from_float32(float x) {
     return wide;
 }
 
-INLINE double from_float16(unsigned short bits) {
-    double wide;
-    asm("cvt.f64.f16 %0, %1;" : "=d"(wide) : "h"(bits));
+INLINE float from_float16(unsigned short bits) {
+    float wide;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(bits));
     return wide;
 }
 
@@ -50,14 +50,14 @@ INLINE T read(const char* address) { return __ldg((const T*)address); }
 template <class T>
 INLINE void write(char* address, T x) { *(T*)address = x; }
 
-INLINE double read_float32(const char* address) { return from_float32(read<float>(address)); }
+INLINE float read_float32(const char* address) { return read<float>(address); }
 
-INLINE double read_float16(const char* address) {
+INLINE float read_float16(const char* address) {
     return from_float16(read<unsigned short>(address));
 }
 
-INLINE double read_bfloat16(const char* address) {
-    return from_float32(__uint_as_float((unsigned)read<unsigned short>(address) << 16));
+INLINE float read_bfloat16(const char* address) {
+    return __uint_as_float((unsigned)read<unsigned short>(address) << 16);
 }
 
 INLINE i64 first_index() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }

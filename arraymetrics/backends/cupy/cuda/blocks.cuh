@@ -46,6 +46,19 @@ struct RowSum {
     INLINE T result() const { return across_row<Add>(own); }
 };
 
+// For a thread that has so many float32 terms that their sum could drift.
+struct LongRowSum {
+    double own = 0;
+    float recent = 0;
+
+    INLINE void put(int step, bool inside, int, float x) {
+        recent += inside ? x : 0.f;
+        if (step % 16 == 15) own += recent, recent = 0;
+    }
+
+    INLINE float result() const { return across_row<Add>((float)(own + recent)); }
+};
+
 template <class Op, class T>
 struct RowExtreme {
     T own = 0;

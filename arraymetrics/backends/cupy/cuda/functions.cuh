@@ -9,7 +9,16 @@ INLINE T maximum(T a, T b) { return a > b || a != a ? a : b; }
 template <class T>
 INLINE T minimum(T a, T b) { return a < b || a != a ? a : b; }
 
+#if __CUDA_ARCH__ >= 800
+INLINE float maximum(float a, float b) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
+#endif
+
 INLINE double magnitude(double x) { return fabs(x); }
+
+INLINE float magnitude(float x) { return fabsf(x); }
 
 INLINE i64 magnitude(i64 x) { return x < 0 ? -(u64)x : (u64)x; }
 
@@ -39,6 +48,7 @@ struct Add {
 
 struct Max {
     static INLINE void start(double& x) { x = -infinity(); }
+    static INLINE void start(float& x) { x = -infinity(); }
     static INLINE void start(int& x) { x = 0; }
 
     template <class T>

@@ -4,9 +4,12 @@ constexpr int BLOCK = $block;
 constexpr int LANES = $lanes;    // Threads that share a row, and take its columns in turn.
 constexpr int UNROLL = $unroll;  // Rows that a thread loads before it computes any of them.
 constexpr bool REDUCES = $reduces;
+// After a kernel in float32: the entry of the partials that says which blocks must go again.
+constexpr int REDO_FLAG = $redo_flag;
 
 #include "arrays.cuh"
 #include "functions.cuh"
+#include "float32.cuh"
 #include "warps.cuh"
 #include "blocks.cuh"
 #include "global_bins.cuh"
@@ -42,6 +45,10 @@ struct Terms {
         $visit
     }
 
+    INLINE void end_tile() {
+        $end_tile
+    }
+
     INLINE void finish(const Arguments& args, const Bins& shared) const {
         $finish
     }
@@ -49,6 +56,7 @@ struct Terms {
 
 extern "C" __global__ void __launch_bounds__(BLOCK) arraymetrics_rows(const Arguments args) {
     constexpr int ABREAST = BLOCK / LANES, TILE = ABREAST * UNROLL;
+    if (REDO_FLAG >= 0 && *(double*)args.arrays[0].at(REDO_FLAG, blockIdx.x) == 0) return;
     __shared__ Bins shared;
     Terms terms;
     terms.start(args, shared);
@@ -72,6 +80,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK) arraymetrics_rows(const Argu
             if (REDUCES && LANES >= 32 && !rows[turn].keep) continue;
             terms.visit(args, shared, rows[turn], threadIdx.x % LANES);
         }
+        terms.end_tile();
     }
 
     __syncthreads();
