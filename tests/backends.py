@@ -2,7 +2,7 @@
 
 NumPy does the work for JAX arrays and tensors that lie on one CPU. The ``-device`` libraries turn
 that off, so that the same arrays take the path that they would on an accelerator. With ``--gpu``
-their arrays lie on a real one.
+their arrays lie on a real one. JAX is then also held to its strictest settings.
 """
 
 from contextlib import contextmanager
@@ -51,10 +51,18 @@ class Library:
         if self.is_jax:
             __import__("jax").config.update("jax_enable_x64", self.bits == 64)
         if self.name in JAX_DEVICE:
+            import jax
+
             from arraymetrics.backends.jax import placement
 
             of = placement.of
-            with patch.object(placement, "of", lambda x: of(x)._replace(on_one_cpu=False)):
+            with (
+                patch.object(placement, "of", lambda x: of(x)._replace(on_one_cpu=False)),
+                patch.object(jax.lax, "platform_dependent", lambda *x, cpu, default: default(*x)),
+                jax.numpy_dtype_promotion("strict"),
+                jax.numpy_rank_promotion("raise"),
+                jax.transfer_guard_host_to_device("disallow"),
+            ):
                 yield
         elif self.name.endswith("-device"):
             from arraymetrics.backends import torch
@@ -82,6 +90,8 @@ class Library:
         x = np.asarray(x, dtype)
         if self.name == "strict":
             return self.xp.asarray(x, device=self.device)
+        if self.name in JAX_DEVICE:
+            return __import__("jax").device_put(x.copy())
         if self.name == "torch32-device" and x.dtype == np.float64:
             x = x.astype(np.float32)
         return self.xp.asarray(x.copy(), **{"device": self.device} if self.device else {})

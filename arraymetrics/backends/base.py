@@ -39,6 +39,8 @@ class Backend(Primitives):
     """Whether programs read their columns a block of rows at a time, by slicing them."""
     sorts_apart = False
     """Whether ``sorted_apart`` is much quicker than a ``sort`` and the passes that follow it."""
+    updates_sparsely = False
+    """Whether it has ``written`` and ``added``, and gains by them over a merge of whole states."""
     long_column = inf
     """From this many rows on, columns are quicker to sort one by one than all together."""
     working_set = 2**25
@@ -94,6 +96,19 @@ class Backend(Primitives):
         """``function`` folded over the leading axis of what ``gather_shards`` gave."""
         raise NotImplementedError
 
+    def unless_needless(self, needed: Array, function: Callable[[Array], Array], x: Array) -> Array:
+        """``function(x)``, or just ``x`` where ``needed`` is false and can be read without a wait."""
+        return x if self.never(needed) else function(x)
+
+    def written(self, x: Array, key: Any, values: Array) -> Array:
+        """``x`` after ``x[key] = values``. That is the very array, if it can be changed."""
+        x[key] = values
+        return x
+
+    def added(self, x: Array, key: tuple[int, Array], values: Array) -> Array:
+        """As ``written``, but adds to one row, and as often as a column is named."""
+        raise NotImplementedError
+
     def placed_like(self, x: Array, other: Array) -> Array:
         """A result of ``call``, divided between devices as another array of its shape is."""
         return x
@@ -117,26 +132,32 @@ class Backend(Primitives):
         return results, self.error_code(program.checks, value)
 
     def reduce(self, reduction: Reduction, value: Interpreter) -> Array:
-        xp = self.xp
-        if reduction.value is not None:
-            x = value.kept(value(reduction.value), reduction.identity)
-        elif value.keep is not None:
-            x = value.keep
-        elif reduction.index is None:
+        if reduction.index is not None:
+            index, x = self.entries(reduction, value)
+            if reduction.op == "add":
+                bins = self.scatter_add(index, x, reduction.size)
+            else:
+                bins = self.scatter_max(index, x, reduction.size, reduction.identity)
+            return self.xp.reshape(bins, reduction.shape)
+        if reduction.value is None and value.keep is None:
             return self.scalar(value.columns[value.anchor].shape[0], self.index)
-        else:
-            x = self.scalar(True, xp.bool)
-        x = xp.astype(x, self.index) if x.dtype == xp.bool else x
-        if reduction.index is None:
-            return self.total(x, axis=0) if reduction.op == "add" else self.largest(x, axis=0)
-        index = value(reduction.index)
+        x = self._operand(reduction, value)
+        return self.total(x, axis=0) if reduction.op == "add" else self.largest(x, axis=0)
+
+    def entries(self, reduction: Reduction, value: Interpreter) -> tuple[Array, Array]:
+        """Of a reduction within bins: each entry's bin and its value, flat."""
+        assert reduction.index is not None
+        xp, index, x = self.xp, value(reduction.index), self._operand(reduction, value)
         x = x[:, None] if 0 < x.ndim < index.ndim else x
         index, x = (xp.reshape(y, (-1,)) for y in xp.broadcast_arrays(index, x))
-        index = self.clip(index, 0, reduction.size - 1)
-        if reduction.op == "add":
-            return xp.reshape(self.scatter_add(index, x, reduction.size), reduction.shape)
-        largest = self.scatter_max(index, x, reduction.size, reduction.identity)
-        return xp.reshape(largest, reduction.shape)
+        return self.clip(index, 0, reduction.size - 1), x
+
+    def _operand(self, reduction: Reduction, value: Interpreter) -> Array:
+        if reduction.value is not None:
+            x = value.kept(value(reduction.value), reduction.identity)
+        else:
+            x = self.scalar(1, self.index) if value.keep is None else value.keep
+        return self.xp.astype(x, self.index) if x.dtype == self.xp.bool else x
 
     def error_code(self, checks: Sequence[Check], value: Interpreter) -> Array:
         xp, worst = self.xp, self.zeros((), self.index)

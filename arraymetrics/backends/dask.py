@@ -20,6 +20,7 @@ _FAN_IN = 8
 
 class DaskBackend(NumPyBackend):
     lazy = True
+    updates_sparsely = False
     reads_blocks = False
 
     def asarray(self, x: Any, dtype: Any = None) -> Array:

@@ -21,7 +21,7 @@ _SMALLEST_BLOCK = 2**21  # Entries. With fewer, launches would cost more than th
 class TorchBackend(Backend):
     """Only one that ``records`` keeps tensors in the graph that autograd builds."""
 
-    sorts_apart = True
+    sorts_apart = updates_sparsely = True
 
     def __init__(self, device: Any, records: bool = False) -> None:
         super().__init__(xp, device, bits_on(device))
@@ -101,6 +101,10 @@ class TorchBackend(Backend):
             return self.zeros((size,), x.dtype).index_add_(0, index, x)
         add = partial(self.scatter_add, index, size=size)
         return self.added_as_integers(index, x, add(torch.ones_like(x, dtype=self.index)), add)
+
+    def added(self, x: Array, key: tuple[int, Array], values: Array) -> Array:
+        x[key[0]].index_add_(0, key[1], values)
+        return x
 
     def scatter_max(self, index: Array, x: Array, size: int, initial: float) -> Array:
         return x.new_full((size,), initial).scatter_reduce_(0, index, x, "amax")

@@ -18,28 +18,31 @@ from ..inputs.columns import flattened
 from ..inputs.schema import CELLS
 from ..statistics import double_float
 from ..statistics.clusters import over_clusters
+from ..statistics.reducer import Reducer
 from ..statistics.statistic import Merging, Pair, Statistic
 from ..statistics.values import HostValues, StatisticValues
 from .plan import Plan, each_array
 
 
 class StateLayout:
-    """Where each statistic of a plan lies: by section, and then by name."""
+    """Where each statistic of a plan lies, unless ``left_out``: by section, and then by name."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, left_out: frozenset[Statistic] = frozenset()) -> None:
         self.plan = plan
-        self.statistics = sorted(plan.rows.statistics.values(), key=lambda s: (s.section, s.name))
+        self._reducer = Reducer(plan.rows, left_out=left_out) if left_out else plan.reducer
+        held = (x for x in plan.rows.statistics.values() if x not in left_out)
+        self.statistics = sorted(held, key=lambda s: (s.section, s.name))
         self._contents = [(statistic.name, statistic.shape) for statistic in self.statistics]
         self._widths = {x.name: x.shape for x in plan.schema.columns if x.name != CELLS}
 
         edges = [0, *accumulate(prod(statistic.shape) for statistic in self.statistics)]
         self.shape = (2, edges[-1])
         spans = (slice(*ends) for ends in pairwise(edges))
-        self._spans = dict(zip(self.statistics, spans, strict=True))
+        self.spans = dict(zip(self.statistics, spans, strict=True))
         self._sections = []
         for _, members in groupby(self.statistics, key=lambda statistic: statistic.section):
             section = list(members)
-            span = slice(self._spans[section[0]].start, self._spans[section[-1]].stop)
+            span = slice(self.spans[section[0]].start, self.spans[section[-1]].stop)
             self._sections.append((section, span))
         self._stretches = [
             (limit, sum(prod(x.shape) for x in members))
@@ -49,7 +52,7 @@ class StateLayout:
     def empty(self, bits: int) -> Array:
         """For no rows, on the host."""
         packed = np.zeros(self.shape, f"float{bits}")
-        for statistic, span in self._spans.items():
+        for statistic, span in self.spans.items():
             packed[0, span] = statistic.initial
         return packed
 
@@ -62,7 +65,7 @@ class StateLayout:
         ) and self._contents == other._contents
 
     def read(self, backend: Backend, packed: Array, statistic: Statistic) -> Array:
-        span = self._spans[statistic]
+        span = self.spans[statistic]
         if not statistic.shape:
             return packed[:, span.start]
         return backend.xp.reshape(packed[:, span], (2, *statistic.shape))
@@ -82,7 +85,7 @@ class StateLayout:
         return self._merged(backend, {}, packed, self._of_columns(backend, columns))
 
     def _of_columns(self, backend: Backend, columns: Columns) -> Array:
-        values, error_code = self.plan.reducer.mergeable(backend, columns)
+        values, error_code = self._reducer.mergeable(backend, columns)
         values[self.plan.error_code.position] = error_code
         if backend.host:
             return self._written(values)
@@ -93,7 +96,7 @@ class StateLayout:
     def _written(self, values: list[Array]) -> Array:
         """On the host, writing in place is several times quicker than joining."""
         packed = np.zeros(self.shape)
-        for statistic, span in self._spans.items():
+        for statistic, span in self.spans.items():
             x = values[statistic.position]
             for row, part in enumerate(x if type(x) is tuple else (x,)):
                 if statistic.shape:

@@ -20,6 +20,7 @@ from . import row_buffer
 from .metric import Metric
 from .one_shot import delivered, evaluate_batch, measured
 from .plan import check_traceable, plan_for, start_for
+from .sparse_update import SparseUpdate, sparse_update, tables_of
 from .state import Key, State, as_state
 from .state_layout import StateLayout, layout_of
 
@@ -304,12 +305,18 @@ def _has_no_rows(batch: Batch) -> bool:
 
 
 def _updated(layout: StateLayout, packed: Array, batch: Batch) -> Array:
-    output_backend = batch.output_backend
-    if batch.backend is output_backend:
+    backend, output_backend = batch.backend, batch.output_backend
+    if backend.updates_sparsely and (tables := tables_of(layout, batch.arrays)):
+        update = sparse_update(layout, tables)
+        if backend is output_backend:
+            return backend.call(SparseUpdate.updated, update, _on(backend, packed), batch.arrays)
+        packed = output_backend.to_host(_on(output_backend, packed))
+        return output_backend.adopt(update.updated(backend, packed, batch.arrays))
+    if backend is output_backend:
         return output_backend.call(
             StateLayout.updated, layout, _on(output_backend, packed), batch.arrays
         )
-    new = layout.of_rows(batch.backend, batch.arrays)
+    new = layout.of_rows(backend, batch.arrays)
     if output_backend.bits == 32:
         # Rounded as the state was, a constant's mean is the same in every batch.
         new = double_float.in_float32(new)

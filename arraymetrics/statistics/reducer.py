@@ -1,6 +1,6 @@
 """Computes all the statistics that some metrics have declared: of the rows, or of resamples."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping
 from math import prod
 from typing import Any, NamedTuple
 
@@ -29,9 +29,11 @@ class Prepared(NamedTuple):
 class Reducer:
     """Statistics with equal reductions share one, and all the reductions share one program."""
 
-    def __init__(self, rows: Rows, *, returns_rows: bool) -> None:
+    def __init__(
+        self, rows: Rows, *, returns_rows: bool = False, left_out: Container[Statistic] = ()
+    ) -> None:
         self._rows, self._schema = rows, rows.schema
-        statistics = rows.statistics.values()
+        statistics = [x for x in rows.statistics.values() if x not in left_out]
         owners: dict[Hashable, Statistic] = {}
         for x in sorted(statistics, key=lambda x: bool(x.reduction and x.reduction.unless)):
             owners.setdefault(key_of(x.reduction), x)
@@ -82,7 +84,7 @@ class Reducer:
 
     def _run(self, backend: Backend, columns: Columns) -> tuple[list[Array], Array]:
         results, error_code = backend.run(self.program, columns)
-        values = [results[source] for source in self._sources]
+        values = [results[source] if results else None for source in self._sources]
         for statistic in self._incomplete:
             result = values[statistic.position] if statistic.reduction else None
             values[statistic.position] = statistic.filled_in(backend, result)

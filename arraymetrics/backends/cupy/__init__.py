@@ -62,7 +62,8 @@ class CuPyBackend(Backend):
 
     def fetch(self, arrays: Sequence[Array]) -> list[Array]:
         buffers = {id(x.base): x.base for x in arrays}
-        if len(buffers) > 2 or not all(map(_is_in_buffer, arrays)):
+        most = 1 if any(x.ndim for x in arrays) else 2  # Joining scalars takes a launch for each.
+        if len(buffers) > most or not all(map(_is_in_buffer, arrays)):
             with self.active():
                 return super().fetch(arrays)
         fetched = {key: self.to_host(buffer) for key, buffer in buffers.items()}

@@ -17,25 +17,28 @@ from ...graph.program import Program
 from ...graph.terms import Shape
 from ..base import Backend, Columns, Value
 from ..primitives import Sorted
-from . import integers, meshes, placement, reductions, sorting, sums
+from . import integers, meshes, placement, reductions, settings, sorting, sums
 
 _LARGE = 2**18  # Entries of a result from which copying it takes longer than handing it over.
+_FEW_VALUES = 1024
 
 
 class JaxBackend(Backend):
     """``sharding`` says where results go; None leaves that to JAX."""
+
+    updates_sparsely = True
 
     def __init__(self, bits: int, sharding: Any, *, traced: bool, on_one_cpu: bool) -> None:
         super().__init__(jnp, None, bits)
         self._sharding, self.traced, self.shares_host_memory = sharding, traced, on_one_cpu
 
     def asarray(self, x: Any, dtype: Any = None) -> Array:
-        if isinstance(x, np.ndarray | np.generic) and self.shares_host_memory:
+        if isinstance(x, np.ndarray | np.generic) and not self.traced:
             return jax.device_put(np.asarray(x, dtype))  # jnp.asarray compiles for each new shape.
         return jnp.asarray(x, dtype)
 
     def to_host(self, x: Array) -> Array:
-        return np.asarray(x)
+        return np.asarray(x if self.shares_host_memory else jax.device_get(x))
 
     def from_host(self, x: Array) -> Array:
         if x.dtype.kind == "i" and self.bits == 32 and x.max(initial=0) >= 2**31:
@@ -57,10 +60,7 @@ class JaxBackend(Backend):
         return jnp.copy(x)
 
     def active(self) -> AbstractContextManager[Any]:
-        # Under jax.set_mesh, every operation would want all the devices of the mesh.
-        if self.traced or jax.sharding.get_abstract_mesh().empty or _inside_a_trace():
-            return super().active()
-        return jax.set_mesh(None)
+        return settings.usual_promotion() if self.traced else settings.eagerly()
 
     def call(self, function: Callable[..., Value], plan: Any, *arrays: Any) -> Value:
         return _compiled(function, plan, self)(*arrays)
@@ -85,6 +85,17 @@ class JaxBackend(Backend):
             return jax.device_put(x, other.sharding) if getattr(other, "committed", False) else x
         sharding = jax.typeof(other).sharding
         return jax.sharding.reshard(x, sharding) if sharding.mesh.explicit_axes else x
+
+    def unless_needless(self, needed: Array, function: Callable[[Array], Array], x: Array) -> Array:
+        return lax.cond(needed, function, lambda same: same, x)
+
+    def written(self, x: Array, key: Any, values: Array) -> Array:
+        if isinstance(key[1], slice):  # As a scatter, this would go over all of x.
+            return lax.dynamic_update_slice_in_dim(x, values, key[1].start, 1)
+        return x.at[key].set(values, mode="promise_in_bounds", wrap_negative_indices=False)
+
+    def added(self, x: Array, key: tuple[int, Array], values: Array) -> Array:
+        return x.at[key].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
 
     def gather_shards(self, x: Array, axis_name: Any) -> Array:
         return meshes.gather(x, axis_name)
@@ -124,7 +135,7 @@ class JaxBackend(Backend):
         return sums.scatter_add(self, index, x, size)
 
     def scatter_max(self, index: Array, x: Array, size: int, initial: float) -> Array:
-        return jnp.full(size, initial, x.dtype).at[index].max(x)
+        return sums.scatter_max(index, x, size, initial)
 
     def sort(
         self,
@@ -177,7 +188,11 @@ class JaxBackend(Backend):
 
     def distinct(self, x: Array, keep: Array | None, most: float = inf) -> Array:
         ordered, first = self.call(_first_of_each, None, x, keep)
-        return np.asarray(ordered)[np.asarray(first)]
+        found, count = jax.device_get(self.call(_compacted, _FEW_VALUES, ordered, first))
+        if count > _FEW_VALUES:
+            room = 1 << int(count).bit_length()  # So that few sizes are ever compiled.
+            found, _ = jax.device_get(self.call(_compacted, room, ordered, first))
+        return found[:count]
 
     def random_counts(self, key: int, resamples: int, rows: int) -> Array:
         words = jax.device_put(np.array(divmod(key, 2**32), np.uint32), self._sharding)
@@ -197,19 +212,21 @@ def _random_counts(shape: tuple[int, int], backend: Backend, words: Array) -> Ar
 def _first_of_each(_: None, backend: Backend, x: Array, keep: Array | None) -> tuple[Array, Array]:
     if keep is not None:
         x = jnp.where(keep, x, x[jnp.argmax(keep != 0)])
-    x = jnp.sort(x)
+    x = lax.sort(x.astype(jnp.uint8) if x.dtype == bool else x, is_stable=False)
     first = jnp.concat([jnp.ones(1, bool), x[1:] != x[:-1]])
     return x, first if keep is None else first & keep.any()
 
 
+def _compacted(room: int, backend: Backend, x: Array, chosen: Array) -> tuple[Array, Array]:
+    """The first chosen values, as many as there is room for; and how many are chosen."""
+    so_far = jnp.cumsum(chosen)
+    places = jnp.searchsorted(so_far, jnp.arange(min(room, len(x))) + 1)
+    return backend.lookup(x, places), so_far[-1]
+
+
 @cached
 def _compiled(function: Callable[..., Any], plan: Any, backend: Backend) -> Callable[..., Any]:
-    return jax.jit(meshes.automatic(partial(function, plan, backend)))
-
-
-def _inside_a_trace() -> bool:
-    """Arrays that a traced function closes over are concrete; what it computes from them is not."""
-    return isinstance(jnp.zeros(()), jax.core.Tracer)
+    return jax.jit(meshes.automatic(settings.usual_promotion()(partial(function, plan, backend))))
 
 
 def backend_of(arrays: Mapping[str, Array]) -> Backend:
@@ -217,7 +234,7 @@ def backend_of(arrays: Mapping[str, Array]) -> Backend:
     if any(isinstance(x, jax.core.Tracer) for x in arrays.values()):
         return _backend(bits, None, traced=True, on_one_cpu=False)
     sharding, on_one_cpu = placement.of(arrays.values())
-    traced = not on_one_cpu and _inside_a_trace()
+    traced = not on_one_cpu and settings.inside_a_trace()
     return _backend(bits, None if traced else sharding, traced=traced, on_one_cpu=on_one_cpu)
 
 

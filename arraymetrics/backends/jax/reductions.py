@@ -15,6 +15,7 @@ from ..base import Backend, Columns
 from ..interpreter import Interpreter
 from . import integers, meshes
 from .columns import ColumnByColumn
+from .settings import usual_promotion
 
 _FEW_ROWS = 4096  # Up to here, skipping checks and unrolling rows cost more than they save.
 _BLOCK_ELEMENTS = 2**20
@@ -68,6 +69,7 @@ def _in_blocks(backend: Backend, program: Program, size: int, columns: Columns) 
 
 
 @_in_blocks.defjvp
+@usual_promotion()
 def _in_blocks_jvp(backend: Backend, program: Program, _: int, primals: Any, tangents: Any) -> Any:
     """The gradient of a loop over slices would copy the whole input for each one."""
     return jax.jvp(partial(_at_once, backend, program), primals, tangents)

@@ -1,4 +1,8 @@
-"""Sorting under XLA, which is over three times faster for one integer array than for any other."""
+"""Sorting under XLA.
+
+On the CPU it is over three times faster for one integer array than for any other. On a GPU it has
+a radix sort only for one array of keys, alone or with one of 16 to 64 bits.
+"""
 
 from functools import partial
 from typing import Any
@@ -10,6 +14,7 @@ from jax import lax
 
 from ..._typing import Array
 from ..primitives import Sorted
+from .settings import usual_promotion
 
 _FEW = 4096  # Up to here, the quicker ways save less time than they take to compile.
 _SHORT_ROW = 32
@@ -45,6 +50,7 @@ def _with_gradient(
 
 
 @_with_gradient.defjvp
+@usual_promotion()
 def _sort_tangents(descending: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
     ordered, values, segments = primals
     keys = -values if descending else values
@@ -56,17 +62,56 @@ def _sort(
     values: Array, carried: tuple[Array, ...], segments: Array | None, descending: bool
 ) -> Sorted:
     values = values.astype(jnp.float32) if values.dtype.itemsize < 4 else values
-    keys, many = _keys(values, descending), values.size > _FEW
-    few_flags = 0 < len(carried) <= 3 and all(x.dtype == bool for x in carried)
+    arrays = _keys(values, descending), carried, segments
+    on_cpu = partial(_sort_on_cpu, values.dtype.kind == "f")
+    keys, moved, segments = lax.platform_dependent(*arrays, cpu=on_cpu, default=_sort_in_pairs)
+    return Sorted(_values(keys, values.dtype, descending), moved, segments)
+
+
+def _sort_on_cpu(
+    are_floats: bool, keys: Array, carried: tuple[Array, ...], segments: Array | None
+) -> Sorted:
+    many, few_flags = keys.size > _FEW, 0 < len(carried) <= 3 and _are_flags(carried)
     if segments is not None:
         segments, keys, *moved = lax.sort((segments, keys, *carried), is_stable=False, num_keys=2)
-    elif many and values.shape[-1] <= _SHORT_ROW:
+    elif many and keys.shape[-1] <= _SHORT_ROW:
         keys, *moved = _sort_by_counting(keys, carried)
-    elif many and few_flags and values.dtype.kind == "f":
+    elif many and few_flags and are_floats:
         keys, *moved = _sort_with_flags(keys, carried)
     else:
         keys, *moved = _sort_together(keys, carried)
-    return Sorted(_values(keys, values.dtype, descending), tuple(moved), segments)
+    return Sorted(keys, tuple(moved), segments)
+
+
+def _sort_in_pairs(keys: Array, carried: tuple[Array, ...], segments: Array | None) -> Sorted:
+    if segments is None and not carried:
+        return Sorted(lax.sort(keys, is_stable=False), (), None)
+    if segments is None and len(carried) <= 16 and _are_flags(carried):
+        bits = sum(flag.astype(jnp.uint16) << at for at, flag in enumerate(carried))
+        keys, bits = _sort_pair(keys, bits)
+        return Sorted(keys, tuple(bits >> at & 1 == 1 for at in range(len(carried))), None)
+    if segments is None and len(carried) == 1 and carried[0].dtype.itemsize > 1:
+        keys, moved = _sort_pair(keys, carried[0])
+        return Sorted(keys, (moved,), None)
+    places = lax.broadcasted_iota("int32" if keys.size < 2**31 else int, keys.shape, keys.ndim - 1)
+    ordered, order = _sort_pair(keys, places)
+    take = partial(jnp.take_along_axis, axis=-1, mode="promise_in_bounds")
+    if segments is not None:
+        segments, order = _sort_pair(take(segments, order), order)
+        ordered = take(keys, order)
+    return Sorted(ordered, tuple(take(x, order) for x in carried), segments)
+
+
+def _sort_pair(keys: Array, x: Array) -> tuple[Array, Array]:
+    """Stable. The radix sort of a pair wants unsigned keys."""
+    unsigned = np.dtype(f"uint{8 * keys.dtype.itemsize}")
+    sign = unsigned.type(-np.iinfo(keys.dtype).min)
+    bits, x = lax.sort((lax.bitcast_convert_type(keys, unsigned) ^ sign, x))
+    return lax.bitcast_convert_type(bits ^ sign, keys.dtype), x
+
+
+def _are_flags(arrays: tuple[Array, ...]) -> bool:
+    return all(x.dtype == bool for x in arrays)
 
 
 def _keys(values: Array, descending: bool) -> Array:

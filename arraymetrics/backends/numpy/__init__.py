@@ -22,6 +22,7 @@ _ZERO = np.float64(0)
 
 class NumPyBackend(Backend):
     host = True
+    updates_sparsely = True
     mutable = True
     reads_blocks = True
     long_column = 2**12
@@ -120,6 +121,10 @@ class NumPyBackend(Backend):
 
     def scatter_add(self, index: Array, x: Array, size: int) -> Array:
         return sums.scatter_add(index, x, (size,))
+
+    def added(self, x: Array, key: tuple[int, Array], values: Array) -> Array:
+        np.add.at(x[key[0]], key[1], values)
+        return x
 
     def scatter_max(self, index: Array, x: Array, size: int, initial: float) -> Array:
         return sums.scatter_max(index, x, (size,), initial)
