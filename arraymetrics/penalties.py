@@ -89,7 +89,7 @@ def project_l1_ball(params: Any, radius: Any = 1.0) -> Any:
     """
     given, rebuild = flatten(params)
     backend, leaves, settings = _read(given, {"radius": radius})
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), backend.active():
         projected, total = backend.call(_projected, None, leaves, settings["radius"])
     _require_finite(backend, total)
     return rebuild(
@@ -184,7 +184,7 @@ def _square(backend: Backend, w: Array) -> Array:
 def _penalty(params: Any, norms: tuple[Norm, ...], **settings: Any) -> Result:
     leaves, _ = flatten(params)
     backend, leaves, settings = _read(leaves, settings)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), backend.active():
         value = backend.call(_weighted_norms, norms, leaves, settings)
     _require_finite(backend, value)
     return float(value) if backend.host else value

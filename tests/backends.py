@@ -2,10 +2,10 @@
 
 NumPy does the work for JAX arrays and tensors that lie on one CPU. The ``-device`` libraries turn
 that off, so that the same arrays take the path that they would on an accelerator. With ``--gpu``
-their arrays lie on a real one. JAX is then also held to its strictest settings.
+their arrays lie on a real one.
 """
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property
 from unittest.mock import patch
 
@@ -59,9 +59,6 @@ class Library:
             with (
                 patch.object(placement, "of", lambda x: of(x)._replace(on_one_cpu=False)),
                 patch.object(jax.lax, "platform_dependent", lambda *x, cpu, default: default(*x)),
-                jax.numpy_dtype_promotion("strict"),
-                jax.numpy_rank_promotion("raise"),
-                jax.transfer_guard_host_to_device("disallow"),
             ):
                 yield
         elif self.name.endswith("-device"):
@@ -70,6 +67,18 @@ class Library:
             with patch.object(torch, "_backend", self._torch_backend):
                 yield
         else:
+            yield
+
+    @contextmanager
+    def strictly(self):
+        """JAX's strictest settings, for a test that computes nothing on the device itself."""
+        with ExitStack() as settings:
+            if self.is_jax:
+                jax = __import__("jax")
+                settings.enter_context(jax.numpy_dtype_promotion("strict"))
+                settings.enter_context(jax.numpy_rank_promotion("raise"))
+            if self.name in JAX_DEVICE:
+                settings.enter_context(jax.transfer_guard_host_to_device("disallow"))
             yield
 
     @cached_property

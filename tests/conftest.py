@@ -6,6 +6,7 @@ or with ``-k``; the library is then NumPy. Plain ``pytest`` runs a fixed sample 
 
 import os
 from collections import defaultdict
+from contextlib import nullcontext
 from functools import cache
 from zlib import crc32
 
@@ -58,6 +59,7 @@ def is_sample(config):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "backends(*names): run only with these, without the fixture")
+    config.addinivalue_line("markers", "strictly: under JAX's strict settings, as every case is")
     config.addinivalue_line("markers", "slow: takes seconds, so is never in the sample")
     Library.on_gpu = config.getoption("gpu")
     if is_sample(config):
@@ -111,7 +113,8 @@ def pytest_collection_modifyitems(config, items):
 def active_library(request):
     name = request.node.stash[BACKEND]
     request.node.add_report_section("setup", "library", f"Run it again with --backend {name}")
-    with library(name).active():
+    is_strict = "case" in request.fixturenames or request.node.get_closest_marker("strictly")
+    with library(name).active(), library(name).strictly() if is_strict else nullcontext():
         yield library(name)
 
 

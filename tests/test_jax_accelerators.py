@@ -11,6 +11,7 @@ import arraymetrics as am
 from .backends import JAX_DEVICE, assert_close
 
 jax = pytest.importorskip("jax")
+pytestmark = pytest.mark.strictly
 
 ROWS = 100_000
 MACRO_F1 = partial(am.f1_score, average="macro")

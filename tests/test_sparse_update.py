@@ -12,6 +12,7 @@ from arraymetrics.core.sparse_update import SparseUpdate
 from .backends import CUDA, JAX, NAMES, assert_close, to_numpy
 
 pytestmark = [
+    pytest.mark.strictly,
     pytest.mark.backends(*(set(NAMES) - {*CUDA, "strict"})),
     pytest.mark.filterwarnings("ignore::UserWarning"),
 ]

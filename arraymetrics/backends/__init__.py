@@ -55,7 +55,7 @@ def backend_of(named: Mapping[str, Any]) -> Backend:
 
 
 def backend_of_namespace(xp: Namespace) -> Backend:
-    return backend_of({"xp": xp.zeros(1)})
+    return backend_of({"xp": xp.asarray(np.zeros(1, np.float32))})
 
 
 def common_device(arrays: Mapping[str, Array]) -> Any:

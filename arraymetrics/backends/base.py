@@ -37,8 +37,6 @@ class Backend(Primitives):
     """Whether a pass that the device finds is not ``NEEDED`` costs much less than one that is."""
     reads_blocks = False
     """Whether programs read their columns a block of rows at a time, by slicing them."""
-    sorts_apart = False
-    """Whether ``sorted_apart`` is much quicker than a ``sort`` and the passes that follow it."""
     updates_sparsely = False
     """Whether it has ``written`` and ``added``, and gains by them over a merge of whole states."""
     long_column = inf
@@ -66,6 +64,10 @@ class Backend(Primitives):
         """
         return function(plan, self, columns, *statistics)
 
+    def sorts_apart(self, entries: int) -> bool:
+        """Whether ``sorted_apart`` is quicker than a ``sort`` and the passes that follow it."""
+        return False
+
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
         return [function(item) for item in items]
 
@@ -76,6 +78,10 @@ class Backend(Primitives):
     def spans(self, ordered: Array) -> list[slice]:
         """Pieces of a sorted array to work on separately. Equal values stay together."""
         return [slice(0, ordered.shape[0])]
+
+    def bfloat16_bits(self, x: Array) -> Array | None:
+        """As NumPy's uint16, if ``to_host`` would have to make a float32 copy of all of it."""
+        return None
 
     def for_gradients(self, arrays: Sequence[Any]) -> Backend | None:
         """The backend that records derivatives, if this one does not and any are wanted."""
@@ -97,7 +103,7 @@ class Backend(Primitives):
         raise NotImplementedError
 
     def unless_needless(self, needed: Array, function: Callable[[Array], Array], x: Array) -> Array:
-        """``function(x)``, or just ``x`` where ``needed`` is false and can be read without a wait."""
+        """``function(x)``; or ``x``, if it takes no wait to see that this is not ``needed``."""
         return x if self.never(needed) else function(x)
 
     def written(self, x: Array, key: Any, values: Array) -> Array:

@@ -21,7 +21,7 @@ _SMALLEST_BLOCK = 2**21  # Entries. With fewer, launches would cost more than th
 class TorchBackend(Backend):
     """Only one that ``records`` keeps tensors in the graph that autograd builds."""
 
-    sorts_apart = updates_sparsely = True
+    updates_sparsely = True
 
     def __init__(self, device: Any, records: bool = False) -> None:
         super().__init__(xp, device, bits_on(device))
@@ -48,6 +48,10 @@ class TorchBackend(Backend):
                 "a tensor's values cannot be read, as under the transforms of torch.func. For "
                 "derivatives use backward(), torch.autograd.grad or torch.autograd.functional"
             ) from error
+
+    def bfloat16_bits(self, x: Array) -> Array | None:
+        is_bfloat16 = x.dtype == torch.bfloat16 and x.ndim > 0
+        return self.to_host(x.detach().view(torch.uint16)) if is_bfloat16 else None
 
     def adopt(self, x: Array, beside: Sequence[Array] = ()) -> Array:
         if self.shares_host_memory and isinstance(x, np.ndarray) and x.flags.carray:
@@ -82,6 +86,9 @@ class TorchBackend(Backend):
             results = [a + b if r.op == "add" else torch.maximum(a, b) for r, a, b in parts]
             error_code = torch.maximum(error_code, code)
         return results, error_code
+
+    def sorts_apart(self, entries: int) -> bool:
+        return True
 
     def clip(self, x: Array, low: float, high: float) -> Array:
         if self._records:  # At a bound, clamp has another derivative than the other backends.

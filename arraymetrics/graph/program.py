@@ -12,6 +12,8 @@ MASK = "mask"
 NEEDED = "needed"
 """A flag beside the columns. If it is false, a backend that ``skips_passes`` reads no row."""
 
+Narrow = bool | Literal["columns"]
+
 # Operations whose result is not finite if an operand is not.
 _PROPAGATING = frozenset(
     {"add", "subtract", "multiply", "negative", "abs", "log1p", "expand", "sum", "blank"}
@@ -78,6 +80,8 @@ class Check(NamedTuple):
 class Program:
     """Reductions and checks. ``narrow`` says that float32 terms would be accurate enough.
 
+    If it is ``"columns"``, that holds only of the terms that have several entries in a row.
+
     A finite result proves that its terms were finite, and so does a passed bounds check. The checks
     that those prove are ``diagnostic``: they need only run when something has already gone wrong.
     Reductions that have an ``unless`` come last.
@@ -88,7 +92,7 @@ class Program:
         reductions: Sequence[Reduction],
         checks: Sequence[Check] = (),
         *,
-        narrow: bool = False,
+        narrow: Narrow = False,
         anchor: str = "",
     ) -> None:
         self.reductions, self.checks, self.narrow = reductions, checks, narrow

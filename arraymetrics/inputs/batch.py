@@ -10,10 +10,11 @@ import numpy as np
 from .._typing import Array, ArrayLike
 from .._warnings import warn
 from ..backends import NUMPY, Backend, backend_of, library_of
+from ..backends.numpy.halves import from_bfloat16
 from ..graph.program import MASK
 from . import frames
 from .conversion import Coded, is_plain, to_numpy
-from .lazy import whole
+from .lazy import mapped, whole
 from .queries import query_ids
 from .schema import QUERIES, SCORES, Arguments, Metadata, Mode, Schema, schema_of
 from .task import InputOptions, Task
@@ -109,7 +110,11 @@ def read_argument(name: str, x: ArrayLike, output_backend: Backend) -> Array:
         return x
     if output_backend.lazy:
         return output_backend.asarray(x)
-    return to_numpy(name, output_backend.to_host(x)) if output_backend.shares_host_memory else x
+    if not output_backend.shares_host_memory:
+        return x
+    if (bits := output_backend.bfloat16_bits(x)) is not None:
+        return mapped(from_bfloat16, bits)
+    return to_numpy(name, output_backend.to_host(x))
 
 
 def with_outputs(batch: Batch, outputs: tuple[str, ...] | None, first: str, second: str) -> Batch:

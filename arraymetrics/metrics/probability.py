@@ -156,8 +156,9 @@ def perplexity(
     """
     scores = y_proba if logits is None else logits
     xp = array_namespace(y_true, scores)
-    in_float64(scores)  # The loss's absolute error becomes a relative one.
-    losses = _log_losses(targets(y_true, scores, labels, pos_label), y_proba, logits, multilabel)
+    truth = targets(y_true, scores, labels, pos_label)
+    in_float64(scores, columns=truth.ndim > 1)  # The loss's absolute error becomes a relative one.
+    losses = _log_losses(truth, y_proba, logits, multilabel)
     return advise_unless_normalised(xp.exp(xp.mean(losses)), scores)
 
 

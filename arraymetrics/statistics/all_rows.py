@@ -91,8 +91,11 @@ class AllRows:
 
     def is_unsegmented(self, shape: Shape) -> bool:
         """Whether terms with a result of this shape come in pieces that have no segments."""
-        rows = self.columns["y_true"].shape[0]
-        return self.group is None and (not shape or rows >= self.backend.long_column)
+        return self.group is None and (not shape or self.length >= self.backend.long_column)
+
+    @property
+    def length(self) -> int:
+        return self.columns["y_true"].shape[0]
 
     def per_segment(self, results: list[Array], shape: tuple[int, ...]) -> Array:
         """One result for each segment of each piece, as groups by columns."""

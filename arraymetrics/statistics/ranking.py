@@ -121,7 +121,8 @@ class Ranking(OrderStatistic):
     def _means(self, all_rows: AllRows) -> list[list[Array]]:
         backend, sort, heights = all_rows.backend, self._sort, list(self._heights)
         is_unweighted = sort.weight is None or sort.weight.dtype == BOOL
-        if backend.sorts_apart and is_unweighted and all_rows.is_unsegmented(self._shape):
+        is_plain = is_unweighted and all_rows.is_unsegmented(self._shape)
+        if is_plain and backend.sorts_apart(all_rows.length * self.width):
             pieces = all_rows.pieces((sort.score, self._positive), sort.weight, pooled=sort.pooled)
             return [self._at_positives.means(backend, piece) for piece in pieces]
         return backend.map(lambda x: _means(backend, x, heights), sort(all_rows, self._positive))

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._typing import Array
 from ..graph import symbolic as xp
-from ..graph.program import MASK, Check, Floor, Reduction, Shortcut, key_of
+from ..graph.program import MASK, Check, Floor, Narrow, Reduction, Shortcut, key_of
 from ..graph.terms import BOOL, INDEX, LABEL, REAL, Graph, Shape, Term
 from ..inputs.classes import Classes
 from ..inputs.errors import ARGUMENTS, Cause, code_for
@@ -57,6 +57,7 @@ class Rows:
         """Of the metric that is being traced; see ``metric``."""
         self.largest = float(np.finfo(f"float{schema.bits}").max)
         self._precisions: dict[str, bool] = {}
+        self._wide_scalars = False
 
         self.cells = self.column(CELLS).astype(BOOL) if self.has(CELLS) else None
         self.may_lack_cells = self.cells is not None or schema.mode == "stream"
@@ -153,9 +154,14 @@ class Rows:
         """The widest unsigned integers as signed ones in the same order, by wrapping around."""
         return x.astype(INDEX) + -(2 ** (self.schema.bits - 1))
 
-    def widen(self) -> None:
-        """Ask for float64 where the backend has it, because float32 would be too coarse."""
-        self._precisions["asked"] = False
+    def widen(self, *, columns: bool = True) -> None:
+        """Ask for float64 where the backend has it, because float32 would be too coarse.
+
+        Without ``columns``, only for the terms that have a single value in each row.
+        """
+        self._wide_scalars = True
+        if columns:
+            self._precisions["asked"] = False
 
     def widen_unless_stable(self) -> None:
         """For a step that can magnify float32's rounding, unless the metric says that none does."""
@@ -163,9 +169,10 @@ class Rows:
             self.widen()
 
     @property
-    def narrow(self) -> bool:
+    def narrow(self) -> Narrow:
         measured = self._precisions.keys() - {"sample_weight"}
-        return bool(measured) and all(self._precisions.values())
+        is_narrow = bool(measured) and all(self._precisions.values())
+        return "columns" if is_narrow and self._wide_scalars else is_narrow
 
     # Checks
 

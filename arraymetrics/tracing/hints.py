@@ -47,10 +47,13 @@ def may_be_infinite(x: Array) -> Array:
     return result
 
 
-def in_float64(x: Array) -> None:
-    """For a ``stable`` metric: float32 would be too coarse for this data."""
+def in_float64(x: Array, *, columns: bool = True) -> None:
+    """For a ``stable`` metric: float32 would be too coarse for this data.
+
+    Without ``columns``, it will do until each row has been reduced to single values.
+    """
     if isinstance(x, Expression):
-        x.rows.widen()
+        x.rows.widen(columns=columns)
 
 
 def bits_of(x: Array) -> int:

@@ -39,7 +39,6 @@ class CuPyBackend(Backend):
     others rely on their caller to have entered ``active``.
     """
 
-    sorts_apart = True
     long_column = 2**20
 
     def __init__(self, device: int) -> None:
@@ -175,6 +174,9 @@ class CuPyBackend(Backend):
             return super().sort(values, carried, segments, count, descending=descending)
         values = cupy.sort(values)
         return Sorted(values[::-1] if descending else values, (), None)
+
+    def sorts_apart(self, entries: int) -> bool:
+        return True
 
     def sorted_apart(
         self, values: Array, flags: Array, keep: Array | None

@@ -9,9 +9,11 @@ from math import copysign, inf, isfinite
 
 import numpy as np
 
+from ...graph.program import Narrow
 from ...graph.terms import BOOL, REAL, Term
 
 _EXACT_IN_FLOAT32 = (BOOL, "int8", "uint8", "int16", "uint16", "float16", "bfloat16", "float32")
+_FROM_COLUMNS = ("sum", "max", "min", "pick", "slice")
 _LEAST, _MOST = 2.0**-126, float(np.finfo(np.float32).max)
 
 BOUNDS_UP = {"less": True, "greater_equal": True, "less_equal": False, "greater": False}
@@ -29,16 +31,19 @@ def is_float(x: Term) -> bool:
     return x.dtype == REAL or "float" in x.dtype
 
 
-def narrow_terms(terms: Iterable[Term], stored: Mapping[Term, str]) -> frozenset[Term]:
+def narrow_terms(
+    terms: Iterable[Term], stored: Mapping[Term, str], allowed: Narrow
+) -> frozenset[Term]:
     """Of terms in order, given the dtypes of those that are in memory. None if that gains nothing.
 
     Parameters and tables stay in float64, and so does all that is computed from them.
     """
     narrow: set[Term] = set()
     for term in terms:
+        is_late = allowed == "columns" and not term.shape and term.op not in _FROM_COLUMNS
         if term.op == "column":
             fits = is_float(term) and stored[term] in _EXACT_IN_FLOAT32
-        elif term in stored or term.op in ("parameter", "constant", "integer_part"):
+        elif is_late or term in stored or term.op in ("parameter", "constant", "integer_part"):
             fits = False
         elif term.op == "astype":
             fits = is_float(term) and (term.args[0] in narrow or _is_short(term.args[0]))

@@ -145,7 +145,7 @@ class _Recorder(Backend):
     def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
         reductions = list(dict.fromkeys(program.reductions))
         sources = self._sources(rows.roots_of(reductions, program.checks), columns)
-        narrow = program.narrow and self._tries_float32 and NEEDED not in columns
+        narrow = self._tries_float32 and NEEDED not in columns and program.narrow
         kernels, placed = rows.reducing_kernels(reductions, program.checks, sources, narrow=narrow)
         step = steps.reducing(kernels, placed, columns[program.anchor])
         partials, bins = self._then(step, "float64", "float64")

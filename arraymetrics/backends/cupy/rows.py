@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ...graph.program import Check, Reduction
+from ...graph.program import Check, Narrow, Reduction
 from ...graph.terms import BOOL, Term
 from .expressions import (
     ACROSS_ROW,
@@ -75,7 +75,7 @@ def roots_of(reductions: Sequence[Reduction], checks: Sequence[Check]) -> list[T
 
 
 def reducing_kernels(
-    reductions: Sequence[Reduction], checks: Sequence[Check], sources: Sources, *, narrow: bool
+    reductions: Sequence[Reduction], checks: Sequence[Check], sources: Sources, *, narrow: Narrow
 ) -> tuple[list[RowKernel], Placement]:
     """To be launched in turn, on the same partials and global bins, which are their outputs.
 
@@ -98,7 +98,7 @@ def reducing_kernels(
         return writer.kernel(sinks, reduces=True, redo_flag=redo_flag)
 
     dtypes = {term: x.dtype for term, x in sources.stored.items()}
-    if narrow and not placed.global_words and (in_float32 := narrow_terms(terms, dtypes)):
+    if narrow and not placed.global_words and (in_float32 := narrow_terms(terms, dtypes, narrow)):
         return [kernel(in_float32), kernel(frozenset(), last.first)], placed
     return [kernel(frozenset())], placed
 
@@ -203,6 +203,7 @@ class _Writer:
         self._load(visit)
         self._visit(visit, sinks)
         blanks = {"visit": visit.lines, "tables": self._unit.tables, "reduces": reduces}
+        blanks["least_blocks"] = ", 1" if self.geometry.lanes > 1 and not self._unit.narrow else ""
         blanks |= {"redo_flag": redo_flag, **self._parts, **self.geometry._asdict()}
         kernel = generated("rows", self._unit.arrays, blanks)
         return RowKernel(kernel, self.geometry, self._unit.inputs)

@@ -22,7 +22,8 @@ def reducing_kernel(program: Program, real: type, backend: object, *, rough: boo
     The results are None if a check has failed. A ``rough`` kernel takes the reductions' shortcuts,
     and raises ``FloatingPointError`` if too much has cancelled.
     """
-    source = Source(real, backend, program.terms)
+    scalar = np.float64 if program.narrow == "columns" else real
+    source = Source(real, backend, program.terms, scalar)
     for check in program.routine:
         expression, terms = _passes(check, source)
         source.emit(f"if not {expression}: return None, False", terms)
@@ -52,7 +53,7 @@ def reducing_kernel(program: Program, real: type, backend: object, *, rough: boo
 
 def mapping_kernel(terms: Sequence[Term], backend: object) -> Kernel:
     """``function(columns, rows)`` gives the value of each term, computed in float64."""
-    source = Source(np.float64, backend, in_order(terms))
+    source = Source(np.float64, backend, in_order(terms), np.float64)
     source.emit(f"return [{', '.join(map(source.name, terms))}]", terms)
     return source.compile()
 

@@ -32,6 +32,10 @@ def sort(
         else:
             order = np.lexsort((values, -segments if descending else segments))
         return _gathered(order[::-1] if descending else order, values, carried, segments)
+    if segments is None and (direction := _direction(values)):
+        step = -direction if descending else direction
+        values, *moved = (np.ascontiguousarray(x[::step]) for x in (values, *carried))
+        return Sorted(values, tuple(moved), None)
     keys = _Keys(values, segments, count, descending)
     if len(carried) == 1 and carried[0].dtype == np.bool_ and keys.bits < 64:
         return keys.sorted_with_flag(carried[0])
@@ -58,16 +62,48 @@ def _filled(length: int, dtype: Any, block: Callable[[slice], Array]) -> Array:
     return result
 
 
-def _sort_in_place(keys: Array) -> None:
-    parts = [keys]
+def sort_in_place(*arrays: Array) -> None:
+    """Each of them. The longest are partitioned first, until every thread has a like share."""
+    parts = [x for x in arrays if not _put_in_order(x)]
+    total = sum(map(len, parts))
+    if total <= _BLOCK:
+        for part in parts:
+            part.sort()
+        return
 
-    def halves(part: Array) -> list[Array]:
+    def pieces(part: Array) -> list[Array]:
+        if len(part) <= longest:
+            return [part]
         part.partition(len(part) // 2)
         return [part[: len(part) // 2], part[len(part) // 2 :]]
 
-    while len(parts[0]) > 2 * _BLOCK and len(parts) < thread_count():
-        parts = [half for pair in parallel_map(halves, parts) for half in pair]
-    parallel_map(np.ndarray.sort, parts)
+    longest = max(1.3 * total / thread_count(), 2 * _BLOCK)
+    while max(map(len, parts)) > longest:
+        parts = [piece for some in parallel_map(pieces, parts) for piece in some]
+    parallel_map(np.ndarray.sort, sorted(parts, key=len, reverse=True))
+
+
+def _put_in_order(x: Array) -> bool:
+    """Whether it was sorted already, or is now that it has been reversed."""
+    if (direction := _direction(x)) < 0:
+        x[:] = x[::-1]
+    return bool(direction)
+
+
+def _direction(x: Array) -> int:
+    """1 if a long array never falls, -1 if it never rises, and otherwise 0."""
+    if len(x) <= _FEW:
+        return 0
+    direction = 1 if x[0] <= x[-1] else -1
+    follows = np.less_equal if direction > 0 else np.greater_equal
+
+    def holds(part: Array) -> bool:
+        return bool(follows(part[:-1], part[1:]).all())
+
+    if not holds(x[:: len(x) // 64]):
+        return 0
+    blocks = [x[rows.start : rows.stop + 1] for rows in slices(len(x), 4 * _BLOCK)]
+    return direction * all(parallel_map(holds, blocks))
 
 
 class _Keys:
@@ -118,7 +154,7 @@ class _Keys:
             return keys
 
         keys = _filled(len(self._values), dtype, pack)
-        _sort_in_place(keys)
+        sort_in_place(keys)
         return keys
 
     def sorted_with_flag(self, flag: Array) -> Sorted:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...graph.terms import BOOL, INDEX, LABEL, REAL, Term
-from . import operations, sums
+from . import halves, operations, sums
 
 _TEMPLATES = {
     "expand": "{0}[..., None]",
@@ -25,6 +25,7 @@ _TEMPLATES = {
     "float_bits": "ops.float_bits({0})",
 }
 _ACROSS_ROWS = {"expand", "sum", "max", "min", "any", "argmax", "pick", "replace", "lookup"}
+_RESHAPING = ("expand", "slice", "sum", "max", "min", "pick", "lookup")
 _LONG_BLOCK = 2**14  # The temporaries of a shorter one are quick to allocate.
 _VIEWING = ("expand", "slice", "astype", "rowwise")
 """Every operation whose result may share its operand's memory, which must then not be reused."""
@@ -76,10 +77,13 @@ def _with_out(call: str, out: str) -> str:
 
 
 class Source:
-    def __init__(self, real: type, backend: object, terms: Iterable[Term]) -> None:
+    """Floats are ``real`` in terms that have columns, and ``scalar`` in the others."""
+
+    def __init__(self, real: type, backend: object, terms: Iterable[Term], scalar: type) -> None:
+        self._scalar = scalar
         self._across_rows = any(term.op in _ACROSS_ROWS for term in terms)
         self._dtypes: dict[str, type] = {BOOL: np.bool_, INDEX: np.intp, LABEL: np.intp, REAL: real}
-        self._scope: dict[str, Any] = {"np": np, "ops": operations, "sums": sums}
+        self._scope: dict[str, Any] = {"np": np, "ops": operations, "sums": sums, "halves": halves}
         self._scope |= {"isfinite": isfinite, "backend": backend}
         self._lines: list[_Line] = []
         self._names: dict[Term, str] = {}
@@ -96,9 +100,14 @@ class Source:
             factors = self._factors(x)
             names = list(map(self.name, factors or x.operands))
             expression = f"sums.row_dot({', '.join(names)})" if factors else self._expression(x)
+            if x.dtype == REAL and x.op in _RESHAPING and self._scalar != self._dtypes[REAL]:
+                expression += f".astype({self.name(self._dtype(x))}, copy=False)"
             self._names[x] = f"t{len(self._names)}"
             self._lines.append(_Line(f"{self._names[x]} = {expression}", factors or x.operands, x))
         return self._names[x]
+
+    def _dtype(self, x: Term) -> type:
+        return self._scalar if x.dtype == REAL and not x.shape else self._dtypes.get(x.dtype, float)
 
     def _factors(self, x: Term) -> list[Term]:
         """If the term sums a product along wide rows, which then need not be stored."""
@@ -156,9 +165,7 @@ class Source:
                     peak = max(peak, live + 13 * self._row_bytes(made))
             peak, live = max(peak, live), live - sum(map(self._row_bytes, dead))
         if reduces and workspace.size > 1:
-            allocation = (
-                f"w = ops.workspace({workspace.size}, rows, {self.name(self._dtypes[REAL])})"
-            )
+            allocation = f"w = ops.workspace({workspace.size}, rows, {self.name(self._scalar)})"
             plain[:0] = [f"if rows >= {_LONG_BLOCK}:", *(f"    {x}" for x in (allocation, *shared))]
         exec("def kernel(columns, rows):\n    " + "\n    ".join(plain), self._scope)
         largest = max([4, *map(self._row_bytes, self._names)])
@@ -170,7 +177,7 @@ class Source:
         if made in self._writable:
             return _with_out(text, workspace.claim(made))
         if made.op == "astype" and made.is_per_row and ".astype(" in text:
-            source = text.partition(" = ")[2].partition(".astype(")[0]
+            source = text.partition(" = ")[2].rpartition(".astype(")[0]
             return f"{self._names[made]} = ops.cast({source}, {workspace.claim(made)})"
         return None
 
@@ -183,21 +190,21 @@ class Source:
         width = prod(term.shape)
         if term.op == "rowwise":
             width = max(width, *(2 * prod(x.shape) for x in term.operands))
-        return np.dtype(self._dtypes.get(term.dtype, np.float64)).itemsize * width
+        return np.dtype(self._dtype(term)).itemsize * width
 
     def _expression(self, term: Term) -> str:
         if term.op == "constant":
-            return self.name(term.args[0].astype(self._dtypes[term.dtype]))
+            return self.name(term.args[0].astype(self._dtype(term)))
         args = [self._names[arg] if isinstance(arg, Term) else self.name(arg) for arg in term.args]
         if term.op == "column":
             column = f"columns[{args[0]}]"
             return f"ops.arranged({column})" if term.shape and self._across_rows else column
-        dtype = self.name(self._dtypes.get(term.dtype))
+        dtype = self.name(self._dtype(term))
         match term.op:
             case "parameter":
                 return f"{dtype}(columns[{args[0]}])"
             case "astype":
-                return self._cast(args[0], term.args[0].dtype, term.dtype)
+                return self._cast(args[0], term.args[0].dtype, term)
             case "rowwise":
                 return f"{args[0]}(backend, {', '.join(args[1:])}).astype({dtype})"
             case "all_bits":
@@ -213,12 +220,14 @@ class Source:
             self._writable.add(term)
         return f"{self.name(_function(term))}({', '.join(args)})"
 
-    def _cast(self, x: str, source: str, target: str) -> str:
+    def _cast(self, x: str, source: str, target: Term) -> str:
+        if source == "float16":
+            x, source = f"halves.from_float16({x})", "float32"
         if source == BOOL:  # Bytes are quicker to cast than booleans.
             x, source = f"{x}.view(np.uint8)", "uint8"
-        if target == LABEL and (source == INDEX or "int" in source):
+        if target.dtype == LABEL and (source == INDEX or "int" in source):
             return x
-        dtype = np.dtype(self._dtypes[target])
+        dtype = np.dtype(self._dtype(target))
         return x if dtype.name == source else f"{x}.astype({self.name(dtype)}, copy=False)"
 
 

@@ -54,7 +54,8 @@ struct Terms {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(BLOCK) arraymetrics_rows(const Arguments args) {
+// Left to itself, the compiler spills registers of long loops to fit more blocks on the device.
+extern "C" __global__ void __launch_bounds__(BLOCK$least_blocks) arraymetrics_rows(const Arguments args) {
     constexpr int ABREAST = BLOCK / LANES, TILE = ABREAST * UNROLL;
     if (REDO_FLAG >= 0 && *(double*)args.arrays[0].at(REDO_FLAG, blockIdx.x) == 0) return;
     __shared__ Bins shared;
