@@ -35,7 +35,7 @@ def lint(session):
 @nox.session
 def types(session):
     """Strict mypy, on the package and on what it shows its users."""
-    install(session, "jax,plot", groups=(), also=["mypy"])
+    install(session, "jax,numba,plot", groups=(), also=["mypy"])
     session.run("mypy")
     session.run("mypy", "examples/typed.py")
 
@@ -148,7 +148,7 @@ def bench_gpu(session):
 @nox.session(default=False)
 def bench(session):
     """The benchmarks; ``-- --help`` lists them. By default, the seven common metrics."""
-    install(session, "jax,plot", groups=("test", "peers", "compiled-peers"), also=[TORCH])
+    install(session, "jax,numba,plot", groups=("test", "peers", "compiled-peers"), also=[TORCH])
     session.run("python", "-m", "benchmarks", *session.posargs or ["core"])
 
 

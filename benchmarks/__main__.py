@@ -6,11 +6,12 @@ import warnings
 
 import arraymetrics as am
 
-from . import families, loops, sets, sweep
+from . import families, jobs, loops, sets, sweep
 from .workloads import WORKLOADS
 
 SUITES = {
     "core": sweep.core,
+    "jobs": jobs.jobs,
     "catalogue": sweep.catalogue,
     "forms": sweep.forms,
     "families": families.families,
@@ -27,9 +28,11 @@ parser.add_argument("--rows", nargs="+", type=lambda text: int(float(text)), hel
 parser.add_argument(
     "--only", default="", help="only the cells whose name has this text; in families, a|b is either"
 )
-parser.add_argument("--no-jax", action="store_true", help="time only NumPy and the peers")
+parser.add_argument("--no-jax", action="store_true", help="leave out JAX arrays")
+parser.add_argument("--no-numba", action="store_true", help="time only the default engine")
 parser.add_argument("--save", metavar="FILE", help="write the cells' times as JSON")
 options = parser.parse_args()
+options.engines = sweep.ENGINES[: 1 if options.no_numba or options.quick else None]
 
 functions = (getattr(am, name) for name in am.__all__)
 metrics = {f.__name__ for f in functions if inspect.isfunction(f) and ".metrics." in f.__module__}
@@ -43,6 +46,6 @@ if options.quick:
     sweep.timing.BURST = 0
 cells = [cell for name in options.suites or SUITES for cell in SUITES[name](options) or ()]
 if len(cells) > 30:
-    sweep.worst(cells)
+    sweep.worst(cells, options.engines)
 if options.save:
     sweep.save(cells, options.save)

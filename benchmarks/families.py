@@ -1,4 +1,4 @@
-"""Whole jobs of retrieval, soft labels, segmentation, images, clustering and forecasts.
+"""Retrieval, soft labels, segmentation, images, clustering and forecasts.
 
 Each peer gets its own form of the input, made outside the timing. A peer is imported only by the
 cells that time it, and ``--quick`` leaves out those that Numba would first have to compile.
@@ -14,14 +14,14 @@ from torch.nn import functional
 import arraymetrics as am
 
 from . import timing, workloads
-from .timing import duration, times
+from .timing import ENGINES, duration, on_each_engine, times
 from .workloads import generate
 
 OURS = "Ours"
 IGNORED = 255
 
 
-def _compiled(call):
+def compiled(call):
     """The race gives no second turn to a rival whose first took seconds, as compiling can."""
     call()
     return call
@@ -29,10 +29,10 @@ def _compiled(call):
 
 def _jitted(function, *arrays):
     function, arrays = jax.jit(function), jax.tree.map(jax.numpy.asarray, arrays)
-    return _compiled(lambda: jax.block_until_ready(function(*arrays)))
+    return compiled(lambda: jax.block_until_ready(function(*arrays)))
 
 
-def _in_order(metrics, values):
+def in_order(metrics, values):
     return tuple(values[name] for name in metrics.metrics)
 
 
@@ -48,10 +48,10 @@ RANKING = am.MetricSet(
 
 
 def _rank(y, scores, **queries):
-    return _in_order(RANKING, RANKING(y, y_score=scores, **queries))
+    return in_order(RANKING, RANKING(y, y_score=scores, **queries))
 
 
-def _judged_lists(quick):
+def judged_lists(quick):
     queries, documents = (20, 120) if quick else (2000, 1000)
     return generate(workloads.judged_documents, queries, count=documents)
 
@@ -59,7 +59,7 @@ def _judged_lists(quick):
 def retrieval(quick, flat=False):
     import pytrec_eval
 
-    y, scores = _judged_lists(quick)
+    y, scores = judged_lists(quick)
     judged = {f"q{q}": {f"d{d}": int(x[d]) for d in np.flatnonzero(x)} for q, x in enumerate(y)}
     names = [f"d{d}" for d in range(y.shape[1])]
     run = {f"q{q}": dict(zip(names, x, strict=True)) for q, x in enumerate(scores.tolist())}
@@ -78,7 +78,7 @@ def retrieval(quick, flat=False):
 
         # A Run is sorted as it is made, so ranx's time includes no ranking.
         call = partial(ranx.evaluate, ranx.Qrels(judged), ranx.Run(run), list(RANKING.metrics))
-        rivals["ranx"] = _compiled(lambda: _in_order(RANKING, call(save_results_in_run=False)))
+        rivals["ranx"] = compiled(lambda: in_order(RANKING, call(save_results_in_run=False)))
     return y.shape, rivals
 
 
@@ -92,7 +92,7 @@ def jitted_retrieval(quick):
             rax.recall_metric(scores, y, topn=100),
         )
 
-    y, scores = _judged_lists(quick)
+    y, scores = judged_lists(quick)
     return y.shape, {
         OURS: _jitted(_rank, y, scores),
         "rax": _jitted(theirs, y.astype(np.float32), scores),
@@ -157,7 +157,7 @@ def segmentation(quick, each_image=False):
         return tuple(zip(*map(pooled, y, p), strict=True)) if each_image else pooled(y, p)
 
     return logits.shape, {
-        OURS: lambda: _in_order(metrics, metrics(y, logits=logits, groups=groups)),
+        OURS: lambda: in_order(metrics, metrics(y, logits=logits, groups=groups)),
         "torchmetrics": partial(theirs, torch.from_numpy(y), torch.from_numpy(logits)),
     }
 
@@ -232,7 +232,7 @@ def crps(quick):
 
     rivals = {OURS: partial(am.crps_score, y, members), "scoringrules": partial(theirs, "numpy")}
     if not quick:
-        rivals["scoringrules, Numba"] = _compiled(partial(theirs, "numba"))
+        rivals["scoringrules, Numba"] = compiled(partial(theirs, "numba"))
     return members.shape, rivals
 
 
@@ -272,10 +272,11 @@ FAMILIES = {
 }
 
 
-def _measure(job, quick):
-    size, rivals = job(quick)
-    seconds, values = timing.race(rivals)
-    ours = values.pop(OURS)
+def _measure(job, options):
+    size, rivals = job(options.quick)
+    engines = options.engines[:1] if job is jitted_retrieval else options.engines
+    seconds, values = timing.race(on_each_engine(rivals.pop(OURS), engines) | rivals)
+    ours = values.pop("NumPy")
     wrong = [
         f"{peer} gives {np.asarray(value)}, and we give {np.asarray(ours)}"
         for peer, value in values.items()
@@ -286,11 +287,14 @@ def _measure(job, quick):
 
 def _print(family, cells):
     names = list(dict.fromkeys(name for _, seconds, _ in cells.values() for name in seconds))
-    row = timing.table(family.capitalize(), "Job", "Size", *names, "Ratio to the fastest", "Values")
+    row = timing.table(
+        family.capitalize(), "Job", "Size", *names, "Ratios to the fastest", "Values"
+    )
     for job, (size, seconds, wrong) in cells.items():
-        fastest = min(x for name, x in seconds.items() if name != OURS)
+        fastest = min(x for name, x in seconds.items() if name not in ENGINES)
         durations = (duration(seconds[name]) if name in seconds else "" for name in names)
-        row(job, size, *durations, times(fastest / seconds[OURS]), "DIFFER" if wrong else "agree")
+        ratios = ", ".join(times(fastest / seconds[x]) for x in ENGINES if x in seconds)
+        row(job, size, *durations, ratios, "DIFFER" if wrong else "agree")
     for job, (_, _, wrong) in cells.items():
         for message in wrong:
             print(f"\n{job}: {message}")
@@ -301,7 +305,7 @@ def families(options):
     wanted, differ = options.only.lower().split("|"), False
     for family, jobs in FAMILIES.items():
         cells = {
-            name: _measure(job, options.quick)
+            name: _measure(job, options)
             for name, job in jobs.items()
             if any(text in f"{family}: {name}".lower() for text in wanted)
             and not (options.no_jax and job is jitted_retrieval)

@@ -3,11 +3,13 @@
 import inspect
 from functools import partial
 
+import numkong
 import numpy as np
 import polars as pl
 import polars_ds as pds
 import rapidstats.metrics as rs
 import scipy.stats
+import scors
 import sklearn.calibration
 import sklearn.metrics
 import torch
@@ -81,6 +83,11 @@ _POLARS = {
     "log_loss": pds.query_log_loss,
     "roc_auc_score": pds.query_roc_auc,
 }
+_NUMKONG = {
+    "mean_squared_error": lambda y, p: numkong.sqeuclidean(y, p) / len(y),
+    "root_mean_squared_error": lambda y, p: (numkong.sqeuclidean(y, p) / len(y)) ** 0.5,
+}
+_SCORS = {"roc_auc_score": scors.roc_auc, "average_precision_score": scors.average_precision}
 _SCIKIT_MODULES = {
     "calibration_curve": sklearn.calibration,
     "contingency_matrix": sklearn.metrics.cluster,
@@ -94,6 +101,7 @@ def peers(workload, y, p, extra):
     keep, weights = extra.get("mask"), {k: x for k, x in extra.items() if k == "sample_weight"}
     plain = isinstance(y, np.ndarray) and y.dtype.kind != "U" and not weights
     numeric = np.asarray(y[:1]).dtype.kind in "biuf"
+    is_half = isinstance(p, np.ndarray) and p.dtype.name.endswith("float16")
     calls = {}
 
     def add(library, function, y=y, p=p, keep=keep, **keywords):
@@ -110,6 +118,14 @@ def peers(workload, y, p, extra):
     if name in _SCIPY:
         add("SciPy", lambda y, p: _SCIPY[name](y, p).statistic)
     one_column = np.ndim(y[:1]) == 1
+    if name in _NUMKONG and plain and one_column:
+        add("numkong", _NUMKONG[name])
+    if is_half:  # Of the others, only torch takes both kinds.
+        if function := _torchmetrics(name, y, p):
+            add("torchmetrics", lambda y, p: function(_widened(p), _widened(y)), _half(y), _half(p))
+        return calls
+    if name in _SCORS and plain and p.flags.c_contiguous:
+        add("scors", _SCORS[name], y.astype(np.uint8))
     rapid = _RAPIDSTATS.get(name) if numeric and one_column and not isinstance(y, list) else None
     if rapid and weights.keys() <= inspect.signature(rapid).parameters.keys():
         add("rapidstats", rapid, **weights)
@@ -124,6 +140,15 @@ def peers(workload, y, p, extra):
         tensors = (None if x is None else torch.from_numpy(x) for x in (y, p, keep))
         add("torchmetrics", lambda y, p: function(p, y), *tensors)
     return calls
+
+
+def _half(x):
+    bits = torch.from_numpy(x.view(f"i{x.itemsize}"))
+    return bits.view(getattr(torch, x.dtype.name))
+
+
+def _widened(x):
+    return x.float() if x.is_floating_point() else x
 
 
 def _torchmetrics(name, y, p):

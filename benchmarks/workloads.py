@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import ml_dtypes
 import numpy as np
 
 import arraymetrics as am
@@ -206,6 +207,10 @@ def _labels(change):
     return _both(lambda x: change(x) if x.dtype.kind == "i" else x)
 
 
+def _floats(dtype):
+    return _both(lambda x: x.astype(dtype) if x.dtype.kind == "f" else x)
+
+
 def _series(library):
     return _both(lambda x: __import__(library).Series(x))
 
@@ -223,11 +228,10 @@ _WORDS = np.array([f"class {k}" for k in range(10)])
 _REGRESSION, _COUNTS, _AUC = CORE[:2], ("accuracy_score", "f1_score macro"), CORE[-1:]
 
 FORMS = [
-    Form(
-        "float64",
-        (*_REGRESSION, *CORE[-2:]),
-        _both(lambda x: x.astype(np.float64) if x.dtype.kind == "f" else x),
-    ),
+    Form("float64", (*_REGRESSION, *CORE[-2:]), _floats(np.float64)),
+    Form("float16", (*_REGRESSION, *_AUC), _floats(np.float16)),
+    Form("bfloat16", (*_REGRESSION, *_AUC), _floats(ml_dtypes.bfloat16)),
+    Form("uint8 labels", _COUNTS, _labels(lambda x: x.astype(np.uint8))),
     Form("float64 logits", _AUC, lambda y, p: (y, np.log(p.astype(np.float64) / (1 - p)), {})),
     Form("int8 labels", CORE[2:], _labels(lambda x: x.astype(np.int8))),
     Form("boolean labels", ("f1_score", *CORE[-2:]), _labels(lambda x: x.astype(bool))),

@@ -91,6 +91,7 @@ def test_importing_loads_no_other_library():
     ).split()
     heavy = {
         "jax",
+        "numba",
         "cupy",
         "torch",
         "dask",

@@ -31,7 +31,9 @@ def set_engine(name: Literal["numpy", "numba"]) -> None:
 
 
 def _choose(name: str) -> None:
-    NumPyBackend.engine = None if name == "numpy" else staticmethod(_numba if name == "numba" else _unknown)
+    NumPyBackend.engine = (
+        None if name == "numpy" else staticmethod(_numba if name == "numba" else _unknown)
+    )
 
 
 @cache

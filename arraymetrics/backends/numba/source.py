@@ -18,9 +18,19 @@ from ...graph.program import MASK, Check, Program, Reduction
 from ...graph.terms import BOOL, REAL, Term
 
 _OPERATORS = {
-    "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "pow": "**",
-    "equal": "==", "not_equal": "!=", "less": "<", "less_equal": "<=",
-    "greater": ">", "greater_equal": ">=", "bitwise_and": "&", "bitwise_or": "|",
+    "add": "+",
+    "subtract": "-",
+    "multiply": "*",
+    "divide": "/",
+    "pow": "**",
+    "equal": "==",
+    "not_equal": "!=",
+    "less": "<",
+    "less_equal": "<=",
+    "greater": ">",
+    "greater_equal": ">=",
+    "bitwise_and": "&",
+    "bitwise_or": "|",
 }
 _FORMULAS = {
     **{op: f"{{0}} {symbol} {{1}}" for op, symbol in _OPERATORS.items()},
