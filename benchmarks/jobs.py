@@ -22,6 +22,7 @@ from .timing import on_each_engine
 from .workloads import generate
 
 MACRO_F1 = partial(am.f1_score, average="macro")
+_PEERS_RESAMPLES = 20  # Its time is scaled up, since all of them take a minute.
 
 
 def _logits(rng, rows, count):
@@ -135,8 +136,8 @@ def report(quick):
 
     y, p = generate(workloads.probability, 300 if quick else 10**5)
     metrics = am.MetricSet([am.roc_auc_score, am.average_precision_score, am.brier_score_loss])
-    resamples = 20 if quick else 1000
-    peer = Bootstrap(resamples, seed=0)
+    resamples = _PEERS_RESAMPLES if quick else 1000
+    peer = Bootstrap(_PEERS_RESAMPLES, seed=0)
 
     def ours():
         intervals = am.bootstrap(metrics, y, y_proba=p, n_resamples=resamples, seed=0)
@@ -221,9 +222,11 @@ def _measure(name, options):
     arrays, rivals = JOBS[name](options.quick)
     ours = on_each_engine(rivals.pop(OURS), options.engines)
     seconds, values = timing.race(ours | rivals | {"read": read(arrays)})
-    for rival in (ours | rivals).keys():
+    for rival in ours | rivals:
         tolerance = 0.05 if JOBS[name] is report else 2e-3  # The peer gives the resamples' mean.
         assert timing.agree(values["NumPy"], values[rival], tolerance), f"{name}: {values}"
+    if JOBS[name] is report and not options.quick:
+        seconds["rapidstats"] *= 1000 / _PEERS_RESAMPLES
     return Cell(name, 0, seconds)
 
 

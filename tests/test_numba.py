@@ -86,7 +86,7 @@ def rows_of_logits(classes, rows):
     return {"y_true": y, "logits": logits, "mask": mask}
 
 
-@pytest.mark.parametrize("classes", [2, 48, 49, 10_000])
+@pytest.mark.parametrize("classes", [2, 32, 33, 10_000])
 @pytest.mark.parametrize("layout", ["C", "F", "strided"])
 def test_logits_of_each_width_and_layout(as_numpy, classes, layout):
     data = rows_of_logits(classes, 2500 if classes < 100 else 300)

@@ -55,7 +55,9 @@ def backend_of(named: Mapping[str, Any]) -> Backend:
 
 
 def backend_of_namespace(xp: Namespace) -> Backend:
-    return backend_of({"xp": xp.asarray(np.zeros(1, np.float32))})
+    if xp.__name__.startswith("jax"):  # Making an array would be a transfer, which may be guarded.
+        return import_module(".jax", __name__).backend_of({})
+    return backend_of({"xp": xp.zeros(1)})
 
 
 def common_device(arrays: Mapping[str, Array]) -> Any:

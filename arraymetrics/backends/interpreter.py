@@ -65,6 +65,8 @@ class Interpreter:
                 return backend.asarray(args[0], dtype)
             case "astype":
                 return xp.astype(args[0], dtype, copy=False)
+            case "doubted":
+                return args[0]
             case "expand":
                 return args[0][..., None]
             case "slice":

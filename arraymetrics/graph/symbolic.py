@@ -98,6 +98,11 @@ def integer_part(x: Term, part: Literal["high", "low"]) -> Term:
     return x.graph.term("integer_part", (x, part), REAL, x.shape)
 
 
+def doubted(x: Term, condition: Term) -> Term:
+    """``x``. Where the condition holds, a backend that tried float32 must go back to float64."""
+    return record("doubted", (x, condition), x.dtype)
+
+
 def rowwise(function: Callable[..., Any], *args: Any, shape: Shape = ()) -> Term:
     """``function(backend, *args)`` on real arrays, for work such as sorting within each row."""
     graph = next(arg for arg in args if isinstance(arg, Term)).graph

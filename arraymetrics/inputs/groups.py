@@ -12,9 +12,12 @@ from ..graph.program import MASK
 from .conversion import Coded, to_numpy
 from .frames import check_indexes
 from .key_columns import key_columns
+from .key_table import KeyTable
 from .lazy import LARGE, LazyRows, mapped, whole
 from .limits import MOST_GROUPS, check_groups
 from .text import recoded, without_masked
+
+_FEW_ROWS = 4096
 
 
 def group_ids(
@@ -135,6 +138,8 @@ def _of_numbers(x: Array, keep: Array | None) -> tuple[Array, Array]:
         table = np.zeros(int(keys[-1]) + 1, np.min_scalar_type(len(keys)))
         table[keys] = np.arange(len(keys))
         return mapped(lambda block: table.take(block.astype(np.intp), mode="clip"), x), keys
+    if x.dtype.kind in "iu" and len(keys) and len(flat) > _FEW_ROWS:
+        return mapped(KeyTable(keys).positions, x), keys
     return mapped(partial(_positions, keys, len(keys) < len(found)), x), keys
 
 

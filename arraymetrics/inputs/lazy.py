@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
+from ..backends.numpy.threads import parallel_map, slices
 
 LARGE = 2**20
 """Elements, up to which a whole copy is made."""
+
+_BLOCK = 2**16
 
 
 class LazyRows:
@@ -60,6 +63,13 @@ class MappedRows(LazyRows):
 
     def __getitem__(self, rows: Any) -> Array:
         return self.function(*(x[rows] for x in self.arrays))
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        """In blocks, whose temporaries stay in the cache."""
+        result = np.empty(self.shape, self.dtype)
+        blocks = slices(len(self), max(_BLOCK // prod(self.shape[1:]), 1))
+        parallel_map(lambda rows: result.__setitem__(rows, self[rows]), blocks)
+        return result
 
 
 class FlatRows(LazyRows):

@@ -148,7 +148,7 @@ def _bins(
     """Reads each bin's weight, the weight of its events, and its total probability."""
     checks.integer("n_bins", n_bins, 1, MOST_BINS)
     require_one_class_per_row(rows, "calibration")
-    rows.widen()  # The edges are float64 numbers.
+    rows.widen(columns=False)  # The edges are float64 numbers.
     p = predictions.probabilities(rows, softmax=True)
     source = predictions.source_of(rows, "probabilities")
     name = f"{n_bins} {strategy} bins for {spelling_of_problem(labels, pos_label)}"
@@ -156,13 +156,16 @@ def _bins(
         happened = predictions.positive_rows(rows, source, pos_label, strict=True)
     elif pos_label is None:
         likeliest = xp.argmax(rows.real(source, finite=False), axis=-1)
-        happened, p = likeliest == true_column(rows), xp.pick(p, likeliest)
+        happened, p = likeliest == true_column(rows), predictions.highest_probability(rows)
     else:
         column, name = rows.classes.positive_column(source, pos_label), f"{name} by its column"
         happened, p = true_column(rows) == column, p[..., column]
     if strategy == "uniform":
         index = _uniform_bin(rows, p, n_bins)
+        if source == "logits" and rows.column(source).shape:
+            index = xp.doubted(index, _is_near_an_edge(p, n_bins))
     else:
+        rows.widen()
         index = xp.searchsorted(cut_points(rows, p, n_bins), p)
     events = rows.histogram(f"events in {name}", index * 2 + happened, (n_bins, 2))
     predicted = rows.histogram(f"probability in {name}", index, (n_bins,), p)
@@ -172,6 +175,12 @@ def _bins(
         return stats.xp.sum(table, axis=-1), table[..., 1], predicted(stats)
 
     return read
+
+
+def _is_near_an_edge(p: Term, n_bins: int) -> Term:
+    """An inner one, and within the error of a softmax in float32."""
+    nearest = xp.ceil(p * n_bins - 0.5)
+    return (xp.abs(p * n_bins - nearest) < 4e-6 * nearest) & (nearest < n_bins)
 
 
 def _uniform_bin(rows: Rows, p: Term, n_bins: int) -> Term:

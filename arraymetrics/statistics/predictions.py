@@ -66,6 +66,13 @@ def probabilities(rows: Rows, *, softmax: bool) -> Term:
     return odds / xp.sum(odds, axis=-1)[..., None]
 
 
+def highest_probability(rows: Rows) -> Term:
+    """Of a row with one for each class."""
+    if source_of(rows, "probabilities") == "y_proba":
+        return xp.max(given_probabilities(rows), axis=-1)
+    return 1.0 / xp.sum(xp.exp(shifted(logits(rows, softmax=True))), axis=-1)
+
+
 def scores(rows: Rows) -> Term:
     """The scores as given, in a dtype that keeps them distinct. Minus infinity is the lowest."""
     source = source_of(rows, "scores")

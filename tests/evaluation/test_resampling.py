@@ -25,9 +25,10 @@ def resampled(function, data, counts):
     metric, options = declaration_of(function)
     metric = metric.beside(data)
     batch, _ = kept_rows(data, task_for((metric,), options))
-    scorer = Resampled(metric, batch, quiet=True)
-    scorer.prepare()
-    return scorer(batch.backend.asarray(counts, batch.backend.index))
+    with batch.backend.active():
+        scorer = Resampled(metric, batch, quiet=True)
+        scorer.prepare()
+        return scorer(batch.backend.asarray(counts, batch.backend.index))
 
 
 def is_scalar(case):

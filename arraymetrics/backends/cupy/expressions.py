@@ -53,6 +53,7 @@ _FORMULAS = {
     "where": "{0} ? {1} : {2}",
     "astype": "{0}",
     "expand": "{0}",
+    "doubted": "{0}",
     "literal": "{0}",
     "to_float32": "from_float32(to_float32({0}))",
     "float_bits": "__float_as_int(to_float32({0}))",
@@ -217,7 +218,7 @@ class Scope:
 
     def watch(self, term: Term, name: str, column: str = "0") -> None:
         """Note in ``lost`` if float32 has failed a term."""
-        if term in self.unit.narrow:
+        if term in self.unit.narrow or (term.op == "doubted" and self.unit.narrow):
             operands = (self._operand(term, x, column) for x in term.args)
             if condition := loss(term, name, () if term.op == "column" else operands):
                 self.lines.append(f"lost |= {condition};")

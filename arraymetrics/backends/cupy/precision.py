@@ -21,6 +21,7 @@ BOUNDS_UP = {"less": True, "greater_equal": True, "less_equal": False, "greater"
 
 _LOSSES = {
     "column": "is_tiny({result})",
+    "doubted": "{1}",
     "multiply": "left_range({result}, ({0} != 0) & ({1} != 0))",
     "exp": "({result} < LEAST_NORMAL) & ({0} > -(float)infinity())",
     **dict.fromkeys(("divide", "pow", "atan2"), "left_range({result}, {0} != 0)"),

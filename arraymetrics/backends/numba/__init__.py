@@ -17,8 +17,7 @@ from ..numpy.threads import parallel_map, slices
 from .compiler import array_type, compiled
 from .programs import CompiledProgram, can_compile
 
-_STEP = 64  # Keys that are searched for within one stretch of the table.
-_KEYS_IN_A_SPAN = 2**10 * _STEP
+_KEYS_IN_A_SPAN = 2**16
 
 
 class NumbaEngine:
@@ -38,14 +37,12 @@ class NumbaEngine:
 
     def searched(self, table: Array, keys: Array, side: str) -> Array:
         counts = np.empty(len(keys), np.int32 if len(table) < 2**31 else np.int64)
-        search = _search(keys.dtype, counts.dtype)
+        merge = _merge(keys.dtype, counts.dtype)
 
         def of_span(span: slice) -> None:
             some = keys[span]
-            edges = np.empty(-(-len(some) // _STEP) + 1, np.int64)
-            edges[:-1] = table.searchsorted(some[::_STEP], side)
-            edges[-1] = table.searchsorted(some[-1], side)
-            search(table, some, edges, _STEP, side == "right", counts[span])
+            starts = table.searchsorted(some[len(some) // 4 * np.arange(4)], side)
+            merge(table, some, starts, side == "right", counts[span])
 
         parallel_map(of_span, slices(len(keys), _KEYS_IN_A_SPAN))
         return counts
@@ -58,10 +55,10 @@ def _split(dtype: Any) -> Any:
 
 
 @cache
-def _search(dtype: Any, counts: Any) -> Any:
-    keys, arguments = array_type(dtype), "table, keys, edges, step, inclusive, counts"
-    signature = (keys, keys, array_type(np.int64), numba.int64, numba.boolean)
-    source = f"def kernel({arguments}): search({arguments})"
+def _merge(dtype: Any, counts: Any) -> Any:
+    keys, arguments = array_type(dtype), "table, keys, starts, inclusive, counts"
+    signature = (keys, keys, array_type(np.int64), numba.boolean)
+    source = f"def kernel({arguments}): merge({arguments})"
     return compiled(source, (*signature, array_type(counts, readonly=False)))
 
 

@@ -16,6 +16,8 @@ from types import ModuleType
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 _HEAD = """\
@@ -36,6 +38,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_compiling.acquire, after_in_parent=release, after_in_child=release)
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """What ``cache=True`` sets up, except that loading does not first import all of the compiler.
+
+    That takes longer than the rest of a process's way to its first value.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
 def array_type(dtype: Any, ndim: int = 1, layout: str = "C", *, readonly: bool = True) -> Any:
     return numba.types.Array(numba.from_dtype(dtype), ndim, layout, readonly=readonly)
 
@@ -54,8 +67,9 @@ def compiled(source: str, signature: tuple[Any, ...]) -> Callable[..., Any]:
             os.replace(file.name, path)
         module = sys.modules[name] = ModuleType(name)
         exec(compile(text, path, "exec"), vars(module))
-        options = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-        return numba.jit(module.kernel, **options).compile(signature)
+        kernel = numba.jit(module.kernel, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+        kernel._cache = _Cache(module.kernel)
+        return kernel.compile(signature)
 
 
 @cache

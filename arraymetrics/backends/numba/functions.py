@@ -12,10 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
-from numpy import float32, float64, int64, uint32, uint64
-
-TILE = 1024
-"""The most rows that a kernel works on at once."""
+from numpy import float32, float64, uint32, uint64
 
 inlined = register_jitable(forceinline=True, error_model="numpy")
 
@@ -31,30 +28,51 @@ def _instruction(result: Callable[..., Any], build: Callable[..., Any]) -> Any:
     return intrinsic(typings[count])
 
 
-def _llvm(builder: Any, name: str, *args: Any, flags: tuple[str, ...] = ()) -> Any:
-    kind = ir.FunctionType(args[0].type, [x.type for x in args])
-    function = builder.module.declare_intrinsic(f"llvm.{name}", [args[0].type], kind)
-    return builder.call(function, args, fastmath=flags)
+def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """``a * b + c``, in one instruction if the processor has it."""
+    kind = ir.FunctionType(a.type, [a.type] * 3)
+    return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [a.type], kind), [a, b, c])
 
 
 def _last(*kinds: Any) -> Any:
     return kinds[-1]
 
 
-def _extreme(of_floats: str, relation: str) -> Any:
-    def build(builder: Any, a: Any, b: Any) -> Any:
-        if isinstance(a.type, ir.IntType):
-            return builder.select(builder.icmp_signed(relation, a, b), a, b)
-        return _llvm(builder, of_floats, a, b, flags=("nnan", "nsz"))
-
-    return _instruction(_last, build)
-
-
 select = _instruction(_last, lambda builder, condition, a, b: builder.select(condition, a, b))
 add_in_any_order = _instruction(_last, lambda builder, a, b: builder.fadd(a, b, flags=["reassoc"]))
-multiply_add = _instruction(_last, lambda builder, a, b, c: _llvm(builder, "fmuladd", a, b, c))
-greater_of, lesser_of = _extreme("maxnum", ">"), _extreme("minnum", "<")
-"""Of two values of one type, neither of which may be NaN."""
+multiply_add = _instruction(_last, _fused)
+
+
+def _mirrored(builder: Any, bits: Any) -> Any:
+    """Reverses the negative floats, whose bits grow as their values fall."""
+    signs = builder.ashr(bits, bits.type(bits.type.width - 1))
+    return builder.xor(bits, builder.lshr(signs, bits.type(1)))
+
+
+def _nans(builder: Any, kind: Any, direction: Any) -> Any:
+    """How many there are of each sign, times 1 or -1."""
+    count = 2 ** {32: 23, 64: 52}[kind.width] - 1
+    return builder.mul(builder.trunc(direction, kind), kind(count))
+
+
+def _key_of(builder: Any, x: Any, direction: Any) -> Any:
+    kind = ir.IntType(32 if isinstance(x.type, ir.FloatType) else 64)
+    return builder.sub(
+        _mirrored(builder, builder.bitcast(x, kind)), _nans(builder, kind, direction)
+    )
+
+
+def _float_of(builder: Any, key: Any, direction: Any) -> Any:
+    bits = _mirrored(builder, builder.add(key, _nans(builder, key.type, direction)))
+    return builder.bitcast(bits, ir.FloatType() if key.type.width == 32 else ir.DoubleType())
+
+
+key_of = _instruction(lambda x, _: getattr(types, f"int{x.bitwidth}"), _key_of)
+"""An integer that orders like a float. NaN is highest for a direction of 1, and lowest for -1.
+
+LLVM vectorises the maximum of integers, but not that of floats.
+"""
+float_of = _instruction(lambda key, _: getattr(types, f"float{key.bitwidth}"), _float_of)
 
 
 @intrinsic
@@ -65,14 +83,16 @@ def reinterpreted(_: Any, x: Any, kind: Any) -> Any:
     return kind.instance_type(x, kind), build
 
 
-@intrinsic
-def on_the_stack(_: Any, kind: Any) -> Any:
-    """An entry for each row of a tile. The compiler knows that no array overlaps it."""
+@intrinsic(prefer_literal=True)
+def on_the_stack(_: Any, kind: Any, size: Any) -> Any:
+    """So many entries. The compiler knows that no array overlaps them."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return cgutils.alloca_once(builder, context.get_data_type(kind.instance_type), TILE)
+        return cgutils.alloca_once(
+            builder, context.get_data_type(kind.instance_type), size.literal_value
+        )
 
-    return types.CPointer(kind.instance_type)(kind), build
+    return types.CPointer(kind.instance_type)(kind, size), build
 
 
 @inlined
@@ -91,7 +111,7 @@ def from_float16(bits: Any) -> Any:
 @inlined
 def clipped(index: Any, size: Any) -> Any:
     """Masked and faulty rows are computed like any other, so every index is forced into range."""
-    return uint64(lesser_of(greater_of(index, int64(0)), size - 1))
+    return uint64(min(max(index, 0), size - 1))
 
 
 @inlined
@@ -104,7 +124,12 @@ def add_exactly(out: Any, at: Any, errors: Any, x: Any) -> None:
 
 
 @inlined
-def count_below(table: Any, values: Any, counts: Any, length: Any, inclusive: Any) -> None:
+def raise_to(out: Any, at: Any, x: Any) -> None:
+    out[at] = select((x > out[at]) | (x != x), x, out[at])
+
+
+@inlined
+def count_below(table: Any, values: Any, counts: Any, length: Any) -> None:
     """Binary searches of a sorted table, a step of each in turn, so that none waits for a load."""
     for i in range(length):
         counts[uint64(i)] = 0
@@ -114,7 +139,7 @@ def count_below(table: Any, values: Any, counts: Any, length: Any, inclusive: An
         for i in range(length):
             count, x = counts[uint64(i)], values[uint64(i)]
             entry = table[uint64(count + half - 1)]
-            counts[uint64(i)] = count + half * (entry <= x if inclusive else entry < x)
+            counts[uint64(i)] = count + half * (entry < x)
         size -= half
 
 
@@ -129,10 +154,14 @@ _BITS_OF_ONE, _BITS_OF_ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
 
 def _polynomial(coefficients: list[float]) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total, *others = (ir.Constant(args[0].type, x) for x in reversed(coefficients))
-        for coefficient in others:
-            total = _llvm(builder, "fmuladd", total, args[0], coefficient)
-        return total
+        """By Estrin's scheme, in which fewer steps wait for each other than in Horner's."""
+        power, parts = args[0], list(map(args[0].type, coefficients))
+        while len(parts) > 1:
+            pairs = zip(parts[::2], parts[1::2], strict=False)
+            odd = parts[-1:] * (len(parts) % 2)
+            parts = [*(_fused(builder, high, power, low) for low, high in pairs), *odd]
+            power = builder.fmul(power, power)
+        return parts[0]
 
     return intrinsic(lambda _, x: (x(x), build))
 
@@ -187,6 +216,25 @@ def _logarithms(terms: int) -> tuple[Any, Any]:
         return log(u) + select(lost == lost, lost, 0.0)
 
     return log, inlined(log1p)
+
+
+_FLOAT32_SERIES = _polynomial([1 / factorial(n) for n in range(1, 8)])
+_ROUNDER_32, _LN2_HIGH_32 = float32(1.5 * 2.0**23), float32(float.fromhex("0x1.62ep-1"))
+_LN2_LOW_32 = float32(1 / _LOG2_E - float(_LN2_HIGH_32))
+SOFTMAX_SCALE = 2.0**100
+LEAST_SOFTMAX_SUM = 1e-50
+"""Below this, it may matter that ``scaled_exp`` stops falling at about 1e-68."""
+
+
+@inlined
+def scaled_exp(x: Any) -> Any:
+    """``exp(x) * SOFTMAX_SCALE`` in float32, for an ``x`` of at most 0."""
+    x = select(x < float32(-156), float32(-156), x)
+    shifted = multiply_add(x, float32(_LOG2_E), _ROUNDER_32)
+    power = shifted - _ROUNDER_32
+    r = multiply_add(power, -_LN2_LOW_32, multiply_add(power, -_LN2_HIGH_32, x))
+    scale = reinterpreted(uint32((reinterpreted(shifted, uint32) + 127 + 100) << 23), float32)
+    return multiply_add(r, _FLOAT32_SERIES(r), float32(1)) * scale
 
 
 exp, expm1 = _exponentials(13)

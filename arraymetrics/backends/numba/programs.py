@@ -17,14 +17,13 @@ from ..numpy.blocks import combined
 from ..numpy.halves import from_bfloat16
 from ..numpy.threads import parallel_map, slices
 from .compiler import array_type, compiled
-from .functions import TILE
 from .source import Output, Source, is_compilable, kind_of
 
 _ARRAYS = {np.ndarray}
-_SHORT_ROW = 48
 _BRIEF = 2**21  # Operations. Fewer are done before a second thread has woken up.
 _SPAN_ENTRIES = 2**19
-_COPIED_ENTRIES = 2**18  # At once, on each of a few threads, of a column that is not an array.
+_COPIED_ENTRIES = 2**18  # At once, on each thread, of a column that is not an array.
+_COPYING_THREADS = 4
 _MOST_SPANS = 128
 _RESULT_BYTES = 16 * 2**20  # Of all spans together.
 _MOST_CANCELLATION = 1000  # In a shortcut. It leaves a few roundings at under 1e-6 and 1e-12.
@@ -52,8 +51,6 @@ class CompiledProgram:
         self._masked_names = list(dict.fromkeys([*self._names, MASK]))
         self._kernels: dict[tuple[Any, ...], _Kernel | None] = {}
         self._rough = [at for at, r in enumerate(program.reductions) if r.shortcut]
-        maxima = (at for at, r in enumerate(program.reductions) if r.op == "max")
-        self._watched = sorted({*program.witnesses, *maxima})
         size = 16 * sum(r.size for r in self._reductions)
         self._most_spans = max(min(_RESULT_BYTES // (size + 1), _MOST_SPANS), 1)
         # Each span pays for all the bins.
@@ -62,16 +59,23 @@ class CompiledProgram:
     def __call__(self, columns: Columns) -> list[Array] | None:
         names = self._masked_names if MASK in columns else self._names
         arrays = [columns[name] for name in names]
-        rows, kernel = len(arrays[0]), None
-        if set(map(type, arrays)) == _ARRAYS:
-            if (kernel := self._kernel(names, arrays)) is None:
-                return None
-            if rows * kernel.cost <= _BRIEF:
-                out = kernel.empty()
-                is_sound = kernel.add(out, arrays, columns)
-                return self._checked(kernel.results(out)) if is_sound else None
-        count = 2 * ceil(rows / (2 * self._span_rows))
-        spans = slices(rows, ceil(rows / min(count, self._most_spans)))
+        try:
+            kernel = self._kernels[tuple([(x.dtype, x.flags.num) for x in arrays])]
+        except (KeyError, AttributeError):  # A first call; or a column that is made in blocks.
+            kernel = self._kernel(names, arrays) if set(map(type, arrays)) == _ARRAYS else None
+        if kernel is None or len(arrays[0]) > kernel.few_rows:
+            results = self._in_spans(names, arrays, columns, None if kernel else _COPYING_THREADS)
+        else:
+            out = kernel.empty()
+            results = kernel.results(out) if kernel.add(out, arrays, columns) else None
+        return None if results is None else self._checked(results)
+
+    def _in_spans(
+        self, names: list[str], arrays: list[Array], columns: Columns, threads: int | None
+    ) -> list[Array] | None:
+        rows = len(arrays[0])
+        count = min(2 * ceil(rows / (2 * self._span_rows)), self._most_spans)
+        spans = slices(rows, ceil(rows / count)) if rows else []
         failed: list[slice] = []
 
         def of_span(span: slice) -> list[Array] | None:
@@ -79,9 +83,10 @@ class CompiledProgram:
             failed.extend([span] * (results is None))
             return results
 
-        parts: list[Any] = parallel_map(of_span, spans, None if kernel else 4)
-        merged = (lambda a, b: list(map(combined, self._reductions, a, b)), parts)
-        return None if failed or not parts else self._checked(reduce(*merged))
+        parts: list[Any] = parallel_map(of_span, spans, threads)
+        if failed or not parts:
+            return None
+        return reduce(lambda a, b: list(map(combined, self._reductions, a, b)), parts)
 
     def _of_span(
         self, names: list[str], arrays: list[Array], columns: Columns, span: slice
@@ -103,7 +108,7 @@ class CompiledProgram:
     def _kernel(
         self, names: list[str], arrays: list[Array], bfloat16: tuple[bool, ...] = ()
     ) -> "_Kernel | None":
-        key = (True in bfloat16 and bfloat16, *[(x.dtype, x.flags.num) for x in arrays])
+        key = (*[(x.dtype, x.flags.num) for x in arrays], *bfloat16 * any(bfloat16))
         if key not in self._kernels:
             dtypes = {name: x.dtype.name for name, x in zip(names, arrays, strict=True)}
             dtypes |= {
@@ -117,13 +122,8 @@ class CompiledProgram:
         return self._kernels[key]
 
     def _checked(self, results: list[Array]) -> list[Array] | None:
-        for at in self._watched:  # A maximum is minus infinity for no rows, and infinite for NaN.
-            x = results[at]
-            if self._reductions[at].op == "max":
-                is_sound = (x.max() if x.ndim else x) < inf
-            else:
-                is_sound = isfinite(np.add.reduce(x, None) if x.ndim else x)
-            if not is_sound:
+        for at in self._program.witnesses:
+            if not isfinite(np.add.reduce(x, None) if (x := results[at]).ndim else x):
                 return None
         for at in reversed(self._rough):
             most = _MOST_CANCELLATION * results[at]
@@ -150,11 +150,8 @@ class _Kernel:
         layouts = [
             "C" if x.flags.c_contiguous else "F" if x.flags.f_contiguous else "A" for x in arrays
         ]
-        by_column = program.width <= _SHORT_ROW or "F" in layouts
-        source = Source(program, reductions, dtypes, by_column=by_column)
-        self._tile = max(min(2**13 // program.width, TILE), 1)
-        if by_column:
-            self._tile = TILE if "F" in layouts else self._tile & -32
+        source = Source(program, reductions, dtypes, column_major="F" in layouts)
+        self._tile = source.tile
         self._constants, self._size = tuple(source.constants.values()), source.size
         self._outputs = list(zip(reductions, source.outputs, strict=True))
         self._has_counts = any(x.is_counts for x in source.outputs)
@@ -164,8 +161,7 @@ class _Kernel:
         self._are_scalars = all(not r.shape and not x.has_errors for r, x in self._outputs)
         self._halves = [at for at, x in enumerate(dtypes.values()) if x.endswith("float16")]
         self._parameters = [(x.args[0], _converter(x)) for x in source.parameters]
-        self.cost = source.cost + 1
-        """About how many operations a row takes."""
+        self.few_rows = _BRIEF // (source.cost + 1)
 
         def of_constant(x: Any) -> Any:
             if isinstance(x, np.ndarray):
@@ -193,13 +189,14 @@ class _Kernel:
         for at in self._halves:
             arrays[at] = arrays[at].view(np.uint16)
         counts = out.view(np.int64) if self._has_counts else _NO_COUNTS
-        parameters = [convert(columns[name]) for name, convert in self._parameters]
+        for name, convert in self._parameters:
+            arrays = [*arrays, convert(columns[name])]
         rows = len(arrays[0])
-        return self._function(rows, self._tile, out, counts, *self._constants, *arrays, *parameters)
+        return self._function(rows, self._tile, out, counts, *self._constants, *arrays)
 
     def results(self, out: Array) -> list[Array]:
         if self._are_scalars:
-            return list(out)
+            return [out[at] for at in range(self._size)]
         return [_result(out, reduction, output) for reduction, output in self._outputs]
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from numpy import uint64
+from numpy import int64, uint64
 
-from .functions import count_below, inlined
+from .functions import inlined
 
 
 @inlined
@@ -25,11 +25,38 @@ def split(bits: Any, flags: Any, keys: Any) -> Any:
 
 
 @inlined
-def search(table: Any, keys: Any, edges: Any, step: Any, inclusive: Any, counts: Any) -> None:
-    """For rising keys, of which each ``step`` fall between two ``edges`` of the table."""
-    for number in range(len(edges) - 1):
-        start, some = edges[number], counts[number * step : (number + 1) * step]
-        part = table[start : edges[number + 1]]
-        count_below(part, keys[number * step :], some, len(some), inclusive)
-        for i in range(len(some)):
-            some[i] += start
+def merge(table: Any, keys: Any, starts: Any, inclusive: Any, counts: Any) -> None:
+    """Counts the entries of the table below each key.
+
+    ``starts`` has the count for the first key of each quarter.
+    A step of a merge waits for the one before, so the quarters take turns.
+    """
+    arrays, quarter = (table, keys, counts, uint64(inclusive)), len(keys) // 4
+    ends = (quarter, 2 * quarter, 3 * quarter, len(keys))
+    a, b = (starts[0], int64(0)), (starts[1], ends[0])  # Each is at an entry and at a key.
+    c, d = (starts[2], ends[1]), (starts[3], ends[2])
+    while True:
+        keys_left = min(ends[0] - a[1], ends[1] - b[1], ends[2] - c[1], ends[3] - d[1])
+        steps = min(keys_left, len(table) - max(a[0], b[0], c[0], d[0]))
+        if steps < 8:
+            break
+        for _ in range(steps):
+            a, b, c, d = _step(arrays, a), _step(arrays, b), _step(arrays, c), _step(arrays, d)
+    for entry, first, end in ((*a, ends[0]), (*b, ends[1]), (*c, ends[2]), (*d, ends[3])):
+        for key in range(first, end):
+            while entry < len(table) and _is_below(table[entry], keys[key], uint64(inclusive)):
+                entry += 1
+            counts[key] = entry
+
+
+@inlined
+def _step(arrays: Any, at: Any) -> Any:
+    (table, keys, counts, inclusive), (entry, key) = arrays, at
+    counts[uint64(key)] = entry
+    is_below = int64(_is_below(table[uint64(entry)], keys[uint64(key)], inclusive))
+    return entry + is_below, key + 1 - is_below
+
+
+@inlined
+def _is_below(entry: Any, key: Any, inclusive: Any) -> Any:
+    return uint64(entry) < uint64(key) + inclusive  # Only a NaN has the highest key.

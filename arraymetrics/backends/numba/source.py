@@ -17,6 +17,13 @@ import numpy as np
 from ...graph.program import MASK, Check, Program, Reduction
 from ...graph.terms import BOOL, REAL, Term
 
+TILE = 1024
+"""The most rows that a kernel works on at once."""
+SHORT_ROW = 32
+TILE_OF_SHORT_ROWS = 128
+
+_CHUNK = 256  # Of a long row. So many entries can be added up in float32, on vectors.
+_NARROW_FLOATS = ("float16", "bfloat16", "float32")
 _OPERATORS = {
     "add": "+",
     "subtract": "-",
@@ -35,6 +42,7 @@ _OPERATORS = {
 _FORMULAS = {
     **{op: f"{{0}} {symbol} {{1}}" for op, symbol in _OPERATORS.items()},
     **{op: f"np.{op}({{0}})" for op in ("abs", "ceil", "floor", "sqrt", "trunc")},
+    "doubted": "{0}",
     "round": "np.rint({0})",
     "negative": "-{0}",
     "bitwise_invert": "~{0}",
@@ -84,8 +92,8 @@ class Output(NamedTuple):
 class _Loop:
     """The lines around and within a loop over the rows of a tile, and perhaps their columns."""
 
-    def __init__(self, stage: float, columns: str | None) -> None:
-        self.stage, self.columns = stage, columns
+    def __init__(self, columns: str | None) -> None:
+        self.columns, self.in_chunks = columns, False
         self.names: dict[tuple[Term, str], str] = {}
         self.lines: dict[str, list[str]] = defaultdict(list)
         """By place: "body"; "before" and "after" the innermost loop; and "first", before all."""
@@ -94,8 +102,8 @@ class _Loop:
 class Source:
     """``kernel(rows, tile, out, counts, *constants, *columns, *parameters)`` adds rows to ``out``.
 
-    It returns False if a check has failed, or a maximum has met NaN. ``counts`` is a view of
-    ``out``. ``by_column`` makes the rows the inner loop, which suits short or strided ones.
+    It returns False if a check has failed. ``counts`` is a view of
+    ``out``. The rows are the inner loop if they are short, or if the input is ``column_major``.
     """
 
     def __init__(
@@ -104,15 +112,22 @@ class Source:
         reductions: list[Reduction],
         dtypes: Mapping[str, str],
         *,
-        by_column: bool,
+        column_major: bool,
     ) -> None:
-        self._program, self._dtypes, self._by_column = program, dtypes, by_column
+        self._program, self._dtypes = program, dtypes
+        self._by_column = column_major or program.width <= SHORT_ROW
+        self._transposes = self._by_column and not column_major and program.width > 1
+        self.tile = TILE_OF_SHORT_ROWS if self._transposes else TILE
+        if not self._by_column:  # The rows must still be in the cache for their next loop.
+            self.tile = max(2**13 // program.width, 1)
         self._columns = {name: f"x{number}" for number, name in enumerate(dtypes)}
         self._loops: dict[tuple[float, int], _Loop] = {}
+        self._transposed: dict[Term, str] = {}
         self._stacked: dict[Term, str] = {}
         self._tables: dict[Term, str] = {}
         self._stages: dict[Term, int] = {}
         self._head: list[str] = []
+        self._is_short = bool(program.narrow) and all(x.op != "doubted" for x in program.terms)
         self._count = self.size = self.cost = 0
         self.constants: dict[str, Any] = {}
         self.parameters: list[Term] = []
@@ -137,7 +152,11 @@ class Source:
             outer = [f"for j in range({loop.columns}):", "    column = uint64(j)"]
             if not self._by_column:
                 inner, outer = outer, rows + ["    if not keep: continue"] * (MASK in self._columns)
+        if loop.in_chunks:
+            inner = [f"for j in range(first, min(first + {_CHUNK}, {loop.columns})):", inner[1]]
         nested = [*lines["before"], *inner, *_indented(lines["body"]), *lines["after"]]
+        if loop.in_chunks:
+            nested = [f"for first in range(0, {loop.columns}, {_CHUNK}):", *_indented(nested)]
         return [*lines["first"], *(nested if outer is None else [*outer, *_indented(nested)])]
 
     # Names
@@ -159,8 +178,8 @@ class Source:
                 self.parameters.append(term)
         return self._tables[term]
 
-    def _stack(self, kind: str) -> str:
-        self._head.append(f"{(name := self._fresh('s'))} = on_the_stack({kind})")
+    def _stack(self, kind: str, size: int = TILE) -> str:
+        self._head.append(f"{(name := self._fresh('s'))} = on_the_stack({kind}, {size})")
         return name
 
     def _kind(self, term: Term) -> str:
@@ -175,12 +194,14 @@ class Source:
         """The first in which it can be computed."""
         if term not in self._stages:
             passes = (term.op in (*_ACROSS_ROW, "searchsorted")) + (term.op == "argmax")
+            # A processor overlaps the turns of a short loop, but not those of a long one.
+            passes += term.op in _TRANSCENDENTAL and _width(term) == 1
             self._stages[term] = max(map(self._stage, term.operands), default=0) + passes
         return self._stages[term]
 
     def _loop(self, stage: float, width: int = 1) -> _Loop:
         if (stage, width) not in self._loops:
-            self._loops[stage, width] = _Loop(stage, self._constant(width) if width > 1 else None)
+            self._loops[stage, width] = _Loop(self._constant(width) if width > 1 else None)
         return self._loops[stage, width]
 
     # Terms
@@ -205,6 +226,15 @@ class Source:
             home.lines["body"].append(f"{self._stacked[term]}[i] = {value}")
         return self._stacked[term]
 
+    def _by_columns(self, term: Term) -> str:
+        """A tile of an input, transposed, since loops with a stride are not vectorised."""
+        if term not in self._transposed:
+            kind, loop = self._kind(term), self._loop(-1, _width(term))
+            name = self._transposed[term] = self._stack(kind, SHORT_ROW * self.tile)
+            entry = f"{kind}({self._read(term.args[0], 'row, column')})"
+            loop.lines["body"].append(f"{name}[column * uint64({self.tile}) + uint64(i)] = {entry}")
+        return self._transposed[term]
+
     def _operand(self, x: Any, loop: _Loop, column: str = "column") -> str:
         if not isinstance(x, Term):
             return self._constant(x)
@@ -219,6 +249,8 @@ class Source:
         op, args, kind = term.op, term.args, self._kind(term)
         self.cost += (12 if op in (*_TRANSCENDENTAL, "pow") else 1) * _width(term)
         match op:
+            case "column" if self._transposes and column == "column":
+                return f"{self._by_columns(term)}[column * uint64({self.tile}) + uint64(i)]"
             case "column":
                 return f"{kind}({self._read(args[0], f'row, {column}' if term.shape else 'row')})"
             case "parameter" if not term.shape:
@@ -241,7 +273,7 @@ class Source:
                 return f"{self._table(args[0])}[{at}]"
             case "searchsorted":
                 counts, values = self._stack("int64"), self._on_the_stack(args[1])
-                search = f"count_below({self._table(args[0])}, {values}, {counts}, length, False)"
+                search = f"count_below({self._table(args[0])}, {values}, {counts}, length)"
                 loop.lines["first"].append(search)
                 return f"{counts}[i]"
             case "integer_part":
@@ -257,7 +289,7 @@ class Source:
         if op == "replace":
             return f"select(int64({column}) == {operands[1]}, {kind}({operands[2]}), {operands[0]})"
         if op in _TRANSCENDENTAL:
-            return f"{'short_' * (self._program.narrow is True)}{op}({operands[0]})"
+            return f"{'short_' * self._is_short}{op}({operands[0]})"
         return (_OF_INTEGERS if kind == "int64" else _FORMULAS)[op].format(*operands)
 
     def _index(self, index: Term, size: int, loop: _Loop, column: str = "0") -> str:
@@ -269,6 +301,8 @@ class Source:
         (x,), op, kind = term.args, term.op, self._kind(term)
         if _width(x) == 1:
             return "int64(0)" if op == "argmax" else f"{kind}({self._value(x, home)})"
+        if op == "sum" and self._is_short and (total := self._softmax_sum(term, home)):
+            return total
         loop = self._loop(self._stage(term) - 1, _width(x))
         entry = self._value(x, loop)
         if op == "argmax":
@@ -278,16 +312,48 @@ class Source:
                 "int32",
                 f"select({entry} == {top}, int32(j), int32(2**31 - 1))",
             )
-        start, step = _accumulation(op, kind, f"{kind}({entry})")
-        results = self._stack(kind)
+        held, start, step, value = _accumulation(op, kind, f"{kind}({entry})")
+        results = self._stack(held)
         if self._by_column:
             loop.lines["first"].append(f"for i in range(length): {results}[i] = {start}")
             loop.lines["body"].append(f"{results}[i] = {step.format(f'{results}[i]')}")
         else:
             self._accumulate(loop, start, step, f"{results}[i] = {{}}")
-        if op in ("max", "min") and "float" in kind:  # Infinity may stand for NaN.
-            self._require(home, f"{results}[i] != -{start}")
-        return f"int64({results}[i])" if term.op == "argmax" else f"{results}[i]"
+        return f"{self._kind(term)}({value.format(f'{results}[i]')})"
+
+    def _softmax_sum(self, term: Term, home: _Loop) -> str | None:
+        """A sum of ``exp(x - max(x))``, perhaps less one entry, is twice as quick in float32."""
+        x, skipped = term.args[0], None
+        if x.op == "replace" and x.args[2] == 0:
+            x, skipped = x.args[:2]
+        shifted = x.args[0] if x.op == "exp" and x.args[0].op == "subtract" else None
+        if shifted is None or len(shifted.operands) < 2 or self._kind(shifted.args[0]) != "float32":
+            return None
+        z, top = shifted.args
+        is_too_long = self._by_column and _width(z) > SHORT_ROW
+        if is_too_long or top is not z.graph.term("max", (z,), z.dtype, ())[..., None]:
+            return None
+        loop = self._loop(self._stage(term) - 0.75, _width(z))  # Nothing in it is 64 bits wide.
+        entry = f"scaled_exp({self._value(z, loop)} - {self._value(top, loop)})"
+        if skipped is not None:
+            columns = self._stacked_as(skipped, "int32", "{}")
+            entry = f"select(int32(j) == {columns}[i], float32(0), {entry})"
+        sums = self._stack("float32" if self._by_column else "float64")
+        loop.lines["first"].append(f"for i in range(length): {sums}[i] = 0")
+        if self._by_column:
+            loop.lines["body"].append(f"{sums}[i] += {entry}")
+        else:
+            loop.in_chunks = True
+            step = f"add_in_any_order({{}}, {entry})"
+            self._accumulate(loop, "float32(0)", step, f"{sums}[i] += {{}}")
+        self._require(home, f"{sums}[i] > LEAST_SOFTMAX_SUM * SOFTMAX_SCALE")
+        return f"{sums}[i] * (1 / SOFTMAX_SCALE)"
+
+    def _stacked_as(self, term: Term, kind: str, change: str) -> str:
+        home, name = self._loop(self._stage(term)), self._stack(kind)
+        value = change.format(f"{kind}({self._value(term, home)})")
+        home.lines["body"].append(f"{name}[i] = {value}")
+        return name
 
     def _accumulate(self, loop: _Loop, start: str, step: str, finish: str) -> None:
         """Over the innermost loop, in a variable."""
@@ -327,15 +393,17 @@ class Source:
         if index is not None:
             at = f"uint64({first}) + {self._bin(index, reduction.size, loop)}"
         if index is None and (width == 1 or self._by_column):
-            output, (initial, step) = Output(start), _accumulation(op, kind, f"{kind}({x})")
-            finish = _accumulation(op, "float64", "float64({0})")[1].replace("{}", f"out[{at}]")
-            self._accumulate(loop, initial, step, f"out[{at}] = {finish}")
+            output, (_, initial, step, result) = (
+                Output(start),
+                _accumulation(op, kind, f"{kind}({x})"),
+            )
+            self._accumulate(loop, initial, step, _into_out(op, at, result))
         elif is_count and index is not None:
             output = Output(start, is_counts=True)
             loop.lines["body"].append(f"counts[{at}] += {x}")
-        elif op == "max" or is_count or self._program.narrow is True:
-            output, step = Output(start), _accumulation(op, "float64", f"float64({x})")[1]
-            loop.lines["body"].append(f"out[{at}] = {step.format(f'out[{at}]')}")
+        elif op == "max" or is_count or self._program.narrow:
+            output = Output(start)
+            loop.lines["body"].append(_into_out(op, at, x))
         else:  # So many additions in a row could drift by over 1e-12.
             output, size = Output(start, has_errors=True), self._constant(reduction.size)
             loop.lines["body"].append(f"add_exactly(out, {at}, uint64({size}), float64({x}))")
@@ -347,13 +415,7 @@ class Source:
         last = f"uint32({self._constant(size - 1)})"
         if _width(index) > 1:
             return f"uint64(min(uint32({self._value(index, loop)}), {last}))"
-        home, bins = self._loop(self._stage(index)), self._stack("uint32")
-        value = self._value(index, home)
-        home.lines["body"].append(f"{bins}[i] = min(uint32({value}), {last})")
-        return f"uint64({bins}[i])"
-
-
-_NARROW_FLOATS = ("float16", "bfloat16", "float32")
+        return f"uint64({self._stacked_as(index, 'uint32', f'min({{}}, {last})')}[i])"
 
 
 def kind_of(term: Term) -> str:
@@ -373,17 +435,22 @@ def _in_int64(bound: float) -> int:
     return int(max(min(bound, 2**63 - 1), -(2**63)))
 
 
-def _accumulation(op: str, kind: str, x: str) -> tuple[str, str]:
-    """An accumulator's first value, and its next one with ``{}`` in place of the present one."""
+def _accumulation(op: str, kind: str, x: str) -> tuple[str, str, str, str]:
+    """An accumulator's type, first value, next value and result. ``{}`` is its present value."""
     if kind == "bool_":
-        return ("True", f"{{}} & {x}") if op == "min" else ("False", f"{{}} | {x}")
+        return kind, str(op == "min"), f"{{}} {'&' if op == 'min' else '|'} {x}", "{}"
     if op in ("add", "sum"):
-        return f"{kind}(0)", f"add_in_any_order({{}}, {x})" if "float" in kind else f"{{}} + {x}"
-    function, sign = ("greater_of", "-") if op == "max" else ("lesser_of", "")
-    if "int" in kind:
-        return f"{kind}({sign}{np.iinfo(kind).max}{' - 1' * bool(sign)})", f"{function}({{}}, {x})"
-    start = f"{kind}({sign}inf)"
-    return start, f"{function}({{}}, select({x} == {x}, {x}, -{start}))"
+        step = f"add_in_any_order({{}}, {x})" if "float" in kind else f"{{}} + {x}"
+        return kind, f"{kind}(0)", step, "{}"
+    held, direction, result = kind.replace("float", "int"), 1 if op == "max" else -1, "{}"
+    if "float" in kind:
+        x, result = f"key_of({x}, {direction})", f"float_of({{}}, {direction})"
+    limit = np.iinfo(held).max
+    return held, f"{held}({f'~{limit}' if op == 'max' else limit})", f"{op}({{}}, {x})", result
+
+
+def _into_out(op: str, at: str, x: str) -> str:
+    return f"out[{at}] += {x}" if op == "add" else f"raise_to(out, {at}, float64({x}))"
 
 
 def _indented(lines: list[str]) -> list[str]:

@@ -110,6 +110,12 @@ def integer_part(x: Array, part: str) -> Array:
     return (x & (low_bits if part == "low" else ~low_bits)).astype(np.float64)
 
 
+def doubted(x: Array, condition: Array) -> Array:
+    if condition.any():
+        raise FloatingPointError
+    return x
+
+
 def float_bits(x: Array) -> Array:
     return x.astype(np.float32, copy=False).view(np.int32).astype(np.intp)
 

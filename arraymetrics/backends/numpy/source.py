@@ -27,7 +27,7 @@ _TEMPLATES = {
 _ACROSS_ROWS = {"expand", "sum", "max", "min", "any", "argmax", "pick", "replace", "lookup"}
 _RESHAPING = ("expand", "slice", "sum", "max", "min", "pick", "lookup")
 _LONG_BLOCK = 2**14  # The temporaries of a shorter one are quick to allocate.
-_VIEWING = ("expand", "slice", "astype", "rowwise")
+_VIEWING = ("expand", "slice", "astype", "rowwise", "doubted")
 """Every operation whose result may share its operand's memory, which must then not be reused."""
 
 
@@ -207,6 +207,9 @@ class Source:
                 return self._cast(args[0], term.args[0].dtype, term)
             case "rowwise":
                 return f"{args[0]}(backend, {', '.join(args[1:])}).astype({dtype})"
+            case "doubted":
+                is_narrow = self._dtypes[REAL] is np.float32
+                return f"ops.doubted({args[0]}, {args[1]})" if is_narrow else args[0]
             case "all_bits":
                 return f"ops.all_bits({args[0]}, {dtype})"
             case "where":
