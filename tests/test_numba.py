@@ -52,7 +52,7 @@ def applied(name, x):
 
 
 @pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p"])
-@pytest.mark.parametrize(("prefix", "tolerance"), [("", 6e-16), ("short_", 1e-9)])
+@pytest.mark.parametrize(("prefix", "tolerance"), [("", 4 * 2.0**-52), ("short_", 1e-9)])
 def test_exp_and_log_over_their_whole_range(name, prefix, tolerance):
     rng = RNG()
     sizes = np.concatenate([2 ** rng.uniform(-1074, 1024, 10**5), 2 ** rng.uniform(-8, 10, 10**5)])

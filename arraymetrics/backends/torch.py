@@ -42,7 +42,8 @@ class TorchBackend(Backend):
 
     def to_host(self, x: Array) -> Array:
         try:
-            return (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True)
+            x = x.float() if x.dtype == torch.bfloat16 else x
+            return x.numpy(force=x.requires_grad or not x.is_cpu or x.is_neg())
         except RuntimeError as error:
             raise TypeError(
                 "a tensor's values cannot be read, as under the transforms of torch.func. For "

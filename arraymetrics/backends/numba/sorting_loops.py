@@ -37,7 +37,7 @@ def merge(table: Any, keys: Any, starts: Any, inclusive: Any, counts: Any) -> No
     c, d = (starts[2], ends[1]), (starts[3], ends[2])
     while True:
         keys_left = min(ends[0] - a[1], ends[1] - b[1], ends[2] - c[1], ends[3] - d[1])
-        steps = min(keys_left, len(table) - max(a[0], b[0], c[0], d[0]))
+        steps: Any = min(keys_left, len(table) - max(a[0], b[0], c[0], d[0]))
         if steps < 8:
             break
         for _ in range(steps):

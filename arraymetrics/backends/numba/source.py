@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...graph.program import MASK, Check, Program, Reduction
-from ...graph.terms import BOOL, REAL, Term
+from ...graph.terms import BOOL, LABEL, REAL, Term
 
 TILE = 1024
 """The most rows that a kernel works on at once."""
@@ -24,6 +24,7 @@ TILE_OF_SHORT_ROWS = 128
 
 _CHUNK = 256  # Of a long row. So many entries can be added up in float32, on vectors.
 _NARROW_FLOATS = ("float16", "bfloat16", "float32")
+_NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16", "int32")
 _OPERATORS = {
     "add": "+",
     "subtract": "-",
@@ -165,6 +166,11 @@ class Source:
         self._count += 1
         return f"{prefix}{self._count}"
 
+    def _beside(self, term: Term, x: Any) -> str:
+        """A number to compare a term with."""
+        is_narrow = self._kind(term) == "int32" and abs(x) < 2**31
+        return f"int32({self._constant(x)})" if is_narrow else self._constant(x)
+
     def _constant(self, x: Any) -> str:
         self.constants[name := self._fresh("k")] = x
         return name
@@ -179,11 +185,15 @@ class Source:
         return self._tables[term]
 
     def _stack(self, kind: str, size: int = TILE) -> str:
+        kind = kind.replace("bool_", "np.uint8")
         self._head.append(f"{(name := self._fresh('s'))} = on_the_stack({kind}, {size})")
         return name
 
     def _kind(self, term: Term) -> str:
-        """Entries that are only selected from a narrow input stay float32, for longer vectors."""
+        """What is only selected from a narrow input stays in 32 bits, for longer vectors."""
+        labels = term.args[0] if term.op == "astype" and term.dtype == LABEL else term
+        if labels.op == "column" and self._dtypes[labels.args[0]] in _NARROW_INTEGERS:
+            return "int32"
         source = term
         while source.op in _SELECTING and _is_float(source):
             source = source.args[0]
@@ -216,7 +226,7 @@ class Source:
             else:
                 expression = f"{self._on_the_stack(term)}[i]"
             name = loop.names[term, column] = self._fresh("t")
-            loop.lines["body"].append(f"{name} = {expression}")
+            loop.lines["body"].append(f"{name} = {self._kind(term)}({expression})")
         return loop.names[term, column]
 
     def _on_the_stack(self, term: Term) -> str:
@@ -252,7 +262,7 @@ class Source:
             case "column" if self._transposes and column == "column":
                 return f"{self._by_columns(term)}[column * uint64({self.tile}) + uint64(i)]"
             case "column":
-                return f"{kind}({self._read(args[0], f'row, {column}' if term.shape else 'row')})"
+                return self._read(args[0], f"row, {column}" if term.shape else "row")
             case "parameter" if not term.shape:
                 return self._table(term)
             case "constant" | "parameter":
@@ -260,8 +270,8 @@ class Source:
             case "astype" | "expand":
                 x = self._value(args[0], loop, column)
                 if kind == "int64" and _is_float(args[0]):  # Or LLVM may assume that it fits.
-                    x = f"select(abs({x}) < 2.0**63, float64({x}), 0.0)"
-                return f"{kind}({x})"
+                    return f"select(abs({x}) < 2.0**63, float64({x}), 0.0)"
+                return x
             case "slice":
                 return self._value(args[0], loop, self._constant(args[1] % _width(args[0])))
             case "pick":
@@ -279,13 +289,18 @@ class Source:
             case "integer_part":
                 x = self._value(args[0], loop, column)
                 low = f"({x} & {kind_of(args[0])}(0xFFF))"
-                return f"float64({low if args[1] == 'low' else f'{x} - {low}'})"
+                return low if args[1] == "low" else f"{x} - {low}"
             case "pow" if isinstance(args[1], float) and args[1] == 2:
                 x = self._operand(args[0], loop, column)
                 return f"{x} * {x}"
         if op in _ACROSS_ROW:
             return self._across_row(term, loop)
+        if kind == "bool_" and isinstance(args[0], Term) and type(args[-1]) is int:
+            x = self._operand(args[0], loop, column)
+            return _FORMULAS[op].format(x, self._beside(args[0], args[1]))
         operands = [self._operand(x, loop, column) for x in args]
+        if op in ("where", "maximum", "minimum") and kind == "int64":
+            operands[-2:] = (f"int64({x})" for x in operands[-2:])
         if op == "replace":
             return f"select(int64({column}) == {operands[1]}, {kind}({operands[2]}), {operands[0]})"
         if op in _TRANSCENDENTAL:
@@ -300,7 +315,7 @@ class Source:
     def _across_row(self, term: Term, home: _Loop) -> str:
         (x,), op, kind = term.args, term.op, self._kind(term)
         if _width(x) == 1:
-            return "int64(0)" if op == "argmax" else f"{kind}({self._value(x, home)})"
+            return "0" if op == "argmax" else self._value(x, home)
         if op == "sum" and self._is_short and (total := self._softmax_sum(term, home)):
             return total
         loop = self._loop(self._stage(term) - 1, _width(x))
@@ -319,7 +334,7 @@ class Source:
             loop.lines["body"].append(f"{results}[i] = {step.format(f'{results}[i]')}")
         else:
             self._accumulate(loop, start, step, f"{results}[i] = {{}}")
-        return f"{self._kind(term)}({value.format(f'{results}[i]')})"
+        return value.format(f"{results}[i]")
 
     def _softmax_sum(self, term: Term, home: _Loop) -> str | None:
         """A sum of ``exp(x - max(x))``, perhaps less one entry, is twice as quick in float32."""
@@ -374,7 +389,7 @@ class Source:
         if check.bounds is None:
             return self._require(loop, f"abs({x}) < inf")
         cast = {"float64": float, "bool_": bool}.get(kind_of(term), _in_int64)
-        low, high = (self._constant(cast(bound)) for bound in check.bounds)
+        low, high = (self._beside(term, cast(bound)) for bound in check.bounds)
         return self._require(loop, f"({x} >= {low}) & ({x} <= {high})")
 
     def _reduce(self, reduction: Reduction) -> Output:
@@ -385,7 +400,8 @@ class Source:
         loop = self._loop(stage + 0.5 * (index is not None), width)
         is_count = op == "add" and (value is None or value.dtype == BOOL)
         x = "True" if value is None else self._operand(value, loop)
-        kind = "int64" if is_count or not (value is None or _is_float(value)) else "float64"
+        kind = "float64" if value is not None and _is_float(value) else "int64"
+        kind = "int32" if is_count else kind
         if MASK in self._columns:
             x = f"select(keep, {kind}({x}), {kind}({reduction.identity}))"
         first = self._constant(start := self.size)
@@ -440,13 +456,18 @@ def _accumulation(op: str, kind: str, x: str) -> tuple[str, str, str, str]:
     if kind == "bool_":
         return kind, str(op == "min"), f"{{}} {'&' if op == 'min' else '|'} {x}", "{}"
     if op in ("add", "sum"):
-        step = f"add_in_any_order({{}}, {x})" if "float" in kind else f"{{}} + {x}"
+        step = f"add_in_any_order({{}}, {x})" if "float" in kind else f"{kind}({{}} + {x})"
         return kind, f"{kind}(0)", step, "{}"
     held, direction, result = kind.replace("float", "int"), 1 if op == "max" else -1, "{}"
     if "float" in kind:
         x, result = f"key_of({x}, {direction})", f"float_of({{}}, {direction})"
     limit = np.iinfo(held).max
-    return held, f"{held}({f'~{limit}' if op == 'max' else limit})", f"{op}({{}}, {x})", result
+    return (
+        held,
+        f"{held}({f'~{limit}' if op == 'max' else limit})",
+        f"{op}({{}}, {held}({x}))",
+        result,
+    )
 
 
 def _into_out(op: str, at: str, x: str) -> str:

@@ -99,14 +99,34 @@ class Attempts:
 
     def _blanking(self, kernel: Kernel, block: Columns, keep: Array) -> list[Array] | None:
         """None if most rows are masked, or if they get in the way."""
-        if self._blanked is None or 4 * np.count_nonzero(keep) < len(keep):
+        if 4 * (kept := int(np.count_nonzero(keep))) < len(keep):
             return None
+        if self._blanked is None:
+            return self._counting_zeros(kernel, block, keep, len(keep) - kept)
         kernel = self._blanked.wide if kernel is self.wide else self._blanked.narrow
         try:
             results, proven = kernel.function({**block, KEEP: keep}, len(keep))
         except FloatingPointError:
             return None
         return results if proven else None
+
+    def _counting_zeros(
+        self, kernel: Kernel, block: Columns, keep: Array, masked: int
+    ) -> list[Array] | None:
+        """For counts of labels: masked rows become zeros, whose counts are then taken off again."""
+        columns = {name: block[name] for name in self._names}
+        are_counts = all(r.op == "add" and r.value is None for r in self._program.reductions)
+        if MASK in columns or not are_counts:
+            return None
+        if any(x.dtype.kind not in "iu" or x.ndim > 1 for x in columns.values()):
+            return None
+        zeros = {name: np.zeros(1, x.dtype) for name, x in columns.items()}
+        of_zero, is_label = kernel.function({**block, **zeros}, 1)
+        if not is_label:
+            return None
+        zeroed = {name: x * keep for name, x in columns.items()}
+        results, proven = kernel.function({**block, **zeroed}, len(keep))
+        return [x - masked * y for x, y in zip(results, of_zero, strict=True)] if proven else None
 
     def _of_no_rows(self) -> list[Array]:
         return [np.full(r.shape, r.identity, np.float64)[()] for r in self._program.reductions]

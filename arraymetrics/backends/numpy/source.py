@@ -98,8 +98,12 @@ class Source:
             return name
         if x not in self._names:
             factors = self._factors(x)
-            names = list(map(self.name, factors or x.operands))
-            expression = f"sums.row_dot({', '.join(names)})" if factors else self._expression(x)
+            if x.op == "max" and x.args[0].shape[0] > operations.NARROW_ROW:
+                # NumPy finds a long row's argmax in half the time, and others often need that too.
+                factors = [x.args[0], x.graph.term("argmax", x.args, INDEX, ())]
+            names = ", ".join(map(self.name, factors or x.operands))
+            function = "ops.pick" if x.op == "max" else "sums.row_total"
+            expression = f"{function}({names})" if factors else self._expression(x)
             if x.dtype == REAL and x.op in _RESHAPING and self._scalar != self._dtypes[REAL]:
                 expression += f".astype({self.name(self._dtype(x))}, copy=False)"
             self._names[x] = f"t{len(self._names)}"
@@ -110,12 +114,14 @@ class Source:
         return self._scalar if x.dtype == REAL and not x.shape else self._dtypes.get(x.dtype, float)
 
     def _factors(self, x: Term) -> list[Term]:
-        """If the term sums a product along wide rows, which then need not be stored."""
-        product = x.args[0] if x.op == "sum" and x.dtype == REAL else None
-        if product is None or product in self._names or not product.is_product:
+        """If the term is a sum of floats along wide rows. A product there need not be stored."""
+        summed = x.args[0] if x.op == "sum" and x.dtype == REAL else None
+        if summed is None or summed.shape[0] <= operations.NARROW_ROW:
             return []
-        is_wide = min(factor.shape[0] for factor in product.operands) > operations.NARROW_ROW
-        return product.operands if is_wide else []
+        if summed in self._names or not summed.is_product:
+            return [summed]
+        is_wide = min(factor.shape[0] for factor in summed.operands) > operations.NARROW_ROW
+        return summed.operands if is_wide else [summed]
 
     def emit(self, text: str, uses: Sequence[Term]) -> None:
         self._lines.append(_Line(text, uses))

@@ -52,15 +52,15 @@ def total(x: Array, y: Array | None = None) -> Array:
     return np.add.reduce(np.vecdot(a, b), 0, _FLOAT64) + tail
 
 
-def row_dot(x: Array, y: Array) -> Array:
-    """The sum of ``x * y`` within each row."""
+def row_total(x: Array, y: Array | None = None) -> Array:
+    """The sum of ``x``, or of ``x * y``, within each row."""
     rows, width = x.shape
-    if width <= CHUNK:
-        return np.vecdot(x, y)
-    whole = width - width % CHUNK
-    chunks = np.vecdot(*(z[:, :whole].reshape(rows, -1, CHUNK) for z in (x, y)))
-    rest = np.vecdot(x[:, whole:], y[:, whole:])
-    return (np.add.reduce(chunks, -1, _FLOAT64) + rest).astype(x.dtype)
+    ones, whole = _SINGLE_ONES if x.itemsize == 4 else _ONES[:CHUNK], width - width % CHUNK
+    rest = np.vecdot(x[:, whole:], ones[: width - whole] if y is None else y[:, whole:])
+    if not whole:
+        return rest
+    a, b = (ones if z is None else z[:, :whole].reshape(rows, -1, CHUNK) for z in (x, y))
+    return (np.add.reduce(np.vecdot(a, b), -1, _FLOAT64) + rest).astype(x.dtype)
 
 
 def _column_totals(x: Array, y: Array | None) -> Array:
@@ -142,9 +142,7 @@ def large_histogram(index_of: Callable[[slice], Array], rows: int, shape: Shape)
 
 
 def _counted(index: Array, shape: Shape) -> Array:
-    counts = np.zeros(shape, np.intp)
-    np.add.at(counts.reshape(-1), index.astype(np.intp, copy=False), 1)
-    return counts
+    return np.bincount(index, minlength=prod(shape)).reshape(shape)
 
 
 def scatter_add(index: Array, x: Array, shape: Shape) -> Array:
