@@ -180,3 +180,63 @@ def test_work_that_busy_helpers_never_took_up_holds_no_arrays(cores):
         return alive()
 
     assert threads.parallel_map(nested, range(50)) == [None] * 50
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("misplaced", [None, 70_001])
+def test_scores_that_are_sorted_already(monkeypatch, step, misplaced):
+    score = np.sort(SCORE[:300_000].round(3) + SCORE[:300_000] / 1e4)[::step].copy()
+    if misplaced:
+        score[misplaced] = 0.5
+    y, order = Y[:300_000], np.random.default_rng(0).permutation(300_000)
+    expected = am.roc_auc_score(y[order], score[order])
+    if not misplaced:
+        monkeypatch.setattr("arraymetrics.backends.numpy.sorting._Keys", None)
+    assert am.roc_auc_score(y, score) == pytest.approx(expected, 1e-12)
+
+
+def test_every_float16_is_widened_exactly():
+    from arraymetrics.backends.numpy.halves import from_float16
+
+    every = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    for x in (every, every[np.isfinite(every)], every[~np.isnan(every) & (every != np.inf)]):
+        np.testing.assert_array_equal(from_float16(x), x.astype(np.float32), strict=True)
+
+
+@pytest.mark.backends("torch")
+def test_bfloat16_tensors_are_not_copied_whole(lib, cores):
+    logits = lib.xp.randn(16, 65, 20_000, generator=lib.xp.Generator().manual_seed(0)).bfloat16()
+    y, perplexity = (
+        lib.xp.arange(16 * 64).reshape(16, 64),
+        partial(am.perplexity, num_classes=20_000),
+    )
+    expected = lib.xp.nn.functional.cross_entropy(logits[:, 1:].double().mT, y).exp()
+    cores.setattr(lib.xp.Tensor, "float", None)
+    assert float(perplexity(y, logits=logits[:, 1:])) == pytest.approx(float(expected), 1e-6)
+    assert peak_memory(lambda: float(perplexity(y, logits=logits[:, 1:]))) < 32e6
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint64])
+def test_sparse_group_keys(dtype):
+    rng, info = np.random.default_rng(0), np.iinfo(dtype)
+    ends = np.array([info.min, info.max], dtype)
+    keys = np.union1d(ends, rng.integers(*ends, 30_000, dtype))
+    ids = np.resize(rng.permutation(len(keys)), len(Y))
+    actual = am.MetricSet([am.mean_absolute_error])(Y, SCORE, groups=keys[ids])
+    expected = am.MetricSet([am.mean_absolute_error], num_groups=len(keys))(Y, SCORE, groups=ids)
+    np.testing.assert_array_equal(actual["groups"], keys)
+    np.testing.assert_allclose(
+        actual["mean_absolute_error"], expected["mean_absolute_error"], 1e-12
+    )
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_masked_labels_are_counted_without_being_gathered(first):
+    """They are counted as class 0, if there is one, and taken off again."""
+    y, p = np.random.default_rng(0).integers(first, 5, (2, 300_000), np.uint8)
+    y[::7] = p[::14] = 255
+    expected = am.confusion_matrix(y[y < 255], p[y < 255])
+    np.testing.assert_array_equal(am.confusion_matrix(y, p, mask=y < 255), expected)
+    p[1] = 9
+    with pytest.raises(ValueError, match="y_pred"):
+        am.confusion_matrix(y, p, mask=y < 255, num_classes=5)

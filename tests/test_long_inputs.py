@@ -148,3 +148,28 @@ def test_a_matrix_of_more_cells_than_the_cache_holds(dtype):
     y, p = np.random.default_rng(0).integers(0, 600, (2, 800_001))
     expected = np.bincount(y * 600 + p).reshape(600, 600)
     assert (am.confusion_matrix((y + 5).astype(dtype), (p + 5).astype(dtype)) == expected).all()
+
+
+@pytest.mark.backends("numpy", "cuda-emulated", "cupy")
+@pytest.mark.parametrize("classes", [3, 100])
+def test_float32_logits_whose_confidence_is_just_past_an_edge(lib, classes):
+    """A float32 softmax would put all these rows on the edge between two bins."""
+    logits = np.full((300_000 // classes, classes), -np.inf, np.float32)
+    logits[:, :2] = 0
+    logits[::2, 0] = 1e-9
+    y = np.arange(len(logits)) % 2
+    value = am.calibration_error(lib.array(y), logits=lib.array(logits), n_bins=2)
+    assert float(value) == pytest.approx(0.5, 1e-6)
+
+
+@pytest.mark.backends("numpy", "cuda-emulated", "cupy")
+@pytest.mark.parametrize("classes", [10, 5000])
+def test_the_perplexity_of_equal_float32_rows(lib, classes):
+    """The roundings of a large loss would not average out."""
+    row = np.random.default_rng(0).normal(0, 3, classes).astype(np.float32)
+    row[0] = -40.123
+    y, logits = np.zeros(300_000 // classes, int), np.tile(row, (300_000 // classes, 1))
+    expected = np.exp(row.astype(float) - row[0]).sum()
+    assert float(am.perplexity(lib.array(y), logits=lib.array(logits))) == pytest.approx(
+        expected, 1e-6
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
+from itertools import compress
 from math import ceil, inf, isfinite
 from typing import Any
 
@@ -17,7 +18,9 @@ from ..numpy.blocks import combined
 from ..numpy.halves import from_bfloat16
 from ..numpy.threads import parallel_map, slices
 from .compiler import array_type, compiled
-from .source import Output, Source, is_compilable, kind_of
+from .expressions import is_compilable
+from .loops import kind_of
+from .source import Output, Source
 
 _ARRAYS = {np.ndarray}
 _BRIEF = 2**21  # Operations. Fewer are done before a second thread has woken up.
@@ -49,7 +52,7 @@ class CompiledProgram:
         read = [x.args[0] for x in in_order([*terms, *program.terms]) if x.op == "column"]
         self._names = list(dict.fromkeys([program.anchor, *read]))
         self._masked_names = list(dict.fromkeys([*self._names, MASK]))
-        self._kernels: dict[tuple[Any, ...], _Kernel | None] = {}
+        self._kernels: dict[tuple[Any, ...], _Kernel] = {}
         self._rough = [at for at, r in enumerate(program.reductions) if r.shortcut]
         size = 16 * sum(r.size for r in self._reductions)
         self._most_spans = max(min(_RESULT_BYTES // (size + 1), _MOST_SPANS), 1)
@@ -59,15 +62,16 @@ class CompiledProgram:
     def __call__(self, columns: Columns) -> list[Array] | None:
         names = self._masked_names if MASK in columns else self._names
         arrays = [columns[name] for name in names]
+        kernel: _Kernel | None
         try:
             kernel = self._kernels[tuple([(x.dtype, x.flags.num) for x in arrays])]
         except (KeyError, AttributeError):  # A first call; or a column that is made in blocks.
             kernel = self._kernel(names, arrays) if set(map(type, arrays)) == _ARRAYS else None
-        if kernel is None or len(arrays[0]) > kernel.few_rows:
+        if kernel is None or (rows := len(arrays[0])) > kernel.few_rows:
             results = self._in_spans(names, arrays, columns, None if kernel else _COPYING_THREADS)
         else:
             out = kernel.empty()
-            results = kernel.results(out) if kernel.add(out, arrays, columns) else None
+            results = kernel.results(out) if kernel.add(out, arrays, columns, 0, rows) else None
         return None if results is None else self._checked(results)
 
     def _in_spans(
@@ -97,11 +101,13 @@ class CompiledProgram:
         bfloat16 = tuple([x is not y for x, y in zip(arrays, in_place, strict=True)])
         out = kernel = None
         for rows in slices(span.stop, step, span.start):
-            block = [np.asarray(x[rows]) for x in in_place]
+            # A slice of column-major rows would be strided, and take a slower kernel.
+            block = in_place if is_whole else [np.asarray(x[rows]) for x in in_place]
+            ends = (rows.start, rows.stop) if is_whole else (0, len(block[0]))
             if (kernel := self._kernel(names, block, bfloat16)) is None:
                 return None
             out = kernel.empty() if out is None else out
-            if not kernel.add(out, block, columns):
+            if not kernel.add(out, block, columns, *ends):
                 return None
         return None if kernel is None else kernel.results(out)
 
@@ -109,17 +115,11 @@ class CompiledProgram:
         self, names: list[str], arrays: list[Array], bfloat16: tuple[bool, ...] = ()
     ) -> "_Kernel | None":
         key = (*[(x.dtype, x.flags.num) for x in arrays], *bfloat16 * any(bfloat16))
-        if key not in self._kernels:
+        if key not in self._kernels and all(x.flags.aligned and x.dtype.isnative for x in arrays):
             dtypes = {name: x.dtype.name for name, x in zip(names, arrays, strict=True)}
-            dtypes |= {
-                name: "bfloat16" for name, flag in zip(names, bfloat16, strict=False) if flag
-            }
-            is_readable = all(x.flags.aligned and x.dtype.isnative for x in arrays)
-            kernel = (
-                _Kernel(self._program, self._reductions, dtypes, arrays) if is_readable else None
-            )
-            self._kernels[key] = kernel
-        return self._kernels[key]
+            dtypes |= dict.fromkeys(compress(names, bfloat16), "bfloat16")
+            self._kernels[key] = _Kernel(self._program, self._reductions, dtypes, arrays)
+        return self._kernels.get(key)
 
     def _checked(self, results: list[Array]) -> list[Array] | None:
         for at in self._program.witnesses:
@@ -174,7 +174,7 @@ class _Kernel:
         )
         examples = (convert(np.zeros(())) for _, convert in self._parameters)
         outputs = (array_type(x, readonly=False) for x in (np.float64, np.int64))
-        signature = (numba.int64, numba.int64, *outputs, *map(of_constant, self._constants))
+        signature = (*[numba.int64] * 3, *outputs, *map(of_constant, self._constants))
         self._function = compiled(
             source.text(), (*signature, *columns, *map(of_constant, examples))
         )
@@ -185,14 +185,14 @@ class _Kernel:
             out[span] = lowest
         return out
 
-    def add(self, out: Array, arrays: list[Array], columns: Columns) -> bool:
+    def add(self, out: Array, arrays: list[Array], columns: Columns, begin: int, end: int) -> bool:
+        arrays = arrays.copy()
         for at in self._halves:
             arrays[at] = arrays[at].view(np.uint16)
         counts = out.view(np.int64) if self._has_counts else _NO_COUNTS
         for name, convert in self._parameters:
-            arrays = [*arrays, convert(columns[name])]
-        rows = len(arrays[0])
-        return self._function(rows, self._tile, out, counts, *self._constants, *arrays)
+            arrays.append(convert(columns[name]))
+        return self._function(begin, end, self._tile, out, counts, *self._constants, *arrays)
 
     def results(self, out: Array) -> list[Array]:
         if self._are_scalars:
