@@ -94,7 +94,7 @@ WORKLOADS = {
     ),
     "accuracy": Workload(
         "labels",
-        partial(am.accuracy_score, num_classes=CLASSES),
+        am.accuracy_score,
         lambda xp, y, p: (y == p).mean(),
         lambda tm, y, p: tm.classification.multiclass_accuracy(p, y, CLASSES, "micro", **UNCHECKED),
         lambda m, y, p: m.accuracy_score(y, p),
@@ -102,7 +102,7 @@ WORKLOADS = {
     ),
     "macro F1": Workload(
         "labels",
-        partial(am.f1_score, average="macro", num_classes=CLASSES),
+        partial(am.f1_score, average="macro"),
         plain_f1,
         lambda tm, y, p: tm.classification.multiclass_f1_score(p, y, CLASSES, **UNCHECKED),
         lambda m, y, p: m.f1_score(y, p, average="macro"),
@@ -110,7 +110,7 @@ WORKLOADS = {
     ),
     "confusion matrix": Workload(
         "labels",
-        partial(am.confusion_matrix, num_classes=CLASSES),
+        am.confusion_matrix,
         plain_matrix,
         lambda tm, y, p: tm.classification.multiclass_confusion_matrix(p, y, CLASSES, **UNCHECKED),
         lambda m, y, p: m.confusion_matrix(y, p),
@@ -118,7 +118,7 @@ WORKLOADS = {
     ),
     "log loss": Workload(
         "probabilities",
-        partial(am.log_loss, num_classes=2),
+        am.log_loss,
         lambda xp, y, p: -xp.log(xp.where(y == 1, p, 1 - p)).mean(),
         torch_log_loss,
         lambda m, y, p: m.log_loss(y, p),
@@ -134,7 +134,7 @@ WORKLOADS = {
     ),
     "ROC AUC": Workload(
         "probabilities",
-        partial(am.roc_auc_score, num_classes=2),
+        am.roc_auc_score,
         plain_auc,
         lambda tm, y, p: tm.classification.binary_auroc(p, y, **UNCHECKED),
         lambda m, y, p: m.roc_auc_score(y, p),
@@ -197,7 +197,9 @@ class Bench:
         if "jax" in self.peers:
             import jax
 
-            compiled, arrays = jax.jit(workload.function), jax.device_put(host)
+            # Only a trace is told the classes, since it cannot find them.
+            declared = {"num_classes": CLASSES} if workload.data == "labels" else {}
+            compiled, arrays = jax.jit(partial(workload.function, **declared)), jax.device_put(host)
             yield JAX, lambda: jax.block_until_ready(compiled(*arrays))
         if "torchmetrics" in self.peers:
             import torch
@@ -280,7 +282,7 @@ def updates(bench, targets):
     streams = {
         "MSE": (am.MetricSet([am.mean_squared_error]), "values"),
         "six regression metrics": (am.MetricSet(SIX), "values"),
-        "macro F1": (am.MetricSet([WORKLOADS["macro F1"].function]), "labels"),
+        "macro F1": (am.MetricSet([WORKLOADS["macro F1"].function], num_classes=CLASSES), "labels"),
     }
     for title, (metrics, kind) in streams.items():
         y, p = map(bench.xp.asarray, host_data(kind, rows))

@@ -51,6 +51,7 @@ def test_an_update_neither_sorts_nor_waits(lib, monkeypatch, weights):
     with watcher() as seen:
         metrics.update(state, **data)
     assert "index_add_" in seen.operations
+    assert weights is not None or lib.bits == 32 or len(seen.operations) < 90
     assert not {"sort", "_local_scalar_dense", "nonzero", "lift_fresh"} & set(seen.operations)
 
 

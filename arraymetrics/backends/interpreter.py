@@ -1,6 +1,6 @@
 """Computes terms one operation at a time, with any Array API library."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,9 @@ class Interpreter:
         if term not in self._values:
             self._values[term] = self._compute(term)
         return self._values[term]
+
+    def know(self, terms: Iterable[Term], values: Iterable[Array]) -> None:
+        self._values.update(zip(terms, values, strict=True))
 
     def kept(self, x: Array, otherwise: float = 0) -> Array:
         """``x`` with zeros, or another number, in the masked rows."""

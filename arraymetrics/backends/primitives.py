@@ -55,8 +55,7 @@ class Primitives:
 
     def fetch(self, arrays: Sequence[Array]) -> list[Array]:
         """Small arrays as float64 on the host, in one transfer."""
-        xp = self.xp
-        flat = self.joined([xp.astype(x, self.real, copy=False) for x in arrays])
+        flat = self.joined_reals(arrays)
         ends = list(accumulate(prod(x.shape) for x in arrays))
         parts = np.split(self.to_host(flat).astype(np.float64), ends[:-1])
         return [part.reshape(x.shape)[()] for part, x in zip(parts, arrays, strict=True)]
@@ -99,6 +98,10 @@ class Primitives:
     def joined(self, arrays: Sequence[Array]) -> Array:
         """The entries of small arrays, one after another."""
         return self.xp.concat([self.xp.reshape(x, (-1,)) for x in arrays])
+
+    def joined_reals(self, arrays: Sequence[Array]) -> Array:
+        """Likewise of floats and counts, as floats."""
+        return self.joined([self.xp.astype(x, self.real, copy=False) for x in arrays])
 
     def halves(self, x: Array) -> tuple[Array, Array]:
         """The two entries of the leading axis."""

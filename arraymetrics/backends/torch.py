@@ -2,20 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
+from math import inf
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
-from array_api_compat import torch as xp
+from array_api_compat import torch as compat
 from torch.autograd.forward_ad import unpack_dual
 
 from .._typing import Array
-from ..graph.program import Program
+from ..graph.program import Check, Program
 from . import common_device
 from .base import Backend, Columns
+from .interpreter import Interpreter
 
 _BLOCKS = 16  # A pass keeps about four float64 terms alive: 16 times the bytes of bfloat16.
 _SMALLEST_BLOCK = 2**21  # Entries. With fewer, launches would cost more than the work.
+
+# torch's own isfinite takes four operations.
+xp = SimpleNamespace(**vars(compat) | {"isfinite": lambda x: x.abs() < inf})
 
 
 class TorchBackend(Backend):
@@ -87,6 +93,23 @@ class TorchBackend(Backend):
             results = [a + b if r.op == "add" else torch.maximum(a, b) for r, a, b in parts]
             error_code = torch.maximum(error_code, code)
         return results, error_code
+
+    def error_code(self, checks: Sequence[Check], value: Interpreter) -> Array:
+        worst = self.zeros((), self.index)
+        for check in sorted(checks, key=lambda check: check.error_code):
+            x, bounds = value(check.value), check.bounds
+            # A clamp is one operation, but would round the bounds of floats and wrap long ones.
+            if bounds and x.dtype == self.index and max(map(abs, bounds)) < 2**31:
+                failed = value.kept(self.clip(x, *bounds) != x)
+            else:
+                failed = value.violations(check)
+            worst.masked_fill_(failed.any(), check.error_code)
+        return worst
+
+    def joined_reals(self, arrays: Sequence[Array]) -> Array:
+        if {x.dtype for x in arrays} != {self.real, self.index}:
+            return super().joined_reals(arrays)
+        return torch.cat([x.reshape(-1) for x in arrays])  # This promotes as it copies.
 
     def sorts_apart(self, entries: int) -> bool:
         return True

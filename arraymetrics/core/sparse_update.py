@@ -46,7 +46,9 @@ def _is_sparse(statistic: Statistic, rows: int) -> bool:
 class SparseUpdate:
     def __init__(self, layout: StateLayout, tables: frozenset[Statistic]) -> None:
         self._layout, self._rest = layout, StateLayout(layout.plan, tables)
-        self._tables = [x for x in layout.statistics if x in tables]
+        spans = layout.spans.items()
+        self._tables = [(at.start, x.reduction) for x, at in spans if x in tables and x.reduction]
+        self._terms = [x for _, r in self._tables for x in (r.value, r.index) if x is not None]
         self._spans: list[slice] = []
         """Of the other statistics, joined where they touch."""
         for span in (layout.spans[x] for x in self._rest.statistics):
@@ -63,12 +65,13 @@ class SparseUpdate:
         for span in self._spans:
             stop = start + span.stop - span.start
             packed, start = backend.written(packed, (slice(None), span), rest[:, start:stop]), stop
-        value = Interpreter(backend, flattened(backend, schema, arrays), schema.anchor)
-        for table in self._tables:
-            if table.reduction is not None:
-                index, x = backend.entries(table.reduction, value)
-                add = _counted if x.dtype == backend.index else _summed
-                packed = add(backend, packed, index + self._layout.spans[table].start, x)
+        columns = flattened(backend, schema, arrays)
+        value = Interpreter(backend, columns, schema.anchor)
+        value.know(self._terms, backend.evaluate(self._terms, columns))
+        for start, reduction in self._tables:
+            index, x = backend.entries(reduction, value)
+            add = _counted if x.dtype == backend.index else _summed
+            packed = add(backend, packed, index + start, x)
         return packed
 
 

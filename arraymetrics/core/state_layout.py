@@ -89,7 +89,9 @@ class StateLayout:
         values[self.plan.error_code.position] = error_code
         if backend.host:
             return self._written(values)
-        in_order = (values[statistic.position] for statistic in self.statistics)
+        in_order = [values[statistic.position] for statistic in self.statistics]
+        if backend.bits == 64 and not any(isinstance(x, tuple) for x in in_order):
+            return backend.xp.stack(double_float.split(backend, backend.joined_reals(in_order)))
         pairs = [x if isinstance(x, tuple) else double_float.split(backend, x) for x in in_order]
         return backend.xp.stack([backend.joined(part) for part in zip(*pairs, strict=True)])
 
