@@ -1,4 +1,8 @@
-"""Test, lint and benchmark sessions. ``nox`` runs the checks; ``nox -l`` lists everything."""
+"""Test, lint and benchmark sessions. ``nox`` runs the checks; ``nox -l`` lists everything.
+
+NumPy runs every test. Each other library runs the tests that are about it, and a fixed share of the
+rest, the smaller the more it must compile. ``nox -- --share 1`` runs them all, in a few hours.
+"""
 
 import shutil
 import subprocess
@@ -20,8 +24,9 @@ def install(session, extras="", *, groups=("test",), also=()):
     session.install("--no-compile", "-e", f".[{extras}]" if extras else ".", *packages, *also)
 
 
-def pytest(session, backend, *args):
-    session.run("pytest", "-q", "-n", "auto", "--backend", backend, *args, *session.posargs)
+def pytest(session, backend, share, *args):
+    options = ["--backend", backend, f"--share={share}", *args, *session.posargs]
+    session.run("pytest", "-q", "-n", "auto", "--dist", "worksteal", *options)
 
 
 @nox.session
@@ -51,14 +56,21 @@ def sample(session):
 def numpy(session):
     """NumPy, and all that belongs to no backend: dataframes, Dask and plots."""
     install(session, "dask,plot,progress", groups=("test", "frames", "references"))
-    pytest(session, "numpy")
+    pytest(session, "numpy", 1)
+
+
+@nox.session
+def numba(session):
+    """The compiled engine."""
+    install(session, "numba", groups=("test", "frames"))
+    pytest(session, "numba", 0.04)
 
 
 @nox.session
 def strict(session):
     """The portable primitives, on array-api-strict."""
     install(session, also=["array-api-strict"])
-    pytest(session, "strict")
+    pytest(session, "strict", 0.25)
 
 
 @nox.session
@@ -69,12 +81,15 @@ def jax(session, bits):
     # Compiling takes most of the time. What the optimiser does to rounding shows in 32 bits, in
     # the hard cases and the other files; the laws are about batching.
     if bits == 32:
-        pytest(session, "jax32", "--ignore", "tests/test_laws.py")
+        pytest(session, "jax32", 0.08, "--ignore", "tests/test_laws.py")
     session.env["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
-    pytest(session, f"jax{bits}", "tests/test_laws.py" if bits == 32 else "tests")
+    files = ["tests/test_laws.py"] if bits == 32 else ["tests", "--ignore", "tests/test_jax.py"]
+    pytest(session, f"jax{bits}", 0.04, *files)
     # With the path of an accelerator, where each of these compiles what it computes.
-    files = ["references", "laws", "meaning"] if bits == 32 else ["differential"]
-    pytest(session, f"jax{bits}-device", *(f"tests/test_{x}.py" for x in files), "-k", DEVICE)
+    files = (
+        ["references", "laws", "meaning", "jax_accelerators"] if bits == 32 else ["differential"]
+    )
+    pytest(session, f"jax{bits}-device", 0.06, *(f"tests/test_{x}.py" for x in files), "-k", DEVICE)
 
 
 def newer_python():
@@ -90,7 +105,8 @@ def jax_newest(session):
     if not session.python:
         session.skip("there is no Python 3.12 or later")
     install(session, "jax", groups=("test", "training"))
-    pytest(session, "jax32", "-k", "test_jax or test_hard_cases or test_interactions")
+    session.env["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+    pytest(session, "jax32", 0.03, "-k", "test_jax or test_hard_cases or test_interactions")
 
 
 @nox.session
@@ -99,23 +115,23 @@ def oldest(session):
     floors = [x.replace(">=", "==") for x in PROJECT["project"]["dependencies"]]
     install(session, also=floors)
     files = [f"tests/test_{name}.py" for name in ("references", "laws", "long_inputs")]
-    pytest(session, "numpy", *files, "-k", "not fractions")
+    pytest(session, "numpy", 0.3, *files, "-k", "not fractions")
 
 
 @nox.session
 def torch(session):
     """PyTorch tensors on the CPU: by way of NumPy, and with the path of an accelerator."""
     install(session, also=[TORCH])
-    pytest(session, "torch")
-    pytest(session, "torch-device")
-    pytest(session, "torch32-device")  # As on Apple's GPUs.
+    pytest(session, "torch", 0.15)
+    pytest(session, "torch-device", 0.25)
+    pytest(session, "torch32-device", 0.15)  # As on Apple's GPUs.
 
 
 @nox.session
 def cuda(session):
     """The CUDA kernels without a GPU: compiled for sm_90, and run on the CPU. Needs g++."""
     install(session, also=["ml-dtypes", "nvidia-cuda-nvrtc"])
-    pytest(session, "cuda-emulated", "--compile-all")
+    pytest(session, "cuda-emulated", 0.06, "--compile-all")
 
 
 def cuda_version():
@@ -134,6 +150,16 @@ def cupy(session):
     install(session, f"cuda{version}", also=["ml-dtypes"])
     # One process: each worker would hold a context and a memory pool of its own.
     session.run("pytest", "-q", "--backend", "cupy", *session.posargs)
+
+
+@nox.session(default=False)
+def gpu(session):
+    """JAX arrays and tensors, on a GPU."""
+    if not (version := cuda_version()):
+        session.skip("nvidia-smi finds no GPU")
+    install(session, also=[f"jax[cuda{version}]", "torch"])
+    for backend in ("torch-device", "jax32-device"):
+        session.run("pytest", "-q", "--backend", backend, "--gpu", *session.posargs)
 
 
 @nox.session(default=False)
@@ -169,7 +195,9 @@ def bench_coverage(session):
 @nox.session
 def docs(session):
     """Every snippet and example runs, and so does every benchmark, at a tiny size."""
-    install(session, "jax,dask,plot,progress", groups=("test", "training", "peers"), also=[TORCH])
+    install(
+        session, "jax,numba,dask,plot,progress", groups=("test", "training", "peers"), also=[TORCH]
+    )
     scripts = [
         ["-m", "benchmarks", "--quick"],
         ["docs/check.py", "README.md", *sorted(Path("docs").glob("*.md"))],

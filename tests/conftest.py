@@ -2,6 +2,7 @@
 
 ``--backend NAME`` runs all the tests that apply to one library. So does naming some tests, by path
 or with ``-k``; the library is then NumPy. Plain ``pytest`` runs a fixed sample on every library.
+``--share`` takes a fixed part of the tests that a library has in common with NumPy.
 """
 
 import os
@@ -10,7 +11,7 @@ import tempfile
 from collections import defaultdict
 from contextlib import nullcontext
 from functools import cache, partial
-from zlib import crc32
+from hashlib import sha256
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -49,6 +50,9 @@ library = cache(Library)
 
 def pytest_addoption(parser):
     parser.addoption("--backend", choices=NAMES, help="the library under test")
+    parser.addoption(
+        "--share", type=float, default=1.0, help="of the tests; each library has its own"
+    )
     parser.addoption("--gpu", action="store_true", help="put a -device library on a CUDA device")
     parser.addoption(
         "--compile-all", action="store_true", help="compile every emulated kernel for sm_90 too"
@@ -87,7 +91,7 @@ def backends_of(item):
 
 
 def luck(*words):
-    return crc32(" ".join(words).encode()) / 2**32
+    return int.from_bytes(sha256(" ".join(words).encode()).digest()[:4]) / 2**32
 
 
 def sample(items):
@@ -104,12 +108,25 @@ def sample(items):
             alike[0].stash[BACKEND] = "numpy"
 
 
+def shared_out(items, name, share):
+    """A case is taken with all its tests, which reuse what it has compiled.
+
+    What only this library can test is always taken, unless it too runs over the table of cases.
+    """
+    for item in items:
+        case = item.callspec.params.get("case") if hasattr(item, "callspec") else None
+        is_own = case is None and "numpy" not in backends_of(item)
+        if is_own or luck(repr(case or item.nodeid), name) < share:
+            yield item
+
+
 def pytest_collection_modifyitems(config, items):
     if is_sample(config):
         sample(items)
     else:
         name = config.getoption("backend") or "numpy"
-        for item in (x for x in items if name in backends_of(x)):
+        applying = [item for item in items if name in backends_of(item)]
+        for item in shared_out(applying, name, config.getoption("share")):
             item.stash[BACKEND] = name
     config.hook.pytest_deselected(items=[item for item in items if BACKEND not in item.stash])
     items[:] = [item for item in items if BACKEND in item.stash]

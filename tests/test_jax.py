@@ -189,8 +189,8 @@ def test_host_integers_are_never_truncated():
 
 def test_rank_metrics_share_one_sort():
     metrics = am.MetricSet([am.roc_auc_score, am.average_precision_score])
-    program = jax.make_jaxpr(lambda y, s: metrics(y, y_score=s))(np.arange(9) % 2, np.arange(9.0))
-    assert str(program).count(" sort[") == 1
+    program = jax.jit(lambda y, s: metrics(y, y_score=s)).lower(np.arange(9) % 2, np.arange(9.0))
+    assert program.as_text().count("stablehlo.sort") == 1
 
 
 def test_batches_of_new_lengths_compile_nothing(lib):

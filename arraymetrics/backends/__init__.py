@@ -4,6 +4,7 @@ A library is only imported once the caller has passed one of its arrays.
 """
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from typing import Any, cast
@@ -55,9 +56,10 @@ def backend_of(named: Mapping[str, Any]) -> Backend:
 
 
 def backend_of_namespace(xp: Namespace) -> Backend:
-    if xp.__name__.startswith("jax"):  # Making an array would be a transfer, which may be guarded.
-        return import_module(".jax", __name__).backend_of({})
-    return backend_of({"xp": xp.zeros(1)})
+    """For where that library now puts new arrays."""
+    is_jax = xp.__name__.startswith("jax")
+    with import_module("jax").transfer_guard("allow") if is_jax else nullcontext():
+        return backend_of({"xp": xp.zeros(1)})
 
 
 def common_device(arrays: Mapping[str, Array]) -> Any:
