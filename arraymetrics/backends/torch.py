@@ -17,6 +17,7 @@ from . import common_device
 from .base import Backend, Columns
 from .interpreter import Interpreter
 
+_CPU = torch.device("cpu")
 _BLOCKS = 16  # A pass keeps about four float64 terms alive: 16 times the bytes of bfloat16.
 _SMALLEST_BLOCK = 2**21  # Entries. With fewer, launches would cost more than the work.
 
@@ -153,8 +154,8 @@ def bits_on(device: Any) -> int:
 
 
 def backend_of(arrays: Mapping[str, Array]) -> Backend:
-    accelerated = {name: x for name, x in arrays.items() if x.device.type != "cpu"}
-    return _backend(common_device(accelerated or arrays), False)
+    accelerated = {name: x for name, x in arrays.items() if not x.is_cpu}
+    return _backend(common_device(accelerated) if accelerated else _CPU, False)
 
 
 _backend = cache(TorchBackend)

@@ -17,7 +17,7 @@ from .namespace import NAMESPACE
 from .threads import parallel_map, slices
 
 _BLOCK = 2**16
-_FEW_TO_SEARCH = 4096
+_FEW_TO_SEARCH = 2048
 _ZERO = np.float64(0)
 
 
@@ -168,7 +168,7 @@ class NumPyBackend(Backend):
         return super().sorted_apart(sorting.sortable(values), flags, None)
 
     def searched(self, table: Array, keys: Array, side: str) -> Array:
-        if self.engine and len(keys) > _FEW_TO_SEARCH // 8:
+        if self.engine and len(keys) > _FEW_TO_SEARCH // 4:
             return self.engine().searched(table, keys, side)
         return table.searchsorted(keys, side)
 

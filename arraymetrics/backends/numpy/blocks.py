@@ -1,7 +1,6 @@
 """Runs programs on cache-sized blocks of rows, on several threads, in bounded memory."""
 
 from functools import reduce
-from itertools import pairwise
 from math import ceil
 
 import numpy as np
@@ -18,7 +17,7 @@ from .sums import CHUNK
 from .threads import parallel_map, slices
 
 _BLOCK_BYTES = 2**20  # Of one temporary. With less, threads queue for the interpreter lock.
-_HEAD_START_BYTES = 2**21  # What the calling thread gets through while another wakes up.
+_BRIEF_BYTES = 6 * 2**20  # Of all passes. For less, a second thread wakes up too late to help.
 _SCRATCH_BYTES = 24 * 2**20  # Of all threads together.
 _MOST_SPANS = 128
 _USEFUL_THREADS = 6  # Blocks are lengthened only as far as leaves room for so many.
@@ -47,14 +46,14 @@ class BlockedProgram:
             return attempts.on_block(attempts.wide, columns, rows)
         kernel = attempts.first_choice(columns, rows)
         size = rows * kernel.row_bytes
-        brief = size <= _BLOCK_BYTES or size * kernel.passes <= 3 * _HEAD_START_BYTES
+        brief = size <= _BLOCK_BYTES or size * kernel.passes <= _BRIEF_BYTES
         if brief or rows <= self._least_rows:
             return attempts.on_span(kernel, columns, slice(0, rows))
         row_bytes = kernel.peak_row_bytes
         if MASK in columns:  # The kept rows' numbers, and a copy of each column.
             row_bytes += 8 + sum(columns[name].dtype.itemsize for name in self._program.columns)
         room = self._scratch_bytes // row_bytes
-        blocks = _cut(kernel, rows, max(_longest_block(kernel, rows, room), self._least_rows))
+        blocks = _cut(rows, max(_longest_block(kernel, rows, room), self._least_rows))
         return self._in_parallel(kernel, columns, blocks, room)
 
     def _in_parallel(
@@ -75,8 +74,7 @@ class BlockedProgram:
             return reduce(self._merged, map(of_block, blocks[span]))
 
         spans = slices(len(blocks), ceil(len(blocks) / self._most_spans))
-        first, other = blocks[0].stop, blocks[-1].stop - blocks[-1].start
-        threads = max(1 + (room - first) // other, 2)
+        threads = max(room // blocks[0].stop, 2)
         return reduce(self._merged, parallel_map(of_span, spans, threads))
 
     def _merged(self, first: Outcome, second: Outcome) -> Outcome:
@@ -98,15 +96,10 @@ def _longest_block(kernel: Kernel, rows: int, room: int) -> int:
     return min(max(room // threads, usual), 2 * usual, room // 2)
 
 
-def _cut(kernel: Kernel, rows: int, longest: int) -> list[slice]:
-    """An even number of blocks. The caller takes the first, which is longer, and so ends last."""
-    head_start = min(_HEAD_START_BYTES // (kernel.row_bytes * kernel.passes), rows // 3)
-    count = 2 * ceil((rows - head_start) / (2 * longest))
-    length = ceil((rows - head_start) / count)
-    if count * CHUNK < length // 16:  # Whole chunks, if the first block hardly notices the rest.
-        length -= length % CHUNK
-    cuts = [cut for cut in range(rows - length * (count - 1), rows, length) if cut > 0]
-    return [slice(start, stop) for start, stop in pairwise([0, *cuts, rows])]
+def _cut(rows: int, longest: int) -> list[slice]:
+    """An even number of blocks, of whole chunks if they are long."""
+    length = ceil(rows / (2 * ceil(rows / (2 * longest))))
+    return slices(rows, length + -length % CHUNK if length > 16 * CHUNK else length)
 
 
 def evaluate(backend: Backend, terms: tuple[Term, ...], columns: Columns) -> list[Array]:

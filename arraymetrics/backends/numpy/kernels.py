@@ -85,9 +85,6 @@ def _reduced(reduction: Reduction, source: Source) -> tuple[str, list[Term]]:
 
 
 def _histogram(index: Term, reduction: Reduction, source: Source) -> tuple[str, list[Term]]:
-    if reduction.size > 2**16:
-        piece, terms = source.wrapping(index, np.intp, "[piece]")
-        return f"sums.large_histogram(lambda piece: {piece}, rows, {reduction.shape})", terms
     # Arithmetic that wraps around still gives an index that is in range, from fewer bytes.
     narrow, terms = source.wrapping(index, np.min_scalar_type(reduction.size - 1))
     return f"sums.histogram({narrow}, {reduction.shape})", terms

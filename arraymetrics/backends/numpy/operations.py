@@ -40,20 +40,6 @@ def within(x: Array, low: float, high: float) -> bool:
     return above and (unbounded or np.maximum.reduce(x, None).item() <= high)
 
 
-def minus_row(x: Array, row: Array, out: Array | None = None) -> Array:
-    """``x - row``, with short rows joined into long ones. ``out`` is laid out as ``x`` is."""
-    rows, width = x.shape
-    if x.size < 2**15 or width > 4096 or not x.flags.c_contiguous:
-        return np.subtract(x, row, out=out)
-    out = np.empty_like(x) if out is None else out
-    joined = min(8192 // width + 1, rows)
-    whole, long_row = rows - rows % joined, row[None].repeat(joined, 0)
-    shape = (-1, joined, width)
-    np.subtract(x[:whole].reshape(shape), long_row, out=out[:whole].reshape(shape))
-    np.subtract(x[whole:], long_row[: rows - whole], out=out[whole:])
-    return out
-
-
 def all_bits(flags: Array, real: type) -> Array:
     """Integers as wide as ``real``, with every bit set where the flag is."""
     return np.negative(flags.view(np.int8)).astype(_SIGNED[np.dtype(real).itemsize])

@@ -98,12 +98,8 @@ class Source:
             return name
         if x not in self._names:
             factors = self._factors(x)
-            if x.op == "max" and x.args[0].shape[0] > operations.NARROW_ROW:
-                # NumPy finds a long row's argmax in half the time, and others often need that too.
-                factors = [x.args[0], x.graph.term("argmax", x.args, INDEX, ())]
-            names = ", ".join(map(self.name, factors or x.operands))
-            function = "ops.pick" if x.op == "max" else "sums.row_total"
-            expression = f"{function}({names})" if factors else self._expression(x)
+            names = list(map(self.name, factors or x.operands))
+            expression = f"sums.row_dot({', '.join(names)})" if factors else self._expression(x)
             if x.dtype == REAL and x.op in _RESHAPING and self._scalar != self._dtypes[REAL]:
                 expression += f".astype({self.name(self._dtype(x))}, copy=False)"
             self._names[x] = f"t{len(self._names)}"
@@ -114,31 +110,25 @@ class Source:
         return self._scalar if x.dtype == REAL and not x.shape else self._dtypes.get(x.dtype, float)
 
     def _factors(self, x: Term) -> list[Term]:
-        """If the term is a sum of floats along wide rows. A product there need not be stored."""
-        summed = x.args[0] if x.op == "sum" and x.dtype == REAL else None
-        if summed is None or summed.shape[0] <= operations.NARROW_ROW:
+        """If the term sums a product along wide rows, which then need not be stored."""
+        product = x.args[0] if x.op == "sum" and x.dtype == REAL else None
+        if product is None or product in self._names or not product.is_product:
             return []
-        if summed in self._names or not summed.is_product:
-            return [summed]
-        is_wide = min(factor.shape[0] for factor in summed.operands) > operations.NARROW_ROW
-        return summed.operands if is_wide else [summed]
+        is_wide = min(factor.shape[0] for factor in product.operands) > operations.NARROW_ROW
+        return product.operands if is_wide else []
 
     def emit(self, text: str, uses: Sequence[Term]) -> None:
         self._lines.append(_Line(text, uses))
 
-    def wrapping(self, x: Any, dtype: Any, piece: str = "") -> tuple[str, list[Term]]:
-        """An expression for sums and products of integers, in a dtype that may wrap around.
-
-        ``piece`` is a subscript, such as ``[:10]``, that chooses the rows to compute it for.
-        """
+    def wrapping(self, x: Any, dtype: Any) -> tuple[str, list[Term]]:
+        """An expression for sums and products of integers, in a dtype that may wrap around."""
         if not isinstance(x, Term):
             return self.name(np.array(x).astype(dtype)), []
         if x.op == "astype" and x.args[0].dtype in (BOOL, LABEL):
-            return self.wrapping(x.args[0], dtype, piece)
+            return self.wrapping(x.args[0], dtype)
         if x.op not in ("add", "subtract", "multiply") or x in self._names:
-            rows = self.name(x) + (piece if x.is_per_row else "")
-            return f"{rows}.astype({self.name(dtype)}, copy=False)", [x]
-        (a, a_terms), (b, b_terms) = (self.wrapping(arg, dtype, piece) for arg in x.args)
+            return f"{self.name(x)}.astype({self.name(dtype)}, copy=False)", [x]
+        (a, a_terms), (b, b_terms) = (self.wrapping(arg, dtype) for arg in x.args)
         return f"np.{x.op}({a}, {b})", a_terms + b_terms
 
     def compile(self, *, reduces: bool = False) -> Kernel:
@@ -245,6 +235,4 @@ def _function(term: Term) -> Callable[..., Any]:
     first, last = term.args[0], term.args[-1]
     if term.op in ("maximum", "minimum") and float in (type(first), type(last)):
         return operations.at_least if term.op == "maximum" else operations.at_most
-    if term.op == "subtract" and len(term.operands) == 2 and first.shape == last.shape != ():
-        return operations.minus_row if first.is_per_row and not last.is_per_row else np.subtract
     return operations.blank if term.op == "blank" else getattr(np, term.op)

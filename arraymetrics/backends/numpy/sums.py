@@ -1,6 +1,5 @@
 """Totals and counts of one block of rows, over all of them or in bins, accurate in float64."""
 
-from collections.abc import Callable
 from math import prod
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from ..._typing import Array
 from ...graph.terms import Shape
 from .operations import within
-from .threads import slices
 
 CHUNK = 512
 """A float32 dot product of this length is good to 3e-7 at worst."""
@@ -52,15 +50,15 @@ def total(x: Array, y: Array | None = None) -> Array:
     return np.add.reduce(np.vecdot(a, b), 0, _FLOAT64) + tail
 
 
-def row_total(x: Array, y: Array | None = None) -> Array:
-    """The sum of ``x``, or of ``x * y``, within each row."""
+def row_dot(x: Array, y: Array) -> Array:
+    """The sum of ``x * y`` within each row."""
     rows, width = x.shape
-    ones, whole = _SINGLE_ONES if x.itemsize == 4 else _ONES[:CHUNK], width - width % CHUNK
-    rest = np.vecdot(x[:, whole:], ones[: width - whole] if y is None else y[:, whole:])
-    if not whole:
-        return rest
-    a, b = (ones if z is None else z[:, :whole].reshape(rows, -1, CHUNK) for z in (x, y))
-    return (np.add.reduce(np.vecdot(a, b), -1, _FLOAT64) + rest).astype(x.dtype)
+    if width <= CHUNK:
+        return np.vecdot(x, y)
+    whole = width - width % CHUNK
+    chunks = np.vecdot(*(z[:, :whole].reshape(rows, -1, CHUNK) for z in (x, y)))
+    rest = np.vecdot(x[:, whole:], y[:, whole:])
+    return (np.add.reduce(chunks, -1, _FLOAT64) + rest).astype(x.dtype)
 
 
 def _column_totals(x: Array, y: Array | None) -> Array:
@@ -115,34 +113,20 @@ def _flattened(index: Array, x: Array) -> tuple[Array, Array]:
 def histogram(index: Array, shape: Shape) -> Array:
     """How many entries go to each bin, as integers."""
     index, size = index.ravel("K"), prod(shape)
-    if len(index) <= _LONGEST_DOT:
-        return np.bincount(index, minlength=size).reshape(shape)
-    if size <= 9:
+    if size <= 9 and len(index) > _LONGEST_DOT:
         counts = [np.count_nonzero(index == at) for at in range(1, size)]
         return np.array([len(index) - sum(counts), *counts]).reshape(shape)
-    if size > 256 or len(index) < 2 * size * size:
-        return _counted(index, shape)
+    if size > 256 or len(index) <= max(2 * size * size, _LONGEST_DOT):
+        return np.bincount(index, minlength=size).reshape(shape)
     # Counting is the slow step, so entries are counted two at a time.
     half = len(index) // 2
     pairs = index[:half].astype(np.uint16)
     pairs *= size
     pairs += index[half : 2 * half].astype(np.uint16)
-    table = _counted(pairs, (size, size))
+    table = np.bincount(pairs, minlength=size * size).reshape(size, size)
     totals = np.add.reduce(table, 0) + np.add.reduce(table, 1)
     totals[index[-1]] += len(index) % 2
     return totals.reshape(shape)
-
-
-def large_histogram(index_of: Callable[[slice], Array], rows: int, shape: Shape) -> Array:
-    """The index is made a piece at a time, to leave the cache to the bins."""
-    counts = np.zeros(prod(shape), np.intp)
-    for piece in slices(rows, 2**16):
-        np.add.at(counts, index_of(piece).ravel("K"), 1)
-    return counts.reshape(shape)
-
-
-def _counted(index: Array, shape: Shape) -> Array:
-    return np.bincount(index, minlength=prod(shape)).reshape(shape)
 
 
 def scatter_add(index: Array, x: Array, shape: Shape) -> Array:
