@@ -40,7 +40,7 @@ def lint(session):
 @nox.session
 def types(session):
     """Strict mypy, on the package and on what it shows its users."""
-    install(session, "jax,numba,plot", groups=(), also=["mypy"])
+    install(session, "jax,plot", groups=(), also=["mypy"])
     session.run("mypy")
     session.run("mypy", "examples/typed.py")
 
@@ -57,13 +57,6 @@ def numpy(session):
     """NumPy, and all that belongs to no backend: dataframes, Dask and plots."""
     install(session, "dask,plot,progress", groups=("test", "frames", "references"))
     pytest(session, "numpy", 1)
-
-
-@nox.session
-def numba(session):
-    """The compiled engine."""
-    install(session, "numba", groups=("test", "frames"))
-    pytest(session, "numba", 0.04)
 
 
 @nox.session
@@ -174,7 +167,7 @@ def bench_gpu(session):
 @nox.session(default=False)
 def bench(session):
     """The benchmarks; ``-- --help`` lists them. By default, the seven common metrics."""
-    install(session, "jax,numba,plot", groups=("test", "peers", "compiled-peers"), also=[TORCH])
+    install(session, "jax,plot", groups=("test", "peers", "compiled-peers"), also=[TORCH])
     session.run("python", "-m", "benchmarks", *session.posargs or ["core"])
 
 
@@ -195,9 +188,7 @@ def bench_coverage(session):
 @nox.session
 def docs(session):
     """Every snippet and example runs, and so does every benchmark, at a tiny size."""
-    install(
-        session, "jax,numba,dask,plot,progress", groups=("test", "training", "peers"), also=[TORCH]
-    )
+    install(session, "jax,dask,plot,progress", groups=("test", "training", "peers"), also=[TORCH])
     scripts = [
         ["-m", "benchmarks", "--quick"],
         ["docs/check.py", "README.md", *sorted(Path("docs").glob("*.md"))],

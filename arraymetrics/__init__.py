@@ -2,7 +2,6 @@
 
 from . import formulas, plot, testing
 from ._warnings import UndefinedMetricWarning
-from .backends.engines import set_engine
 from .core.column_metrics import max_of, mean_of, min_of, std_of, sum_of
 from .core.decorator import metric
 from .core.flatten import flatten
@@ -247,7 +246,6 @@ __all__ = [
     "roc_curve",
     "root_mean_squared_error",
     "root_mean_squared_log_error",
-    "set_engine",
     "spearman_corrcoef",
     "specificity_score",
     "split",

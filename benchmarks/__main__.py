@@ -28,11 +28,9 @@ parser.add_argument("--rows", nargs="+", type=lambda text: int(float(text)), hel
 parser.add_argument(
     "--only", default="", help="only the cells whose name has this text; in families, a|b is either"
 )
-parser.add_argument("--no-jax", action="store_true", help="leave out JAX arrays")
-parser.add_argument("--no-numba", action="store_true", help="time only the default engine")
+parser.add_argument("--no-jax", action="store_true", help="time only NumPy and the peers")
 parser.add_argument("--save", metavar="FILE", help="write the cells' times as JSON")
 options = parser.parse_args()
-options.engines = sweep.ENGINES[: 1 if options.no_numba or options.quick else None]
 
 functions = (getattr(am, name) for name in am.__all__)
 metrics = {f.__name__ for f in functions if inspect.isfunction(f) and ".metrics." in f.__module__}
@@ -46,6 +44,6 @@ if options.quick:
     sweep.timing.BURST = 0
 cells = [cell for name in options.suites or SUITES for cell in SUITES[name](options) or ()]
 if len(cells) > 30:
-    sweep.worst(cells, options.engines)
+    sweep.worst(cells)
 if options.save:
     sweep.save(cells, options.save)

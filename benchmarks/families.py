@@ -14,7 +14,7 @@ from torch.nn import functional
 import arraymetrics as am
 
 from . import timing, workloads
-from .timing import ENGINES, duration, on_each_engine, times
+from .timing import duration, times
 from .workloads import generate
 
 OURS = "Ours"
@@ -272,11 +272,10 @@ FAMILIES = {
 }
 
 
-def _measure(job, options):
-    size, rivals = job(options.quick)
-    engines = options.engines[:1] if job is jitted_retrieval else options.engines
-    seconds, values = timing.race(on_each_engine(rivals.pop(OURS), engines) | rivals)
-    ours = values.pop("NumPy")
+def _measure(job, quick):
+    size, rivals = job(quick)
+    seconds, values = timing.race(rivals)
+    ours = values.pop(OURS)
     wrong = [
         f"{peer} gives {np.asarray(value)}, and we give {np.asarray(ours)}"
         for peer, value in values.items()
@@ -287,14 +286,11 @@ def _measure(job, options):
 
 def _print(family, cells):
     names = list(dict.fromkeys(name for _, seconds, _ in cells.values() for name in seconds))
-    row = timing.table(
-        family.capitalize(), "Job", "Size", *names, "Ratios to the fastest", "Values"
-    )
+    row = timing.table(family.capitalize(), "Job", "Size", *names, "Ratio to the fastest", "Values")
     for job, (size, seconds, wrong) in cells.items():
-        fastest = min(x for name, x in seconds.items() if name not in ENGINES)
+        fastest = min(x for name, x in seconds.items() if name != OURS)
         durations = (duration(seconds[name]) if name in seconds else "" for name in names)
-        ratios = ", ".join(times(fastest / seconds[x]) for x in ENGINES if x in seconds)
-        row(job, size, *durations, ratios, "DIFFER" if wrong else "agree")
+        row(job, size, *durations, times(fastest / seconds[OURS]), "DIFFER" if wrong else "agree")
     for job, (_, _, wrong) in cells.items():
         for message in wrong:
             print(f"\n{job}: {message}")
@@ -305,7 +301,7 @@ def families(options):
     wanted, differ = options.only.lower().split("|"), False
     for family, jobs in FAMILIES.items():
         cells = {
-            name: _measure(job, options)
+            name: _measure(job, options.quick)
             for name, job in jobs.items()
             if any(text in f"{family}: {name}".lower() for text in wanted)
             and not (options.no_jax and job is jitted_retrieval)

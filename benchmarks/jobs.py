@@ -18,7 +18,6 @@ import arraymetrics as am
 from . import families, timing, workloads
 from .families import IGNORED, OURS, in_order
 from .sweep import Cell, read, table
-from .timing import on_each_engine
 from .workloads import generate
 
 MACRO_F1 = partial(am.f1_score, average="macro")
@@ -189,7 +188,7 @@ _FIRST_VALUE = {
 
 
 def fresh_process(quick):
-    """From starting Python to an AUC, with bytecode and any kernels already on disk."""
+    """From starting Python to an AUC, with bytecode already on disk."""
     bytecode = tempfile.TemporaryDirectory()
 
     def run(script):
@@ -220,9 +219,9 @@ JOBS = {
 
 def _measure(name, options):
     arrays, rivals = JOBS[name](options.quick)
-    ours = on_each_engine(rivals.pop(OURS), options.engines)
-    seconds, values = timing.race(ours | rivals | {"read": read(arrays)})
-    for rival in ours | rivals:
+    ours = {"NumPy": rivals.pop(OURS)}
+    seconds, values = timing.race(ours | rivals | {"read": read(arrays)}, budget=1.5)
+    for rival in rivals:
         tolerance = 0.05 if JOBS[name] is report else 2e-3  # The peer gives the resamples' mean.
         assert timing.agree(values["NumPy"], values[rival], tolerance), f"{name}: {values}"
     if JOBS[name] is report and not options.quick:

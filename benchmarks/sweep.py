@@ -14,7 +14,7 @@ from arraymetrics.core.metric import declaration_of
 
 from . import timing
 from .peers import peers
-from .timing import ENGINES, count, duration, mean_ratio, on_each_engine, times
+from .timing import count, duration, mean_ratio, times
 from .workloads import BY_NAME, CORE, FORMS, WIDTHS, WORKLOADS, Form, classes, generate
 
 MOST_ELEMENTS = 2 * 10**7
@@ -36,16 +36,15 @@ class Cell(NamedTuple):
 
     @property
     def peers(self):
-        ours = (*ENGINES, "eager JAX", "jitted JAX", "read")
+        ours = ("NumPy", "eager JAX", "jitted JAX", "read")
         return {name: x for name, x in self.seconds.items() if name not in ours}
 
     @property
     def fastest(self):
         return min(self.peers, key=self.peers.get, default=None)
 
-    def over(self, peer, engine="NumPy"):
-        has_both = peer in self.seconds and engine in self.seconds
-        return self.seconds[peer] / self.seconds[engine] if has_both else None
+    def over(self, peer):
+        return self.seconds[peer] / self.seconds["NumPy"] if peer in self.seconds else None
 
 
 def read(arrays):
@@ -71,7 +70,7 @@ def _on_jax(workload, function, y, p, extra):
     return calls
 
 
-def measure(workload, rows, engines, form=_AS_IT_IS, *, with_jax=False):
+def measure(workload, rows, form=_AS_IT_IS, *, with_jax=False):
     y, p, *upper = generate(workload.kind, rows, **form.shape)
     y, p, extra = form.change(y, p) if form.change else (y, p, {})
     if upper:  # Only an interval takes a third array.
@@ -80,8 +79,7 @@ def measure(workload, rows, engines, form=_AS_IT_IS, *, with_jax=False):
     if workload.metric == "metric_at_thresholds":
         options = {"metric_func": am.f1_score}
     function = partial(workload.function, **options)
-    rivals = on_each_engine(partial(function, y, p, **extra), engines)
-    rivals["read"] = read((y, p, *extra.values()))
+    rivals = {"NumPy": partial(function, y, p, **extra), "read": read((y, p, *extra.values()))}
     share = min(_SCALED.get(workload.metric, rows) / rows, 1)
     head = (y, p) if share == 1 else (y[: round(share * rows)], p[: round(share * rows)])
     others = peers(workload, *head, extra)
@@ -101,44 +99,34 @@ def measure(workload, rows, engines, form=_AS_IT_IS, *, with_jax=False):
 
 def table(title, cells, *more):
     """Prints each cell as it is measured, and then the means."""
-    headings = ("Metric", "Rows", *ENGINES, "Read", "Fastest peer", "Its time")
-    ratios = [f"{engine}'s ratio" for engine in ENGINES]
-    row, done = timing.table(title, *headings, *ratios, "NumPy to scikit-learn", *more), []
+    headings = ("Metric", "Rows", "Ours", "Read", "Fastest peer", "Its time", "Ratio")
+    row, done = timing.table(title, *headings, "To scikit-learn", *more), []
     for cell in cells:
         done.append(cell)
-        shown = {name: duration(x) for name, x in cell.seconds.items()}
-        ratios = [*(cell.over(cell.fastest, x) for x in ENGINES), cell.over("scikit-learn")]
-        row(
-            cell.name,
-            count(cell.rows) if cell.rows else "",
-            *(shown.get(x, "") for x in (*ENGINES, "read")),
-            cell.fastest or "",
-            shown.get(cell.fastest, ""),
-            *(times(x) if x else "" for x in ratios),
-            *(shown.get(x, "") for x in more),
+        ours, read, theirs, *others = (
+            duration(cell.seconds[x]) if x in cell.seconds else ""
+            for x in ("NumPy", "read", cell.fastest, *more)
         )
+        ratios = (times(x) if x else "" for x in map(cell.over, (cell.fastest, "scikit-learn")))
+        rows = count(cell.rows) if cell.rows else ""
+        row(cell.name, rows, ours, read, cell.fastest or "", theirs, *ratios, *others)
     print(f"\n{summary(done)}")
     return done
 
 
 def summary(cells):
-    def mean(peer_of, engine):
-        ratios = [x for cell in cells if (x := cell.over(peer_of(cell), engine))]
-        return f"{mean_ratio(ratios)} over {len(ratios)} cells" if ratios else "none"
-
-    return " ".join(
-        f"{engine}, geometric means: to the fastest peer {mean(lambda x: x.fastest, engine)}; to "
-        f"scikit-learn {mean(lambda _: 'scikit-learn', engine)}."
-        for engine in ENGINES
-        if cells and engine in cells[0].seconds
+    fastest = [cell.over(cell.fastest) for cell in cells if cell.fastest]
+    scikit = [cell.over("scikit-learn") for cell in cells if "scikit-learn" in cell.seconds]
+    return (
+        f"Geometric means: {mean_ratio(fastest or [1])} the fastest peer over {len(fastest)} "
+        f"cells, {mean_ratio(scikit or [1])} scikit-learn over {len(scikit)}."
     )
 
 
 def core(options):
     sizes = options.rows or ([10**3] if options.quick else [10**3, 10**5, 10**7])
     return table(
-        "Seven common metrics",
-        (measure(BY_NAME[n], rows, options.engines) for rows in sizes for n in CORE),
+        "Seven common metrics", (measure(BY_NAME[n], rows) for rows in sizes for n in CORE)
     )
 
 
@@ -159,7 +147,7 @@ def catalogue(options):
                     options.only in workload.name
                     and rows * WIDTHS.get(workload.kind, 1) <= MOST_ELEMENTS
                 ):
-                    yield measure(workload, rows, options.engines, with_jax=not options.no_jax)
+                    yield measure(workload, rows, with_jax=not options.no_jax)
 
     return table("Every metric", cells(), *_jax_columns(options))
 
@@ -174,18 +162,18 @@ def forms(options):
                     possible = rows >= max(form.shape.get("count", 0), 10)
                     heavy = elements > 10**6 and ("string" in form.name or form.name == "lists")
                     if possible and not heavy and options.only in f"{workload.name}, {form.name}":
-                        yield measure(
-                            workload, rows, options.engines, form, with_jax=not options.no_jax
-                        )
+                        yield measure(workload, rows, form, with_jax=not options.no_jax)
 
     return table("Other forms of input", cells(), *_jax_columns(options))
 
 
-def worst(cells, engines, most=10):
-    for engine in engines:
-        timed = (cell for cell in cells if cell.fastest)
-        ranked = sorted(timed, key=lambda cell: cell.over(cell.fastest, engine))
-        table(f"The worst cells of {engine}", ranked[:most])
+def worst(cells, most=15):
+    """The cells furthest from their target: 2x from a million rows up, and 1x below."""
+    ranked = sorted(
+        (cell for cell in cells if cell.fastest),
+        key=lambda cell: cell.over(cell.fastest) / (2 if cell.rows >= 10**6 else 1),
+    )
+    table("The worst cells", ranked[:most])
     print(f"\nAll cells. {summary(cells)}")
 
 

@@ -1,39 +1,18 @@
 """Times rivals in turns, so that a busy moment hurts them all, and prints Markdown."""
 
-import os
 import time
-from functools import partial
 from statistics import geometric_mean
 
 import numpy as np
 
-import arraymetrics as am
-
 BURST = 0.02
 """Seconds for which one rival is called repeatedly before the next has its turn."""
-ENGINES = ("NumPy", "Numba")
-
-
-def on_each_engine(call, engines):
-    """Rivals, each of which has already compiled what it needs."""
-    rivals = {name: partial(call) for name in engines}
-    for name, rival in rivals.items():
-        rival.engine = name.lower()
-        _prepare(rival)
-        rival()
-    return rivals
-
-
-def _prepare(rival):
-    engine = os.environ["ARRAYMETRICS_ENGINE"] = getattr(rival, "engine", "numpy")
-    am.set_engine(engine)
 
 
 def race(rivals, rounds=5, budget=0.5):
     """Each rival's best time for one call, and its value. A slow rival gets fewer rounds."""
     values, best, spent = {}, {}, dict.fromkeys(rivals, 0.0)
     for name, call in rivals.items():
-        _prepare(call)
         start = time.perf_counter()
         values[name] = call()
         best[name] = spent[name] = time.perf_counter() - start
@@ -41,7 +20,6 @@ def race(rivals, rounds=5, budget=0.5):
         for name, call in rivals.items():
             # The first call may have compiled, so all but the very slowest get a second.
             if spent[name] < (budget if turn else 4 * budget):
-                _prepare(call)
                 _await_idle_threads()
                 calls, start = 0, time.perf_counter()
                 while not calls or time.perf_counter() - start < BURST:

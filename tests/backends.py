@@ -11,21 +11,17 @@ from unittest.mock import patch
 
 import numpy as np
 
-import arraymetrics as am
-
 CUDA = ("cupy", "cuda-emulated")
 JAX = ("jax32", "jax64")
 JAX_DEVICE = ("jax32-device", "jax64-device")
 TORCH = ("torch", "torch-device")
-NAMES = ("numpy", "numba", "strict", *JAX, *JAX_DEVICE, *TORCH, "torch32-device", *CUDA)
+NAMES = ("numpy", "strict", *JAX, *JAX_DEVICE, *TORCH, "torch32-device", *CUDA)
 
 
 class Library:
     on_gpu = False
 
     def __init__(self, name):
-        self.engine = "numba" if name == "numba" else "numpy"
-        name = "numpy" if name == "numba" else name
         self.name, self.is_jax = name, name.startswith("jax")
         self.bits = 32 if "32" in name else 64
         self.float = np.float32 if self.bits == 32 else np.float64
@@ -52,7 +48,6 @@ class Library:
 
     @contextmanager
     def active(self):
-        am.set_engine(self.engine)
         if self.is_jax:
             __import__("jax").config.update("jax_enable_x64", self.bits == 64)
         if self.name in JAX_DEVICE:

@@ -6,11 +6,9 @@ or with ``-k``; the library is then NumPy. Plain ``pytest`` runs a fixed sample 
 """
 
 import os
-import shutil
-import tempfile
 from collections import defaultdict
 from contextlib import nullcontext
-from functools import cache, partial
+from functools import cache
 from hashlib import sha256
 
 import pytest
@@ -34,7 +32,6 @@ SAMPLED = {
     "jax32-device": 0.004,
     "jax64-device": 0.002,
     "cuda-emulated": 0.005,
-    "numba": 0.004,
     "jax32": 0.008,
     "jax64": 0.008,
     "torch32-device": 0.01,
@@ -69,10 +66,6 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "strictly: under JAX's strict settings, as every case is")
     config.addinivalue_line("markers", "slow: takes seconds, so is never in the sample")
     Library.on_gpu = config.getoption("gpu")
-    # Kernels are compiled afresh in each run, and never into the user's own cache.
-    if not hasattr(config, "workerinput"):
-        os.environ["XDG_CACHE_HOME"] = folder = tempfile.mkdtemp(prefix="arraymetrics-cache-")
-        config.add_cleanup(partial(shutil.rmtree, folder))
     if is_sample(config):
         os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
     for name in SAMPLED if is_sample(config) else [config.getoption("backend") or "numpy"]:
@@ -86,8 +79,7 @@ def pytest_configure(config):
 def backends_of(item):
     """A test runs on every backend if it uses ``lib``, and otherwise on NumPy, unless marked."""
     marker = item.get_closest_marker("backends")
-    names = marker.args if marker else NAMES if "lib" in item.fixturenames else ["numpy"]
-    return [*names, "numba"] if "numpy" in names else names
+    return marker.args if marker else NAMES if "lib" in item.fixturenames else ["numpy"]
 
 
 def luck(*words):

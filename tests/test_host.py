@@ -91,7 +91,6 @@ def test_importing_loads_no_other_library():
     ).split()
     heavy = {
         "jax",
-        "numba",
         "cupy",
         "torch",
         "dask",

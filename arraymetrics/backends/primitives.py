@@ -240,10 +240,6 @@ class Primitives:
         flagged, others = (xp.sort(keys[x], stable=False) for x in chosen)
         return flagged, others, self.asarray([flagged.shape[0], others.shape[0]], self.real)
 
-    def searched(self, table: Array, keys: Array, side: str) -> Array:
-        """``searchsorted``, for keys from ``sorted_apart``."""
-        return self.xp.searchsorted(table, keys, side=side)
-
     def sort_rows(self, values: Array, carried: tuple[Array, ...], count: int) -> Sorted:
         """A descending ``sort`` of ``count`` segments of equal length that lie end to end."""
         segments = self.arange(values.shape[0]) // (values.shape[0] // count)

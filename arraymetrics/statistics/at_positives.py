@@ -33,7 +33,7 @@ class AtPositives:
         def reaching(table: int, side: str) -> Array:
             if not (sides[0].shape[0] and sides[table].shape[0]):
                 return backend.zeros(sides[0].shape, backend.index)
-            return backend.searched(sides[table], sides[0], side)
+            return backend.xp.searchsorted(sides[table], sides[0], side=side)
 
         columns = {name: reaching(*_SEARCHES[name]) for name in self._program.columns}
         return backend.fused(AtPositives._means, self, columns, counts)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from math import ceil, inf
-from typing import Any, ClassVar, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -21,19 +21,7 @@ _FEW_TO_SEARCH = 2048
 _ZERO = np.float64(0)
 
 
-class Engine(Protocol):
-    """Compiled stand-ins for methods of the backend. None says that NumPy must do the work."""
-
-    def run(self, program: Program, columns: Columns) -> list[Array] | None: ...
-
-    def sorted_apart(self, values: Array, flags: Array) -> tuple[Array, Array] | None: ...
-
-    def searched(self, table: Array, keys: Array, side: str) -> Array: ...
-
-
 class NumPyBackend(Backend):
-    engine: ClassVar["staticmethod[[], Engine] | None"] = None
-    """Gives the engine that the user has chosen, if any."""
     host = True
     updates_sparsely = True
     mutable = True
@@ -95,8 +83,6 @@ class NumPyBackend(Backend):
     def run(self, program: Program, columns: Columns) -> tuple[list[Array], Array]:
         if program.parts is not None:
             return self._run_parts(program.parts, columns)
-        if self.engine and (results := self.engine().run(program, columns)) is not None:
-            return results, 0
         compiled = program.compiled.get(self)
         if compiled is None:
             compiled = program.compiled[self] = blocks.BlockedProgram(program, self)
@@ -156,21 +142,12 @@ class NumPyBackend(Backend):
         return sorting.sort(values, carried, segments, count, descending)
 
     def sorts_apart(self, entries: int) -> bool:
-        return self.engine is not None or entries <= _FEW_TO_SEARCH
+        return entries <= _FEW_TO_SEARCH
 
     def sorted_apart(
         self, values: Array, flags: Array, keep: Array | None
     ) -> tuple[Array, Array, Array]:
-        if keep is not None:
-            values, flags = values[keep], flags[keep]
-        if self.engine and (sides := self.engine().sorted_apart(values, flags)):
-            return *sides, np.array([len(x) for x in sides], float)
-        return super().sorted_apart(sorting.sortable(values), flags, None)
-
-    def searched(self, table: Array, keys: Array, side: str) -> Array:
-        if self.engine and len(keys) > _FEW_TO_SEARCH // 4:
-            return self.engine().searched(table, keys, side)
-        return table.searchsorted(keys, side)
+        return super().sorted_apart(sorting.sortable(values), flags, keep)
 
     def top(self, x: Array, count: int) -> Array:
         return selection.top(x, count)

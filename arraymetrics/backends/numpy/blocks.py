@@ -80,10 +80,10 @@ class BlockedProgram:
     def _merged(self, first: Outcome, second: Outcome) -> Outcome:
         if first[1] or second[1]:
             return first if first[1] else second
-        return list(map(combined, self._program.reductions, first[0], second[0])), 0
+        return list(map(_combined, self._program.reductions, first[0], second[0])), 0
 
 
-def combined(reduction: Reduction, a: Array, b: Array) -> Array:
+def _combined(reduction: Reduction, a: Array, b: Array) -> Array:
     if reduction.op == "max":
         return np.maximum(a, b)
     return np.add(a, b, out=a) if a.ndim and a.dtype == b.dtype else a + b

@@ -62,38 +62,20 @@ def _filled(length: int, dtype: Any, block: Callable[[slice], Array]) -> Array:
     return result
 
 
-def sort_in_place(*arrays: Array) -> None:
-    """Each of them. The longest are partitioned first, until every thread has a like share."""
-    parts = [x for x in arrays if not _put_in_order(x)]
-    total = sum(map(len, parts))
-    if total <= _BLOCK:
-        for part in parts:
-            part.sort()
-        return
+def _sort_in_place(keys: Array) -> None:
+    parts = [keys]
 
-    def pieces(part: Array) -> list[Array]:
-        if len(part) <= longest:
-            return [part]
+    def halves(part: Array) -> list[Array]:
         part.partition(len(part) // 2)
         return [part[: len(part) // 2], part[len(part) // 2 :]]
 
-    longest = max(1.3 * total / thread_count(), 2 * _BLOCK)
-    while max(map(len, parts)) > longest:
-        parts = [piece for some in parallel_map(pieces, parts) for piece in some]
-    parallel_map(np.ndarray.sort, sorted(parts, key=len, reverse=True))
-
-
-def _put_in_order(x: Array) -> bool:
-    """Whether it was sorted already, or is now that it has been reversed."""
-    if (direction := _direction(x)) < 0:
-        x[:] = x[::-1]
-    return bool(direction)
+    while len(parts[0]) > 2 * _BLOCK and len(parts) < thread_count():
+        parts = [half for pair in parallel_map(halves, parts) for half in pair]
+    parallel_map(np.ndarray.sort, parts)
 
 
 def _direction(x: Array) -> int:
     """1 if a long array never falls, -1 if it never rises, and otherwise 0."""
-    if len(x) <= _FEW:
-        return 0
     direction = 1 if x[0] <= x[-1] else -1
     follows = np.less_equal if direction > 0 else np.greater_equal
 
@@ -154,7 +136,7 @@ class _Keys:
             return keys
 
         keys = _filled(len(self._values), dtype, pack)
-        sort_in_place(keys)
+        _sort_in_place(keys)
         return keys
 
     def sorted_with_flag(self, flag: Array) -> Sorted:
