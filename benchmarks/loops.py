@@ -118,7 +118,42 @@ def loops(options):
                 ", ".join(f"{x.compile_time:.2f} s" for x in (update, other)),
                 ", ".join(f"{x.scratch / 1e6:.1f} MB" for x in (update, other)),
             )
+    _large_states(20 if options.quick else 1000)
     _ragged()
+
+
+def _donating(step, state, *batch):
+    step, states = jax.jit(step, donate_argnums=0), [state]
+    return lambda: states.append(jax.block_until_ready(step(states.pop(), *batch)))
+
+
+def _large_states(classes):
+    """Beside the least that could fill such a table: unchecked, and wrong past 2**31 rows."""
+    z = jax.random.normal(jax.random.key(0), (256, classes))
+    y, columns = jax.random.randint(jax.random.key(1), (256,), 0, classes), jnp.arange(classes)
+
+    def into_bins(table, y, z):
+        bins = (jax.nn.softmax(z) * 4095).astype(int)
+        return table.at[columns, bins, (y[:, None] == columns).astype(int)].add(1)
+
+    def into_matrix(table, y, z):
+        return table.at[y, z.argmax(1)].add(1)
+
+    binned = partial(am.roc_auc_score, multi_class="ovr", bins=4096)
+    title = f"A donated state of {classes:,} classes, and 256 rows of logits"
+    row = timing.table(title, "Update", "Ours", "A bare scatter", "Cost")
+    for name, metric, bare, shape in (
+        ("AUC of each class, bins=4096", binned, into_bins, (classes, 4096, 2)),
+        ("confusion matrix", am.confusion_matrix, into_matrix, (classes, classes)),
+    ):
+        metrics = am.MetricSet([metric])
+        update = partial(lambda metrics, state, y, z: metrics.update(state, y, logits=z), metrics)
+        rivals = {
+            "ours": _donating(update, metrics.init(y, logits=z), y, z),
+            "bare": _donating(bare, jnp.zeros(shape, int), y, z),
+        }
+        own, theirs = timing.race(rivals, rounds=15, budget=3)[0].values()
+        row(name, duration(own), duration(theirs), times(own / theirs))
 
 
 def _ragged():

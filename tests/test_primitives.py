@@ -216,3 +216,12 @@ def test_spans_keep_ties_together(backend, lib, distinct):
     spans = backend.spans(lib.array(ordered))
     assert (np.concatenate([ordered[span] for span in spans]) == ordered).all()
     assert all(ordered[span.start - 1] != ordered[span.start] for span in spans[1:])
+
+
+@pytest.mark.parametrize("size", [1, 50, 3000])
+def test_totals_of_sorted_bins(lib, backend, size):
+    rng = np.random.default_rng(size)
+    index = np.sort(rng.integers(0, size, 2000) // 3 * 2)  # Some bins are empty, the last too.
+    x = rng.random(2000).astype(lib.float)
+    actual = backend.scatter_add_sorted(lib.array(index), lib.array(x), size)
+    assert_close(actual, np.bincount(index, x, size), lib.tolerance, bounded=False)

@@ -187,6 +187,10 @@ class Primitives:
             return between_edges(x)
         return self.added_as_integers(index, x, edges[1:] - edges[:-1], between_edges)
 
+    def scatter_add_sorted(self, index: Array, x: Array, size: int) -> Array:
+        """For an index that never falls."""
+        return self.scatter_add(index, x, size)
+
     def added_as_integers(
         self, index: Array, x: Array, counts: Array, add: Callable[[Array], Array]
     ) -> Array:

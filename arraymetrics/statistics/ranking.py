@@ -233,9 +233,10 @@ def _means(backend: Backend, ordered: _Ordered, heights: Sequence[Height]) -> li
         parts = backend.map(lambda x: _means(backend, ordered.whole_segments(x), heights), whole)
         return [xp.concat(x) for x in zip(*parts, strict=True)]
     spans = backend.spans(ordered.scores) if segments is None else [slice(None)]
+    totals_of = partial(segment_totals, backend, count=count, are_sorted=True)
 
     def class_totals(span: slice) -> list[Array]:
-        return [segment_totals(backend, x, segments, count) for x in ordered.weights(span)]
+        return [totals_of(x, segments) for x in ordered.weights(span)]
 
     in_spans = backend.map(class_totals, spans)
     tp_after, fp_after = map(list, map(accumulate, zip(*in_spans, strict=True)))
@@ -249,8 +250,7 @@ def _means(backend: Backend, ordered: _Ordered, heights: Sequence[Height]) -> li
             tp = tp + tp_after[number - 1]
             fp, fp_above = fp + fp_after[number - 1], fp_above + fp_after[number - 1]
         steps = StoredSteps(gain, tp, fp, fp_above, of_own_segment(backend, negatives, runs.owners))
-        total = partial(segment_totals, backend, segments=runs.owners, count=count)
-        return total_heights(xp, steps, heights, total)
+        return total_heights(xp, steps, heights, partial(totals_of, segments=runs.owners))
 
     totals = map(sum, zip(*backend.map(sums, range(len(spans))), strict=True))
     return [tp_after[-1], fp_after[-1], *mean_heights(xp, totals)]

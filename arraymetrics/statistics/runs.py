@@ -4,11 +4,13 @@ from .._typing import Array
 from ..backends import Backend
 
 
-def segment_totals(backend: Backend, x: Array, segments: Array | None, count: int) -> Array:
+def segment_totals(
+    backend: Backend, x: Array, segments: Array | None, count: int, *, are_sorted: bool = False
+) -> Array:
     """The total of weights, or of booleans, in each segment; a scalar if there are no segments."""
     x = backend.as_countable(x)
-    total = backend.total(x, 0) if segments is None else backend.scatter_add(segments, x, count)
-    return backend.as_real(total)
+    add = backend.scatter_add_sorted if are_sorted else backend.scatter_add
+    return backend.as_real(backend.total(x, 0) if segments is None else add(segments, x, count))
 
 
 def of_own_segment(backend: Backend, per_segment: Array, segments: Array | None) -> Array:
@@ -45,7 +47,7 @@ class Runs:
         if weights is None or weights.dtype == backend.xp.bool:
             totals = self._running_integers(weights)
         else:
-            whole = segment_totals(backend, weights, segments, self._count)
+            whole = segment_totals(backend, weights, segments, self._count, are_sorted=True)
             unit = backend.power_of_two_above(whole)
             limbs = backend.limbs(
                 weights / of_own_segment(backend, unit, segments), weights.shape[0]

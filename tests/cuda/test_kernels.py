@@ -223,3 +223,18 @@ def test_sums_are_reproducible(lib, groups, monkeypatch):
     first = metrics(**data)
     monkeypatch.setattr("tests.cuda.stand_in.machine.backwards", True)
     assert_close(metrics(**data), first, 0)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_long_columns_are_ranked_one_by_one(lib, monkeypatch, masked):
+    """The last label has no positives, and the first no negatives."""
+    monkeypatch.setattr("arraymetrics.backends.cupy.CuPyBackend.long_column", 100)
+    rng = np.random.default_rng(0)
+    y, score = rng.random((700, 4)) < [1, 0.5, 0.1, 0], rng.normal(size=(700, 4)).round(1)
+    data = {"y_true": y, "y_score": score.astype(np.float32)}
+    data |= {"mask": rng.random(y.shape) < 0.8} if masked else {}
+    functions = [am.roc_auc_score, am.average_precision_score]
+    metrics = {
+        f"{f.__name__} {x}": partial(f, average=x) for f in functions for x in (None, "micro")
+    }
+    check(lib, am.MetricSet(metrics), data)

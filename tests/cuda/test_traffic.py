@@ -10,7 +10,7 @@ from array_api_compat import array_namespace
 import arraymetrics as am
 
 from ..backends import assert_close, to_numpy
-from ..cases import ROWS, each_case, is_fixed
+from ..cases import CASES, ROWS, each_case, is_fixed
 from ..test_laws import padded, with_weights
 from .stand_in import machine, watched
 from .test_kernels import extras, values
@@ -156,6 +156,18 @@ def test_a_metric_of_ones_own_is_one_pass(lib):
     with watched() as events:
         metrics.update(None, **data)
     assert [x for x in events if x != "operation"] == [PASS, ARITHMETIC]
+
+
+@pytest.mark.parametrize(
+    "name", ["kl_divergence", "peak_signal_noise_ratio", "interval_score", "adjusted_rand_score"]
+)
+def test_other_families_of_sums_are_one_pass(lib, name):
+    case = next(case for case in CASES if case.name == name)
+    data, metrics = lib.arrays(case.data(lib.float)), case.in_set()
+    state = metrics.init(**data)
+    with watched() as events:
+        metrics.update(state, **data)
+    assert events == [PASS, ARITHMETIC]
 
 
 def test_kernels_do_not_depend_on_length(lib, monkeypatch):

@@ -123,6 +123,14 @@ class NumPyBackend(Backend):
     def scatter_add(self, index: Array, x: Array, size: int) -> Array:
         return sums.scatter_add(index, x, (size,))
 
+    def scatter_add_sorted(self, index: Array, x: Array, size: int) -> Array:
+        if len(x) < 4 * size:
+            return self.scatter_add(index, x, size)
+        edges, totals = index.searchsorted(np.arange(size + 1, dtype=np.intp)), np.zeros(size)
+        is_filled = edges[1:] > edges[:-1]
+        totals[is_filled] = np.add.reduceat(x, edges[:-1][is_filled], dtype=np.float64)
+        return totals
+
     def added(self, x: Array, key: tuple[int, Array], values: Array) -> Array:
         np.add.at(x[key[0]], key[1], values)
         return x
