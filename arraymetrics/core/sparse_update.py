@@ -58,8 +58,8 @@ class SparseUpdate:
     def updated(self, backend: Backend, packed: Array, arrays: Mapping[str, Array]) -> Array:
         """On the host, ``packed`` may be float32, and then stays so."""
         xp, schema = backend.xp, self._layout.plan.schema
-        rest = xp.concat([backend.as_real(packed[:, span]) for span in self._spans], axis=1)
-        new = backend.as_real(_like(packed, self._rest.of_rows(backend, arrays)))
+        rest = xp.concat([_real(backend, packed[:, span]) for span in self._spans], axis=1)
+        new = _real(backend, _like(packed, self._rest.of_rows(backend, arrays)))
         rest, start = _like(packed, self._rest.merged(backend, rest, new)), 0
         packed = backend.copy(packed)
         for span in self._spans:
@@ -80,7 +80,7 @@ def _counted(backend: Backend, packed: Array, index: Array, ones: Array) -> Arra
     xp, pairs = backend.xp, (slice(None), index)
 
     def carried(packed: Array) -> Array:
-        sums = double_float.normalised(backend, *backend.halves(backend.as_real(packed[pairs])))
+        sums = double_float.normalised(backend, *backend.halves(_real(backend, packed[pairs])))
         return backend.written(packed, pairs, _like(packed, sums))
 
     packed = backend.added(packed, (1, index), xp.astype(ones, packed.dtype))
@@ -90,7 +90,7 @@ def _counted(backend: Backend, packed: Array, index: Array, ones: Array) -> Arra
 def _summed(backend: Backend, packed: Array, index: Array, x: Array) -> Array:
     """The state itself chooses one of the entries that share a bin, to collect their sum."""
     xp, pairs, count = backend.xp, (slice(None), index), index.shape[0]
-    before = backend.as_real(packed[pairs])
+    before = _real(backend, packed[pairs])
     # This adds 0. Unless the write depends on the read, XLA copies the state to allow both.
     places = backend.arange(count) + xp.astype(before[1] == inf, backend.index)
     packed = backend.written(packed, (1, index), xp.astype(places, packed.dtype))
@@ -98,6 +98,10 @@ def _summed(backend: Backend, packed: Array, index: Array, x: Array) -> Array:
     totals = backend.lookup(backend.scatter_add(chosen, x, count), chosen)
     sums = double_float.add(backend, before, xp.stack([totals, xp.zeros_like(totals)]))
     return backend.written(packed, pairs, _like(packed, sums))
+
+
+def _real(backend: Backend, x: Array) -> Array:
+    return backend.xp.astype(x, backend.real, copy=False)
 
 
 def _like(packed: Array, pairs: Array) -> Array:
