@@ -113,7 +113,7 @@ def peers(workload, y, p, extra):
     module = _SCIKIT_MODULES.get(name, sklearn.metrics)
     if name == "metric_at_thresholds":
         add("scikit-learn", module.metric_at_thresholds, metric_func=module.f1_score)
-    elif hasattr(module, workload.metric):
+    elif hasattr(module, workload.metric) and not (is_half and p.dtype != np.float16):
         add("scikit-learn", getattr(module, workload.metric), **options, **weights)
     if name in _SCIPY:
         add("SciPy", lambda y, p: _SCIPY[name](y, p).statistic)
