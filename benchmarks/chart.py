@@ -20,10 +20,10 @@ for panel, title in zip(panels, ("the fastest peer", "scikit-learn"), strict=Tru
         places = [names.index(cell.name) for cell in chosen]
         panel.plot(ratios, places, marker, label=f"{count(rows)} rows")
     panel.axvline(1, color="black", linewidth=1)
-    panel.set(xscale="log", xlim=(0.7, 200), xlabel=f"Times faster than {title}")
-    panel.set_xticks(ticks := [1, 2, 5, 10, 20, 50, 100], [f"{x}x" for x in ticks])
+    panel.set(xscale="log", xlim=(0.05, 200), xlabel=f"Times faster than {title}")
+    panel.set_xticks(ticks := [0.1, 0.3, 1, 3, 10, 30, 100], [f"{x}x" for x in ticks])
     panel.grid(alpha=0.3)
 panels[0].set_yticks(range(len(names)), names)
 panels[0].invert_yaxis()
-panels[0].legend(loc="upper right")
+panels[0].legend(loc="upper right", fontsize="small")
 figure.savefig(sys.argv[2], dpi=110)
