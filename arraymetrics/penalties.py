@@ -5,7 +5,7 @@ counts, so leave out what should go free, such as biases. All four functions are
 """
 
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import lru_cache
 from itertools import accumulate
 from math import inf, isfinite, nan, prod
 from typing import Any, NamedTuple, TypeAlias
@@ -120,7 +120,7 @@ def _leaf(backend: Backend, x: Any) -> Array:
     return backend.asarray(x) if on_host and not backend.host else x
 
 
-@cache
+@lru_cache(typed=True)  # The dtypes of two libraries must not be compared.
 def _require_real(dtype: Any) -> None:
     name = str(dtype).rpartition(".")[2]
     if not name.startswith(("float", "bfloat", "int", "uint")):

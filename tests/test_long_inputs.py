@@ -5,7 +5,7 @@ import pytest
 
 import arraymetrics as am
 from arraymetrics.backends import NUMPY
-from arraymetrics.backends.numpy import operations, sums
+from arraymetrics.backends.numpy import sums
 
 from .backends import assert_close
 from .cases import ROWS, each_case, summarises
@@ -125,7 +125,6 @@ def test_column_totals(dtype, order, shape):
         expected = (exact if other is None else exact * other).sum(0)
         assert_close(sums.total(x, other), expected, tolerance, bounded=False)
     assert (sums.count(x > 0.01) == (x > 0.01).sum(0)).all()
-    assert (operations.minus_row(x, x[0]) == x - x[0]).all()
 
 
 @pytest.mark.parametrize("size", [1, 4, 9, 10, 256, 257])

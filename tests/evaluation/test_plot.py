@@ -129,7 +129,7 @@ def test_each_class_has_a_curve_against_the_rest(lib, ax, plot, area, metric, fo
 
 @CURVES
 def test_of_fifty_classes_the_worst_are_named(ax, plot, area, metric):
-    y, z = classes(50)
+    y, z = classes(50, rows=2000)  # Enough that no two classes tie.
     plot(y, z, ax=ax)
     areas = np.array([metric(y == at, z[:, at]) for at in range(50)])
     order = areas.argsort(stable=True)
