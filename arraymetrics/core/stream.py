@@ -88,11 +88,10 @@ class Stream:
     def all_reduce(self, state: State, axis_name: Any) -> State:
         key, packed, rows = self.opened(state)
         output_backend = backend_of({"the state": packed})
-        stacked = output_backend.gather_shards(packed, axis_name)
-        packed = output_backend.fold(
-            partial(self.layout(key, output_backend.bits).merged, output_backend), stacked
-        )
-        return State({key: packed}, row_buffer.all_reduced(output_backend, rows, axis_name))
+        merged = partial(self.layout(key, output_backend.bits).merged, output_backend)
+        with output_backend.active():
+            packed = output_backend.fold(merged, output_backend.gather_shards(packed, axis_name))
+            return State({key: packed}, row_buffer.all_reduced(output_backend, rows, axis_name))
 
     @np.errstate(all="ignore")
     def compute(self, state: State) -> dict[str, Any]:

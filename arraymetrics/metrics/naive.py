@@ -74,7 +74,8 @@ def as_column_if_traced(data: dict[str, ArrayLike], options: dict[str, Any]) -> 
     if library_of(history) and options["scale"] is None:
         backend = backend_of({"y_train": history})
         if backend.traced:
-            scale = _mean_steps(backend, history, options["seasonality"])
+            with backend.active():
+                scale = _mean_steps(backend, history, options["seasonality"])
             shape = np.shape(data["y_true"])
             _check_series(scale.size, shape[-1] if len(shape) > 1 else 1)
             options.update(

@@ -126,6 +126,7 @@ def test_scaled_errors_equal_utilsforecast(seasonality):
     assert_close(WAPE(y, p, multioutput="raw_values"), expected, 1e-12)
 
 
+@pytest.mark.strictly
 def test_gaps_in_the_history_are_skipped(lib):
     history = np.array([[np.nan, 0], [1, 4], [3, np.nan], [np.nan, 9], [9, 1]])
     y, p = np.array([[1.0, 1], [2, 2]]), np.array([[2.0, 4], [5, 5]])
