@@ -47,9 +47,9 @@ def types(session):
 
 @nox.session
 def sample(session):
-    """Plain pytest, as in a development environment."""
+    """The sample that plain pytest runs, with all the libraries in one process."""
     install(session, "dev", groups=())
-    session.run("pytest", "-q")
+    session.run("pytest", "-q", "-n", "auto", "--dist", "worksteal")
 
 
 @nox.session
@@ -74,7 +74,7 @@ def jax(session, bits):
     # Compiling takes most of the time. What the optimiser does to rounding shows in 32 bits, in
     # the hard cases and the other files; the laws are about batching.
     if bits == 32:
-        pytest(session, "jax32", 0.08, "--ignore", "tests/test_laws.py")
+        pytest(session, "jax32", 0.05, "--ignore", "tests/test_laws.py")
     session.env["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
     files = ["tests/test_laws.py"] if bits == 32 else ["tests", "--ignore", "tests/test_jax.py"]
     pytest(session, f"jax{bits}", 0.04, *files)
@@ -82,7 +82,7 @@ def jax(session, bits):
     files = (
         ["references", "laws", "meaning", "jax_accelerators"] if bits == 32 else ["differential"]
     )
-    pytest(session, f"jax{bits}-device", 0.06, *(f"tests/test_{x}.py" for x in files), "-k", DEVICE)
+    pytest(session, f"jax{bits}-device", 0.04, *(f"tests/test_{x}.py" for x in files), "-k", DEVICE)
 
 
 def newer_python():
@@ -124,7 +124,7 @@ def torch(session):
 def cuda(session):
     """The CUDA kernels without a GPU: compiled for sm_90, and run on the CPU. Needs g++."""
     install(session, also=["ml-dtypes", "nvidia-cuda-nvrtc"])
-    pytest(session, "cuda-emulated", 0.06, "--compile-all")
+    pytest(session, "cuda-emulated", 0.04, "--compile-all")
 
 
 def cuda_version():
